@@ -1,0 +1,44 @@
+"""The error class, and the checks of plain arguments that raise it."""
+
+import difflib
+import numbers
+from collections.abc import Iterable
+
+
+class MedgraphError(ValueError):
+    """Something that the user can put right. The message names the cause and the cure."""
+
+
+def quoted(items: Iterable[object], most: int = 8) -> str:
+    """The items in quotes, cut short where there are many."""
+    shown = [f"'{item}'" for item in items]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most} more" if len(shown) > most else "")
+
+
+def nearest(name: object, known: Iterable[object]) -> str:
+    """A sentence that offers the known names closest to a misspelt one, or else lists them."""
+    spelling = {str(item).casefold(): item for item in known}
+    close = difflib.get_close_matches(str(name).casefold(), spelling)
+    if close:
+        return f"Did you mean {' or '.join(repr(str(spelling[match])) for match in close)}?"
+    return f"Choose from {quoted(spelling.values(), 12)}."
+
+
+def check_choice(argument: str, value: object, allowed: Iterable[str]) -> None:
+    choices = list(allowed)
+    if value not in choices:
+        raise MedgraphError(f"{argument} cannot be {value!r}. Choose from {quoted(choices)}.")
+
+
+def check_whole(argument: str, value: object, least: int, most: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or not least <= int(value) <= most:
+        raise MedgraphError(f"{argument} must be a whole number from {least:,} to {most:,}, not {value!r}.")
+
+
+def check_between(argument: str, value: object, low: float, high: float) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not low < float(value) < high:
+        raise MedgraphError(f"{argument} must be a number above {low:g} and below {high:g}, not {value!r}.")
+
+
+def check_seed(seed: object) -> None:
+    check_whole("seed", seed, 0, 2**63 - 1)

@@ -1,0 +1,257 @@
+"""A frame and the user's roles become a study."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from medgraph import limits
+from medgraph.arrays import Floats, Ints
+from medgraph.errors import MedgraphError, check_choice, quoted
+from medgraph.reading import with_clean_names
+from medgraph.results import counted, listed
+from medgraph.study import suitability
+from medgraph.study.roles import ColumnNames, Roles, resolve_roles
+from medgraph.study.rows import counted_rows, eligible_rows, participants
+from medgraph.study.study import Contrast, Study, columns_in_use
+from medgraph.study.variables import (
+    ABSENT,
+    UnusableColumn,
+    Variable,
+    encode,
+    has_plain_event,
+    is_absent,
+    is_constant,
+    numbers_of,
+    with_levels,
+)
+
+FEWEST_OBSERVATIONS = 10
+Encoded = tuple[Variable, NDArray[Any]]
+
+
+def build_study(data: object, given: Mapping[str, Any], *, missing: str = "impute", mediators: object = None) -> Study:
+    check_choice("missing", missing, ("impute", "drop"))
+    frame = with_clean_names(data)
+    notes = list(frame.attrs.get("notes", ()))
+    roles, by_pattern = resolve_roles(ColumnNames(frame.columns), given, mediators)
+    in_use = len(roles.baseline) + len(roles.confounders) + len(roles.candidates)
+    limits.check(len(frame) * in_use, limits.VALUES, "values (rows x columns in use)", "Name fewer candidates.")
+    frame, weights = counted_rows(frame, roles.count, notes)
+    frame, weights = eligible_rows(frame, weights, roles.eligible, notes)
+
+    treatment, dose = _treatment(frame, roles)
+    assigned = ~is_absent(dose)
+    if not assigned.all():
+        notes.append(f"Left out {counted(weights[~assigned].sum(), 'observation')} with no value of {treatment.name}.")
+        frame, weights, dose = frame[assigned], weights[assigned], dose[assigned]
+    if given.get("id") is None:
+        explained = {roles.treatment, roles.outcome, roles.count, roles.time, *roles.baseline, *roles.confounders}
+        explained |= set(roles.candidates) - by_pattern
+        suitability.ask_about_repeats(frame, [name for name in frame.columns if name not in explained], dose)
+    arms = dose if treatment.levels else np.zeros(len(dose), np.int16)
+
+    roles, exposures = _exposures(roles)
+    encoded: dict[str, Encoded] = {treatment.name: (treatment, dose)}
+    set_aside: dict[str, str] = {}
+    by_arm = [np.flatnonzero(arms == arm) for arm in range(len(treatment.levels) or 1)]
+    screened = set(roles.candidates) if mediators is None else by_pattern
+    for name in [*roles.baseline, *roles.confounders, *roles.candidates, *filter(None, [roles.outcome])]:
+        try:
+            variable, column = _encode(frame, roles, name)
+        except UnusableColumn as error:
+            if name not in by_pattern:
+                raise
+            set_aside[name] = error.reason
+            continue
+        absence = suitability.absence(column, weights, arms, treatment)
+        if name in screened:
+            identifier = name in by_pattern and name not in roles.types and suitability.is_identifier(name, column)
+            reason = "is an identifier" if identifier else absence
+            if reason := reason or suitability.lack_of_variation(column, by_arm, treatment, dose):
+                set_aside[name] = reason
+                continue
+        elif absence and not (missing == "drop" and absence.startswith("is mostly")):
+            cure = ', or use missing="drop" (--missing drop)' if absence.startswith("is mostly") else ""
+            raise MedgraphError(f"Column '{name}' {absence}, and medgraph will not invent it. Leave it out{cure}.")
+        encoded[name] = replace(variable, exposure=exposures.get(name)), column
+    roles = replace(roles, candidates=tuple(name for name in roles.candidates if name not in set_aside))
+    if roles.outcome is not None:
+        encoded[roles.outcome] = _with_event(*encoded[roles.outcome], roles)
+    elif roles.event is not None:
+        raise MedgraphError("event says which level of the outcome counts, so name the outcome too.")
+    _add_exposures(frame, roles, encoded, notes)
+
+    variables = {name: variable for name, (variable, _) in encoded.items()}
+    columns = {name: encoded[name][1] for name in columns_in_use(roles, variables)}
+    study = Study(
+        roles,
+        variables,
+        columns,
+        weights,
+        participants(frame, roles.id, weights),
+        set_aside=set_aside,
+        notes=tuple(notes),
+        missing_counts=_missing_counts(columns, weights, arms, treatment),
+    )
+    if study.incomplete and missing == "drop":
+        study = _complete_cases(study)
+    return checked(replace(study, contrasts=_contrasts(study))).collapsed()
+
+
+def checked(study: Study) -> Study:
+    """The study, if enough is left of it to analyse. Adjusting for a constant is no adjustment, so those go."""
+    if study.n < FEWEST_OBSERVATIONS or study.n_participants < FEWEST_OBSERVATIONS:
+        raise MedgraphError(f"The data hold {study.size_text()}; medgraph needs at least {FEWEST_OBSERVATIONS}.")
+    roles = study.roles
+    for arm, size in study.arm_sizes().items():
+        if size < 2:
+            raise MedgraphError(
+                f"The arm {roles.treatment} = {arm} has {counted(size, 'observation')}. Check its spelling."
+            )
+    if roles.outcome is not None:
+        outcome, column = study.variables[roles.outcome], study.columns[roles.outcome]
+        if not np.any(column == 1) if outcome.type == "survival" else is_constant(column):
+            raise MedgraphError(f"The outcome '{roles.outcome}' never varies, so there is no effect to estimate.")
+    idle = [name for name in (*roles.baseline, *roles.confounders) if is_constant(study.columns[name])]
+    if not idle:
+        return study
+    kept = {role: tuple(n for n in getattr(roles, role) if n not in idle) for role in ("baseline", "confounders")}
+    return replace(study.with_roles(**kept), notes=(*study.notes, f"Not adjusted for, being constant: {listed(idle)}."))
+
+
+def _encode(frame: pd.DataFrame, roles: Roles, name: str) -> Encoded:
+    codes = roles.missing_codes.get(name, roles.missing_codes.get("*"))
+    return encode(frame[name], roles.types.get(name), roles.levels.get(name), codes)
+
+
+def _treatment(frame: pd.DataFrame, roles: Roles) -> Encoded:
+    variable, column = _encode(frame, roles, roles.treatment)
+    if is_constant(column):
+        raise MedgraphError(
+            f"The treatment '{variable.name}' is the same in every row, so there is nothing to compare."
+        )
+    if not variable.levels:
+        return replace(variable, type="continuous"), column
+    limits.check(len(variable.levels), limits.ARMS, "arms", "Group them, or declare the treatment continuous.")
+    control = 0 if roles.control is None else variable.code_of(roles.control, "control")
+    if roles.control is None and roles.treated is not None and variable.code_of(roles.treated, "treated") == 0:
+        control = 1
+    variable = replace(variable, type="binary" if len(variable.levels) == 2 else "nominal")
+    return with_levels(variable, column, [control, *(arm for arm in range(len(variable.levels)) if arm != control)])
+
+
+def _contrasts(study: Study) -> tuple[Contrast, ...]:
+    treatment, roles = study.treatment, study.roles
+    if treatment.levels:
+        arms = (
+            range(1, len(treatment.levels)) if roles.treated is None else [treatment.code_of(roles.treated, "treated")]
+        )
+        contrasts = [Contrast(0, arm, f"{treatment.levels[arm]} vs {treatment.levels[0]}") for arm in arms]
+    else:
+        dose = study.columns[treatment.name]
+        low, high = np.quantile(dose, [0.25, 0.75], weights=study.weights, method="inverted_cdf")
+        if low == high:
+            low, high = dose.min(), dose.max()
+        try:
+            low = float(low if roles.control is None else roles.control)
+            high = float(high if roles.treated is None else roles.treated)
+        except (TypeError, ValueError):
+            low = high = np.nan
+        if not np.isfinite([low, high]).all():
+            raise MedgraphError(f"'{treatment.name}' is continuous, so control and treated must be numbers.")
+        contrasts = [Contrast(low, high, f"{high:g} vs {low:g}")]
+    if contrasts[0].control == contrasts[0].treated:
+        raise MedgraphError(f"control and treated are the same value of '{treatment.name}'. Give two values.")
+    return tuple(contrasts)
+
+
+def _exposures(roles: Roles) -> tuple[Roles, dict[str, str]]:
+    """The column of exposure for each variable that has one. A time or an offset declares its variable's type."""
+    types = dict(roles.types)
+    exposures = dict(roles.offset) if isinstance(roles.offset, Mapping) else {}
+    if isinstance(roles.offset, str):
+        counts = [name for name in roles.candidates if types.get(name) == "count"]
+        if roles.outcome is not None and (types.get(roles.outcome) == "count" or not counts):
+            counts = [roles.outcome]
+        exposures = dict.fromkeys(counts, roles.offset)
+        if not counts:
+            raise MedgraphError("offset is a count's exposure, but no column is a count. Declare one with types.")
+    for name in exposures:
+        if types.setdefault(name, "count") != "count":
+            raise MedgraphError(f"offset is a count's exposure, but '{name}' is declared {types[name]}.")
+    if roles.time is not None:
+        if roles.outcome is None or types.setdefault(roles.outcome, "survival") not in ("survival", "count"):
+            raise MedgraphError("time is the follow-up of a survival or count outcome. Name its status as the outcome.")
+        exposures[roles.outcome] = roles.time
+    for name, kind in types.items():
+        if kind == "survival" and (name != roles.outcome or roles.time is None):
+            raise MedgraphError(f"To analyse '{name}' as survival, make it the outcome and name its follow-up as time.")
+    return replace(roles, types=types), exposures
+
+
+def _with_event(variable: Variable, column: NDArray[Any], roles: Roles) -> Encoded:
+    if variable.type not in ("binary", "survival"):
+        if roles.event is not None:
+            raise MedgraphError(f"event is for a two-level outcome, but '{variable.name}' is {variable.description()}.")
+        return variable, column
+    if len(variable.levels) == 1:
+        everyone = roles.event is not None or variable.levels[0] == 1
+        if variable.type == "survival" and everyone:  # nobody was censored
+            return replace(variable, levels=("censored", *variable.levels)), np.where(column == 0, 1, column)
+        return variable, column
+    if roles.event is None:
+        if variable.type == "survival" and not has_plain_event(variable):
+            raise MedgraphError(
+                f"Which of {quoted(variable.levels)} in '{variable.name}' is the event? Say so with event."
+            )
+        return variable, column
+    event = variable.code_of(roles.event, "event")
+    return with_levels(variable, column, [1 - event, event])
+
+
+def _add_exposures(frame: pd.DataFrame, roles: Roles, encoded: dict[str, Encoded], notes: list[str]) -> None:
+    for name, (variable, column) in list(encoded.items()):
+        source = variable.exposure
+        if source is None:
+            continue
+        codes = roles.missing_codes.get(source, roles.missing_codes.get("*", ()))
+        amount = numbers_of(frame[source], f"The exposure of '{name}'", codes)
+        survival = variable.type == "survival"
+        if np.any(amount < 0) or (not survival and np.any((amount == 0) & (column > 0))):
+            raise MedgraphError(f"Column '{source}' is the exposure of '{name}', so it must be above zero.")
+        unknown = np.isnan(amount) if survival else ~(amount > 0)
+        if unknown.all() or not np.nanmax(amount) > 0:
+            raise MedgraphError(f"Column '{source}' is the exposure of '{name}', but has no value above zero.")
+        if np.any(unknown & ~is_absent(column)):
+            notes.append(f"{name} counts as missing where {source} is{'' if survival else ' zero or'} missing.")
+        blank = ABSENT if survival else np.nan
+        encoded[name] = variable, np.where(unknown, blank, column).astype(column.dtype)
+        # The filler serves only rows whose own value is missing.
+        encoded[source] = Variable(source, "continuous"), np.where(unknown, np.median(amount[~unknown]), amount)
+
+
+def _missing_counts(
+    columns: Mapping[str, NDArray[Any]], weights: Floats, arms: Ints, treatment: Variable
+) -> pd.DataFrame:
+    labels = [f"{treatment.name} = {level}" for level in treatment.levels] or ["all"]
+    sizes = np.bincount(arms, weights)
+    rows = [
+        (name, label, round(gaps), round(size))
+        for name, column in columns.items()
+        if (absent := is_absent(column)).any()
+        for label, gaps, size in zip(labels, np.bincount(arms, weights * absent), sizes, strict=True)
+    ]
+    return pd.DataFrame(rows, columns=["variable", "arm", "missing", "observations"])
+
+
+def _complete_cases(study: Study) -> Study:
+    complete = ~np.any([is_absent(study.columns[name]) for name in study.incomplete], axis=0)
+    if not complete.any():
+        raise MedgraphError('No row is complete, so missing="drop" leaves nothing. Use the default, or fewer columns.')
+    note = f"Dropped {study.weights[~complete].sum():,.0f} of {study.n:,} observations as incomplete."
+    kept = study.rows(complete, study.weights[complete]).without_empty_levels()
+    return replace(kept, notes=(*study.notes, note))

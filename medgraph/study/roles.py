@@ -1,0 +1,197 @@
+"""What the user says each column is for."""
+
+import fnmatch
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from medgraph.errors import MedgraphError, check_choice, nearest
+from medgraph.reading.cells import clean_text, fold
+
+TYPES = ("binary", "ordinal", "nominal", "count", "continuous", "survival")
+
+
+class ColumnNames:
+    """Finds a column by its name, whatever the letter case, spaces or underscores."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = dict.fromkeys(names)
+
+    @staticmethod
+    def _key(name: str) -> str:
+        return fold(name).replace("_", " ")
+
+    def find(self, name: object) -> str | None:
+        text = clean_text(str(name))
+        if text in self.names:
+            return text
+        alike = [known for known in self.names if self._key(known) == self._key(text)]
+        return alike[0] if len(alike) == 1 else None
+
+    def require(self, name: object, role: str) -> str:
+        if isinstance(name, list | tuple | set | dict):
+            raise MedgraphError(f"{role} takes one column's name, not {name!r}.")
+        found = self.find(name)
+        if found is None:
+            raise MedgraphError(f"The data have no column '{name}' (given as {role}). {nearest(name, self.names)}")
+        return found
+
+    def require_all(self, names: object, role: str) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(self.require(name, role) for name in as_list(names)))
+
+    def matching(self, pattern: object, role: str) -> list[str] | None:
+        """The columns that a pattern or "all" stands for, by name so that column order is nothing. None for a name."""
+        text = str(pattern)
+        if self.find(text) is not None or not (text == "all" or set(text) & set("*?[")):
+            return None
+        wanted = "*" if text == "all" else text.casefold()
+        found = [name for name in self.names if fnmatch.fnmatchcase(name.casefold(), wanted)]
+        if not found:
+            raise MedgraphError(
+                f"No column matches the pattern '{text}' (given as {role}). {nearest(text, self.names)}"
+            )
+        return sorted(found, key=lambda name: (name.casefold(), name))
+
+
+def as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The roles, with every name checked and every pattern spelt out. docs/reference.md defines them."""
+
+    treatment: str
+    control: Any = None
+    treated: Any = None
+    outcome: str | None = None
+    event: Any = None
+    candidates: tuple[str, ...] = ()
+    order: tuple[tuple[str, ...], ...] = ()
+    baseline: tuple[str, ...] = ()
+    confounders: tuple[str, ...] = ()
+    count: str | None = None
+    id: str | None = None
+    eligible: str | None = None
+    time: str | None = None
+    offset: str | Mapping[str, str] | None = None
+    types: Mapping[str, str] = field(default_factory=dict)
+    levels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    missing_codes: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+
+    def rank(self, name: str) -> int | None:
+        """The place of a candidate's group in the declared order."""
+        return next((place for place, group in enumerate(self.order) if name in group), None)
+
+    def comes_before(self, first: str, second: str) -> bool:
+        one, other = self.rank(first), self.rank(second)
+        return one is not None and other is not None and one < other
+
+
+ROLE_NAMES = tuple(role.name for role in fields(Roles))
+
+
+def resolve_roles(names: ColumnNames, given: Mapping[str, Any], mediators: object = None) -> tuple[Roles, set[str]]:
+    """The checked roles, and the candidates that only a pattern brought in. Named mediators replace the candidates."""
+    for role in given:
+        if role not in ROLE_NAMES:
+            raise MedgraphError(f"There is no role or option '{role}'. {nearest(role, ROLE_NAMES)}")
+    if given.get("treatment") is None:
+        raise MedgraphError("Name the treatment's column with treatment (--treatment).")
+    taken: dict[str, str] = {}
+
+    def claim(value: object, role: str) -> str:
+        name = names.require(value, role)
+        if taken.setdefault(name, role) != role:
+            raise MedgraphError(f"Column '{name}' is given both as {taken[name]} and as {role}. Give it one role.")
+        return name
+
+    single = ("treatment", "outcome", "count", "id", "eligible", "time")
+    resolved: dict[str, Any] = {
+        role: claim(given[role], role) for role in single if given.get(role) is not None and given[role] is not False
+    }
+    offset = given.get("offset")
+    if isinstance(offset, Mapping):
+        resolved["offset"] = {names.require(name, "offset"): claim(other, "offset") for name, other in offset.items()}
+    elif offset is not None:
+        resolved["offset"] = claim(offset, "offset")
+
+    def claim_all(value: object, role: str) -> tuple[dict[str, None], set[str]]:
+        items = as_list(value)
+        patterns = [names.matching(item, role) for item in items]
+        named = {str(item): claim(item, role) for item, found in zip(items, patterns, strict=True) if found is None}
+        chosen: dict[str, None] = {}
+        for item, found in zip(items, patterns, strict=True):
+            free = [named[str(item)]] if found is None else [name for name in found if name not in taken]
+            chosen.update({claim(name, role): None for name in free})
+        return chosen, set(chosen) - set(named.values())
+
+    for role in ("baseline", "confounders"):
+        resolved[role] = tuple(claim_all(given.get(role), role)[0])
+    groups = [as_list(group) for group in as_list(given.get("order"))]
+    if mediators is not None:
+        candidates, by_pattern = claim_all(mediators, "mediator")
+    else:
+        wanted = given.get("candidates")
+        if wanted is None:
+            wanted = [item for group in groups for item in group] or (None if "outcome" in resolved else "all")
+        if wanted is None:
+            raise MedgraphError(
+                "With an outcome named, name the candidates too (--candidates): the columns measured between treatment "
+                "and outcome, as names, patterns such as 'V3.*', or 'all'. Later visits or restatements of the outcome "
+                "would otherwise pass for mediators."
+            )
+        candidates, by_pattern = claim_all(wanted, "a candidate")
+    order = _order(names, groups, candidates, strict=mediators is None)
+    return Roles(
+        **resolved,
+        **{role: given.get(role) for role in ("control", "treated", "event")},
+        candidates=tuple(candidates),
+        order=order,
+        **resolve_column_settings(names, given),
+    ), by_pattern
+
+
+def _order(
+    names: ColumnNames, groups: list[list[Any]], candidates: Mapping[str, None], strict: bool
+) -> tuple[tuple[str, ...], ...]:
+    order, placed = [], set()
+    for group in groups:
+        members = []
+        for item in group:
+            found = names.matching(item, "order")
+            for name in [names.require(item, "order")] if found is None else found:
+                if name not in candidates and found is None and strict:
+                    raise MedgraphError(f"order lists '{name}', which is not a candidate. Add it to the candidates.")
+                if name in placed:
+                    raise MedgraphError(f"order lists '{name}' twice. Put each candidate in one group.")
+                if name in candidates:
+                    placed.add(name)
+                    members.append(name)
+        order.append(tuple(members))
+    return tuple(filter(None, order))
+
+
+def resolve_column_settings(names: ColumnNames, given: Mapping[str, Any]) -> dict[str, Any]:
+    """`types`, `levels` and `missing_codes`, each by column. A bare list of missing codes holds for every column."""
+    settings: dict[str, Any] = {}
+    for role in ("types", "levels", "missing_codes"):
+        value = given.get(role)
+        if role == "missing_codes" and value is not None and not isinstance(value, Mapping):
+            value = {"*": value}
+        if not isinstance(value, Mapping | None):
+            raise MedgraphError(f"{role} takes a dictionary by column name, not {value!r}.")
+        settings[role] = {
+            name: setting if role == "types" else as_list(setting)
+            for key, setting in (value or {}).items()
+            for name in (["*"] if key == "*" else names.matching(key, role) or [names.require(key, role)])
+        }
+    for name, kind in settings["types"].items():
+        check_choice(f"The type of '{name}'", kind, TYPES)
+    if "*" in settings["types"] or "*" in settings["levels"]:
+        raise MedgraphError("types and levels take column names, or patterns narrower than '*'.")
+    return settings

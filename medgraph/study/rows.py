@@ -1,0 +1,70 @@
+"""Which rows count, how often, and whose they are."""
+
+import numpy as np
+import pandas as pd
+
+from medgraph import limits
+from medgraph.arrays import Floats, Ints
+from medgraph.errors import MedgraphError, quoted
+from medgraph.reading.cells import clean_column
+from medgraph.results import counted
+from medgraph.study.variables import encode, level_key, numbers_of
+
+_YES = {"1.0", "yes", "y", "true", "t", "eligible"}
+_NO = {"0.0", "no", "n", "false", "f", "ineligible"}
+
+
+def counted_rows(frame: pd.DataFrame, count: str | None, notes: list[str]) -> tuple[pd.DataFrame, Floats]:
+    """The rows that stand for at least one observation, and for how many."""
+    if frame.empty:
+        raise MedgraphError("The data have no rows.")
+    if count is None:
+        frequency = next((name for name in frame.columns if name.casefold() in ("count", "freq", "frequency")), None)
+        if frequency is not None:
+            notes.append(
+                f"Each row is one observation. If '{frequency}' holds frequencies, give it as count (--count)."
+            )
+        return frame, np.ones(len(frame))
+    weights = numbers_of(frame[count], "count")
+    wrong = ~((weights >= 0) & (weights == np.round(weights)))
+    if wrong.any():
+        value = weights[wrong.argmax()]
+        raise MedgraphError(
+            f"Column '{count}' holds counts, so each must be a whole number, zero or more. "
+            f"Data row {wrong.argmax() + 1} has {'none' if np.isnan(value) else format(value, 'g')}."
+        )
+    if not weights.any():
+        raise MedgraphError(f"Every count in column '{count}' is zero.")
+    limits.check(weights.sum(), limits.OBSERVATIONS, "observations", f"Check column '{count}'.")
+    return (frame, weights) if weights.all() else (frame[weights > 0], weights[weights > 0])
+
+
+def eligible_rows(
+    frame: pd.DataFrame, weights: Floats, eligible: str | None, notes: list[str]
+) -> tuple[pd.DataFrame, Floats]:
+    if eligible is None:
+        return frame, weights
+    variable, codes = encode(frame[eligible], "nominal", None, None)
+    keys = [level_key(level) for level in variable.levels]
+    if not set(keys) <= _YES | _NO or np.any(codes < 0):
+        found = quoted(variable.levels) + (" and empty cells" if np.any(codes < 0) else "")
+        raise MedgraphError(f"eligible must be yes or no (or 1 or 0) in every row, but '{eligible}' holds {found}.")
+    kept = np.array([key in _YES for key in keys])[codes]
+    if not kept.any():
+        raise MedgraphError(f"No row is eligible by column '{eligible}'.")
+    if not kept.all():
+        notes.append(
+            f"Left out {counted(weights[~kept].sum(), 'observation')} where {eligible} is no. The effects describe the "
+            "eligible alone; if treatment changes who is eligible, the arms are no longer alike."
+        )
+    return frame[kept], weights[kept]
+
+
+def participants(frame: pd.DataFrame, name: str | None, weights: Floats) -> Ints | None:
+    """Each row's participant, or None where nobody has two observations."""
+    if name is None:
+        return None
+    codes, distinct = pd.factorize(clean_column(frame[name], []), sort=True)
+    if np.any(codes < 0):
+        raise MedgraphError(f"The id '{name}' is empty in {counted(np.sum(codes < 0), 'row')}. Give every row an id.")
+    return None if len(distinct) == weights.sum() else codes

@@ -1,0 +1,182 @@
+"""The checked, encoded data."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from medgraph import limits
+from medgraph.arrays import Flags, Floats, Ints, group_rows
+from medgraph.results import counted, listed, records
+from medgraph.study.roles import Roles
+from medgraph.study.variables import Variable, is_absent, with_levels
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """Two values of the treatment, as its column codes them."""
+
+    control: float
+    treated: float
+    label: str
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """Equal complete rows are held once, with a weight, and in an order that does not depend on the file's.
+
+    So one row per observation and a table of counts give the same study. Incomplete rows stay apart, at weight one,
+    because each is imputed on its own.
+    """
+
+    roles: Roles
+    variables: Mapping[str, Variable]
+    columns: Mapping[str, NDArray[Any]]
+    weights: Floats
+    cluster: Ints | None = None  # the participant of each row, where some have several rows
+    contrasts: tuple[Contrast, ...] = ()
+    set_aside: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    missing_counts: pd.DataFrame = field(default_factory=pd.DataFrame)  # by variable and arm, before rows were dropped
+
+    @property
+    def n(self) -> int:
+        return round(self.weights.sum())
+
+    @property
+    def n_participants(self) -> int:
+        return self.n if self.cluster is None else int(self.cluster.max()) + 1
+
+    @property
+    def treatment(self) -> Variable:
+        return self.variables[self.roles.treatment]
+
+    @cached_property
+    def incomplete(self) -> tuple[str, ...]:
+        """The variables with a missing value."""
+        return tuple(name for name, column in self.columns.items() if is_absent(column).any())
+
+    def values(self, name: str) -> Floats:
+        """A column as floats: numbers, or the places of levels; NaN where missing."""
+        column = self.columns[name]
+        if column.dtype.kind == "f":
+            return column
+        return np.where(column < 0, np.nan, column)
+
+    def arms(self) -> Ints:
+        """The arm of each row. A continuous exposure has one."""
+        return self.columns[self.roles.treatment] if self.treatment.levels else np.zeros(len(self.weights), np.int16)
+
+    def collapsed(self) -> "Study":
+        keys = [*([] if self.cluster is None else [self.cluster]), *self.columns.values()]
+        example, kind = group_rows(keys, len(self.weights))
+        weights = np.bincount(kind, self.weights)
+        if self.incomplete:
+            gaps = np.any([is_absent(self.columns[name][example]) for name in self.incomplete], axis=0)
+            limits.check(weights[gaps].sum(), limits.ROWS, "incomplete observations", 'Use missing="drop".')
+            repeats = np.where(gaps, weights, 1).astype(np.int64)
+            example, weights = np.repeat(example, repeats), np.repeat(np.where(gaps, 1.0, weights), repeats)
+        return self.rows(example, weights)
+
+    def rows(self, chosen: Ints | Flags, weights: Floats) -> "Study":
+        """These rows at these weights, with every level kept."""
+        cluster = None if self.cluster is None else np.unique(self.cluster[chosen], return_inverse=True)[1]
+        columns = {name: column[chosen] for name, column in self.columns.items()}
+        return replace(self, columns=columns, weights=weights, cluster=cluster)
+
+    def without_empty_levels(self) -> "Study":
+        """Levels that no row has are dropped, except those of the treatment, which the contrasts refer to."""
+        variables, columns = dict(self.variables), dict(self.columns)
+        for name, variable in self.variables.items():
+            if variable.levels and name != self.roles.treatment and variable.type != "survival":
+                used = np.flatnonzero(np.bincount(columns[name] + 1)[1:])
+                variable, columns[name] = with_levels(variable, columns[name], used.tolist())
+                variables[name] = replace(variable, type="binary") if len(used) <= 2 else variable
+        return replace(self, variables=variables, columns=columns)
+
+    def with_roles(self, **changes: Any) -> "Study":
+        """The same observations under other roles, holding only the columns that those roles use."""
+        roles = replace(self.roles, **changes)
+        names = columns_in_use(roles, self.variables)
+        variables = {name: self.variables[name] for name in names}
+        return replace(self, roles=roles, variables=variables, columns={n: self.columns[n] for n in names}).collapsed()
+
+    def fingerprint(self) -> str:
+        """Equal for equal data, however the file was saved."""
+        digest = hashlib.sha256(self.weights.astype("<f8").tobytes())
+        for name in self.columns:
+            digest.update(np.nan_to_num(self.values(name) + 0.0, nan=np.pi).astype("<f4").tobytes())
+        return digest.hexdigest()[:16]
+
+    def arm_sizes(self) -> dict[str, int]:
+        totals = np.bincount(self.arms(), self.weights, len(self.treatment.levels))
+        return {str(arm): round(total) for arm, total in zip(self.treatment.levels, totals, strict=False)}
+
+    def role_of(self, name: str) -> str:
+        roles = self.roles
+        groups: dict[str, Iterable[str | None]] = {
+            "treatment": [roles.treatment],
+            "outcome": [roles.outcome],
+            "baseline": roles.baseline,
+            "confounder": roles.confounders,
+            "candidate": roles.candidates,
+        }
+        return next((role for role, names in groups.items() if name in names), "exposure")
+
+    def table(self) -> pd.DataFrame:
+        rows = [(name, self.role_of(name), variable.description()) for name, variable in self.variables.items()]
+        return pd.DataFrame(rows, columns=["variable", "role", "type"])
+
+    def size_text(self) -> str:
+        people = "" if self.cluster is None else f" of {counted(self.n_participants, 'participant')}"
+        return counted(self.n, "observation") + people
+
+    def describe(self) -> list[str]:
+        """The choices that were made for the user, a line each."""
+        roles = self.roles
+        compared = listed(contrast.label for contrast in self.contrasts)
+        lines = [f"Data: {self.size_text()}. Treatment {roles.treatment}: {compared}."]
+        by_type: dict[str, list[str]] = {}
+        for name, variable in self.variables.items():
+            if name != roles.treatment and self.role_of(name) != "exposure":
+                by_type.setdefault(variable.description() if len(self.variables) < 15 else variable.type, []).append(
+                    name
+                )
+        lines.append("Types: " + "; ".join(f"{listed(names)} {kind}" for kind, names in by_type.items()) + ".")
+        outcome = self.variables.get(roles.outcome or "")
+        if outcome is not None and outcome.type in ("binary", "survival"):
+            lines.append(f"The event is {outcome.name} = {outcome.levels[-1]}.")
+        for name, counts in (
+            list(self.missing_counts.groupby("variable", sort=False))[:12] if len(self.missing_counts) else ()
+        ):
+            by_arm = ", ".join(f"{row.missing:,} of {row.observations:,} in {row.arm}" for row in counts.itertuples())
+            lines.append(f"Missing {name}: {by_arm}.")
+        if len(self.missing_counts) and (more := self.missing_counts["variable"].nunique() - 12) > 0:
+            lines.append(f"Missing values in {more} more variables are counted in the report and the JSON.")
+        return [*lines, *self.notes]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "observations": self.n,
+            "participants": self.n_participants,
+            "arms": self.arm_sizes(),
+            "contrasts": [contrast.label for contrast in self.contrasts],
+            "variables": [
+                {"name": name, "role": self.role_of(name), "type": variable.type, "levels": list(variable.levels)}
+                for name, variable in self.variables.items()
+            ],
+            "set_aside": dict(self.set_aside),
+            "missing": records(self.missing_counts),
+            "notes": list(self.notes),
+        }
+
+
+def columns_in_use(roles: Roles, variables: Mapping[str, Variable]) -> list[str]:
+    """In the order of time, with the exposures that they need last."""
+    names = [roles.treatment, *roles.baseline, *roles.confounders, *roles.candidates, *filter(None, [roles.outcome])]
+    return list(dict.fromkeys([*names, *filter(None, (variables[name].exposure for name in names))]))

@@ -1,0 +1,245 @@
+"""One column becomes a typed variable and its array."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from medgraph import limits
+from medgraph.errors import MedgraphError, nearest, quoted
+from medgraph.reading.cells import NUMBER, clean_column, clean_text, fold, is_missing, is_text
+from medgraph.reading.labelled import MOST_ORDINAL_LEVELS
+
+ABSENT = -1  # the code of a missing level; a missing number is NaN
+USUAL_MISSING_CODES = frozenset(
+    [9, 99, 999, 9999, 99999, 88, 888, 8888, 777, 7777, 997, 998, -9, -77, -88, -98, -99, -999, -9999, -99999]
+)
+# The level that a statistician would compare with, and the one that they would count.
+_REFERENCE = re.compile(
+    r"\b(control|ctrl|ctl|placebo|pbo|sham|usual|tau|standard|soc|wait(ing)?[ -]?list|untreated|unexposed|"
+    r"no|not|non|none|false|absent|negative|censored|alive)\b|^(n|non-?\w+)$"
+)
+_EVENT = re.compile(r"^(y|yes|true|present|positive|event|dead|death|died|deceased)$")
+
+
+class UnusableColumn(MedgraphError):
+    """A column that no model can take. Where only a pattern chose it, it is set aside with `reason`."""
+
+    def __init__(self, name: str, reason: str, cure: str) -> None:
+        super().__init__(f"Column '{name}' {reason}. {cure}")
+        self.reason = reason
+
+
+@dataclass(frozen=True)
+class Variable:
+    name: str
+    type: str
+    levels: tuple[Any, ...] = ()  # the reference first; for binary and survival variables the event second
+    exposure: str | None = None  # the column of follow-up times, or of a count's exposure
+
+    def code_of(self, value: object, argument: str) -> int:
+        keys = [level_key(level) for level in self.levels]
+        if level_key(value) not in keys:
+            raise MedgraphError(f"{argument} is {value!r}, not a level of '{self.name}'. {nearest(value, self.levels)}")
+        return keys.index(level_key(value))
+
+    def description(self) -> str:
+        shown = [str(level) for level in self.levels[:8]] + ["..."] * (len(self.levels) > 8)
+        detail = (" < " if self.type == "ordinal" else ", ").join(shown)
+        return self.type + (f" ({detail})" if detail else "")
+
+
+def level_key(value: object) -> str:
+    """The same for 1, 1.0 and "1", and for "Yes" and "yes"."""
+    text = fold(str(value))
+    try:
+        return repr(float(text))
+    except ValueError:
+        return text
+
+
+def encode(
+    column: pd.Series, declared: str | None, order: Sequence[Any] | None, missing_codes: Sequence[Any] | None
+) -> tuple[Variable, NDArray[Any]]:
+    """The variable, with int16 codes if it has levels and floats if not."""
+    name = str(column.name)
+    dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return _encode_levels(name, column.cat.codes.to_numpy(), list(dtype.categories), declared, order, missing_codes,
+                              ordered=bool(dtype.ordered))  # fmt: skip
+    if pd.api.types.is_bool_dtype(dtype):
+        codes = column.to_numpy(float, na_value=ABSENT).astype(np.int16)
+        return _encode_levels(name, codes, [False, True], declared, order, missing_codes, ordered=True)
+    if is_text(column):
+        if missing_codes:
+            keys = set(map(level_key, missing_codes))
+            column = column.mask(column.isin([cell for cell in column.dropna().unique() if level_key(cell) in keys]))
+        column = clean_column(column, [])
+        if not is_text(column):
+            return encode(column, declared, order, missing_codes)
+        codes, words = pd.factorize(column, sort=True)
+        if declared not in ("nominal", "binary", "survival") and order is None:
+            _refuse_stray_words(name, codes, list(words))
+        ranked = sorted(range(len(words)), key=lambda place: _rank(words[place]))
+        codes = np.append(np.argsort(ranked), ABSENT)[codes]
+        return _encode_levels(name, codes, [words[place] for place in ranked], declared, order, None, ordered=False)
+    if not pd.api.types.is_numeric_dtype(dtype) or pd.api.types.is_complex_dtype(dtype):
+        raise UnusableColumn(name, "holds dates or other values that are not numbers or levels", "Make it a number.")
+    return _encode_numbers(name, column, declared, order, missing_codes)
+
+
+def numbers_of(column: pd.Series, role: str, missing_codes: Sequence[Any] = ()) -> NDArray[np.float64]:
+    """A column that can only be a number, such as a count or a time. Its extreme values are taken as real."""
+    try:
+        return encode(column, "continuous", None, missing_codes)[1]
+    except UnusableColumn as error:
+        raise MedgraphError(f"{role} must be a number, but column '{column.name}' {error.reason}.") from None
+
+
+def _rank(word: str) -> tuple[int, str]:
+    text = fold(word)
+    return 0 if _REFERENCE.search(text) else 2 if _EVENT.search(text) else 1, text
+
+
+def has_plain_event(variable: Variable) -> bool:
+    """Whether the words of a two-level variable say which is the event."""
+    return any(not isinstance(level, str) or _rank(level)[0] != 1 for level in variable.levels)
+
+
+def _refuse_stray_words(name: str, codes: NDArray[Any], words: list[str]) -> None:
+    numeric = np.array([bool(NUMBER.fullmatch(word)) for word in words])
+    counts = np.bincount(codes[codes >= 0], minlength=len(words))
+    if numeric.all():
+        example = next((word for word in words if "," in word), None)
+        if example is not None:
+            raise MedgraphError(
+                f"In column '{name}' it is unclear whether the comma in '{example}' marks decimals or thousands. "
+                "Save the numbers with a decimal point and no thousands mark."
+            )
+    elif numeric.sum() > 1 and counts[numeric].sum() > counts.sum() / 2:
+        stray = [word for word, is_number in zip(words, numeric, strict=True) if not is_number]
+        raise MedgraphError(
+            f"Column '{name}' holds numbers, but also {quoted(stray, 4)} (in {counts[~numeric].sum():,} of its rows). "
+            f'Correct those cells, or declare them missing with missing_codes (--missing-codes "{name}={stray[0]}"), '
+            "or give the column's levels in order."
+        )
+
+
+def _encode_numbers(
+    name: str, column: pd.Series, declared: str | None, order: Sequence[Any] | None, missing_codes: Sequence[Any] | None
+) -> tuple[Variable, NDArray[Any]]:
+    values = column.to_numpy(np.float64, na_value=np.nan)
+    if missing_codes:
+        numbers = [float(code) for code in map(str, missing_codes) if NUMBER.fullmatch(code) and "," not in code]
+        values = np.where(np.isin(values, numbers), np.nan, values)
+    distinct = np.unique(values)
+    distinct = distinct[~np.isnan(distinct)]
+    if np.isinf(distinct).any():
+        raise MedgraphError(f"Column '{name}' holds an infinite value. Correct it, or leave the cell empty.")
+    if missing_codes is None and order is None and declared != "nominal":
+        _refuse_undeclared_code(name, distinct)
+    whole = bool(np.all(distinct == np.round(distinct)))
+    if declared == "count" and not (whole and np.all(distinct >= 0)):
+        raise MedgraphError(f"Column '{name}' is declared a count, but holds negative or fractional numbers.")
+    has_levels = len(distinct) <= 2 or (whole and len(distinct) <= MOST_ORDINAL_LEVELS) or order is not None
+    if declared in ("count", "continuous") or (declared is None and not has_levels):
+        return Variable(name, declared or "continuous"), values
+    limits.check(len(distinct), limits.LEVELS, f"levels in column '{name}'", "Group them, or treat it as continuous.")
+    if whole and len(distinct) and distinct[-1] - distinct[0] == len(distinct) - 1:
+        codes = np.fmax(values - distinct[0], ABSENT).astype(np.int16)
+    else:
+        codes = np.where(np.isnan(values), ABSENT, np.searchsorted(distinct, values)).astype(np.int16)
+    levels = [int(value) if whole else float(value) for value in distinct]
+    return _encode_levels(name, codes, levels, declared, order, None, ordered=True)
+
+
+def _refuse_undeclared_code(name: str, distinct: NDArray[np.float64]) -> None:
+    """Stop at a value such as -99 or 999 that lies far from all the others."""
+    if len(distinct) < 3 or not {distinct[0], distinct[-1]} & USUAL_MISSING_CODES:
+        return
+    usual = np.isin(distinct, list(USUAL_MISSING_CODES))
+    rest = distinct[~usual]
+    if len(rest) < 2:
+        return
+    low, high = rest[0], rest[-1]
+    for code in (distinct[0], distinct[-1]):
+        gap = max(low - code, code - high)
+        if gap > (high - low) * (2 if abs(code) == 9 else 1) or code < -9 < 0 <= low:
+            raise MedgraphError(
+                f"Column '{name}' holds {code:g}, far outside its other values ({low:g} to {high:g}). If that marks a "
+                f'missing value, say so with missing_codes={{"{name}": [{code:g}]}} (--missing-codes "{name}={code:g}").'
+                f' If it is real, say missing_codes={{"{name}": []}} (--missing-codes "{name}=").'
+            )
+
+
+def _encode_levels(
+    name: str,
+    codes: NDArray[Any],
+    levels: list[Any],
+    declared: str | None,
+    order: Sequence[Any] | None,
+    missing_codes: Sequence[Any] | None,
+    *,
+    ordered: bool,
+) -> tuple[Variable, NDArray[Any]]:
+    levels = [level.item() if isinstance(level, np.generic) else level for level in levels]
+    levels = [level if isinstance(level, int | float) else clean_text(str(level)) for level in levels]
+    if declared in ("continuous", "count"):
+        column = clean_column(pd.Series(np.array([*levels, None], dtype=object)[codes], name=name), [])
+        if not pd.api.types.is_numeric_dtype(column):
+            raise UnusableColumn(name, f"holds words such as {quoted(levels, 3)}", f"It cannot be {declared}.")
+        return _encode_numbers(name, column, declared, None, missing_codes)
+    absent = set(map(level_key, missing_codes or ()))
+    used = np.bincount(codes + 1, minlength=len(levels) + 1)[1:] > 0
+    kept = [
+        place
+        for place, level in enumerate(levels)
+        if used[place]
+        and not (isinstance(level, str) and is_missing(level))
+        and not (absent and level_key(level) in absent)
+    ]
+    is_ordered = ordered or order is not None
+    many = len(kept) > limits.LEVELS or (declared is None and not is_ordered and len(kept) > max(10, len(codes) / 2))
+    if many:
+        raise UnusableColumn(name, f"is free text or an identifier, with {len(kept):,} different values", "Group them.")
+    if order is not None:
+        wanted = [level_key(level) for level in order]
+        unlisted = [levels[place] for place in kept if level_key(levels[place]) not in wanted]
+        if unlisted:
+            raise MedgraphError(
+                f"The levels given for '{name}' leave out {quoted(unlisted)}. List every level in order."
+            )
+        kept.sort(key=lambda place: wanted.index(level_key(levels[place])))
+    if declared in ("binary", "survival") and len(kept) > 2:
+        found = quoted(levels[place] for place in kept)
+        raise MedgraphError(f"Column '{name}' must have two values to be {declared}, but has {found}.")
+    if declared == "ordinal" and not is_ordered and len(kept) > 2:
+        raise MedgraphError(
+            f"Column '{name}' is text, so give its order with levels (--levels \"{name}=low,mid,high\")."
+        )
+    kind = declared or ("ordinal" if is_ordered else "nominal")
+    variable = Variable(name, "binary" if len(kept) <= 2 and kind != "survival" else kind, tuple(levels))
+    return with_levels(variable, codes, kept)
+
+
+def with_levels(variable: Variable, codes: NDArray[Any], kept: Iterable[int]) -> tuple[Variable, NDArray[Any]]:
+    """The variable with these of its levels, in this order. The others become missing."""
+    kept = list(kept)
+    if kept == list(range(len(variable.levels))):
+        return variable, codes.astype(np.int16, copy=False)
+    recoded = np.full(len(variable.levels) + 1, ABSENT, np.int16)
+    recoded[kept] = np.arange(len(kept))
+    return replace(variable, levels=tuple(variable.levels[place] for place in kept)), recoded[codes]
+
+
+def is_absent(column: NDArray[Any]) -> NDArray[np.bool_]:
+    return np.isnan(column) if column.dtype.kind == "f" else column == ABSENT
+
+
+def is_constant(column: NDArray[Any]) -> bool:
+    present = column[~is_absent(column)]
+    return len(present) == 0 or bool(present.min() == present.max())
