@@ -1,0 +1,59 @@
+"""Logistic or probit regression."""
+
+import numpy as np
+
+from medgraph.arrays import Floats
+from medgraph.families.base import (
+    RISK_SCALES,
+    Derivatives,
+    Family,
+    Measure,
+    Observed,
+    Response,
+    Settings,
+    along_first_axis,
+    without_aux,
+)
+from medgraph.families.links import LINKS, TINY
+from medgraph.study.variables import Variable
+
+
+class Binary(Family):
+    name = "binary"
+
+    def __init__(self, variable: Variable, response: Response, weights: Floats, settings: Settings) -> None:
+        super().__init__(variable, response, weights, settings)
+        self.link = LINKS[settings.link]
+
+    @property
+    def model_words(self) -> str:
+        return f"{self.link.word} regression"
+
+    @property
+    def measures(self) -> list[Measure]:
+        event = self.variable.levels[-1]
+        return [Measure(event, f"probability of {self.variable.name} = {event}", RISK_SCALES)]
+
+    def observed(self, response: Response) -> Observed:
+        sign = 2 * response.values - 1
+        return Observed(sign, np.zeros(len(sign), np.intp), response.exposure, np.array([self.link.stan_flag], float))
+
+    def derivatives(self, data: Observed, eta: Floats, aux: Floats, weights: Floats) -> Derivatives:
+        signed = data.y * eta
+        probability = np.maximum(self.link.cdf(signed), TINY)
+        density, slope = self.link.density(signed, probability)
+        ratio = density / probability
+        return without_aux(np.log(probability[0]), data.y * ratio, (ratio * ratio - slope / probability)[None])
+
+    def expected(self, eta: Floats, aux: Floats) -> Floats:
+        return self.link.cdf(eta)
+
+    def nodes(self, eta: Floats, aux: Floats, resolution: int) -> tuple[Floats, Floats]:
+        risk = self.link.cdf(eta)
+        return along_first_axis(np.array([0.0, 1.0]), eta), np.concatenate([1 - risk, risk])
+
+    def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
+        return (eta[0] > -self.link.quantile(share)).astype(float)
+
+    def check_statistics(self, response: Response, weights: Floats) -> dict[str, float]:
+        return {f"share at {self.variable.levels[-1]}": float(weights @ response.values / weights.sum())}

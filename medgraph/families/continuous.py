@@ -1,0 +1,71 @@
+"""Linear regression with normal errors, on the standardised response. Aux is the log residual SD."""
+
+from functools import cache
+
+import numpy as np
+from scipy import special
+
+from medgraph.arrays import Floats, moments
+from medgraph.families.base import Derivatives, Family, Measure, Observed, Response, Settings, along_first_axis
+from medgraph.study.variables import Variable
+
+DEFAULT_RESIDUAL_SCALE = 2.5
+
+
+@cache
+def _gauss_hermite(n_nodes: int) -> tuple[Floats, Floats]:
+    nodes, weights = np.polynomial.hermite_e.hermegauss(n_nodes)
+    return nodes, weights / weights.sum()
+
+
+class Continuous(Family):
+    name = "continuous"
+    is_discrete = False
+    aux_names = ("residual SD",)
+    model_words = "linear regression"
+
+    def __init__(self, variable: Variable, response: Response, weights: Floats, settings: Settings) -> None:
+        super().__init__(variable, response, weights, settings)
+        self.origin, spread = moments(response.values, weights)
+        self.unit = spread or 1.0
+        given = settings.residual_scale
+        self.residual_scale = DEFAULT_RESIDUAL_SCALE if given is None else given / self.unit
+
+    @property
+    def measures(self) -> list[Measure]:
+        return [Measure(None, f"mean {self.variable.name}", ("difference",))]
+
+    def observed(self, response: Response) -> Observed:
+        y = (response.values - self.origin) / self.unit
+        return Observed(y, np.zeros(len(y), np.intp), response.exposure, np.array([self.residual_scale]))
+
+    def derivatives(self, data: Observed, eta: Floats, aux: Floats, weights: Floats) -> Derivatives:
+        precision = np.exp(-2 * aux[0])
+        residual = data.y - eta
+        squared = residual**2 * precision
+        return Derivatives(
+            -0.5 * squared[0] - aux[0],
+            residual * precision,
+            np.full((1, *eta.shape), precision),
+            squared - 1,
+            np.zeros((1, *eta.shape)),
+            np.array([[2 * weights.sum()]]),
+        )
+
+    def expected(self, eta: Floats, aux: Floats) -> Floats:
+        return self.origin + self.unit * eta
+
+    def nodes(self, eta: Floats, aux: Floats, resolution: int) -> tuple[Floats, Floats]:
+        nodes, weights = (along_first_axis(part, eta) for part in _gauss_hermite(resolution))
+        return (self.origin + self.unit * eta[0]) + self.unit * np.exp(aux[0]) * nodes, weights
+
+    def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
+        return self.origin + self.unit * (eta[0] + np.exp(aux[0]) * special.ndtri(share))
+
+    def reported_aux(self, aux: Floats, shift: Floats) -> Floats:
+        return self.unit * np.exp(aux)
+
+    def check_statistics(self, response: Response, weights: Floats) -> dict[str, float]:
+        mean, spread = moments(response.values, weights)
+        scores = (response.values - mean) / (spread or 1.0)
+        return {"mean": mean, "SD": spread, "skewness": float(weights @ (scores * scores * scores) / weights.sum())}

@@ -1,0 +1,107 @@
+"""Negative binomial regression with a log link. Aux is the log of the shape, which is infinite for a Poisson count."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy import special
+
+from medgraph.arrays import Floats, moments
+from medgraph.families.base import Derivatives, Family, Measure, Observed, Response, Settings, along_first_axis
+from medgraph.study.variables import Variable
+
+LARGEST_LOG_SHAPE = 10.0  # past this a fast fit is Poisson to rounding
+
+
+@lru_cache(maxsize=64)
+def _summation_rule(top: int, resolution: int) -> tuple[Floats, Floats]:
+    """Whole numbers from 0 to top, and weights that turn a sum over them into the sum over all.
+
+    Small counts are all there. Further out a count's distribution is smooth, and a spline fills the steps.
+    """
+    from scipy.interpolate import CubicSpline
+
+    nodes = [0]
+    while nodes[-1] < top:
+        nodes.append(nodes[-1] + max(1, int(nodes[-1] / (1 + resolution))))
+    points = np.array(nodes, float)
+    spline = CubicSpline(points, np.eye(len(points)))
+    ends = points[[0, -1]]
+    # The Euler-Maclaurin formula. Its next term vanishes because the knots are whole numbers.
+    weights = spline.integrate(*ends) + spline(ends).sum(axis=0) / 2 + np.diff(spline(ends, 1), axis=0)[0] / 12
+    return points, np.maximum(weights, 1e-12)
+
+
+class Count(Family):
+    name = "count"
+    aux_names = ("shape",)
+    model_words = "negative binomial regression"
+
+    def __init__(self, variable: Variable, response: Response, weights: Floats, settings: Settings) -> None:
+        super().__init__(variable, response, weights, settings)
+        self.origin = float(np.log(max(weights @ response.values, 0.5) / (weights @ response.exposure)))
+        # Summed without end, a count that enters a log-linear outcome can give an infinite mean.
+        self.top = 3 * int(response.values.max()) + 10
+
+    @property
+    def measures(self) -> list[Measure]:
+        per = f" per unit of {self.variable.exposure}" if self.variable.exposure else ""
+        return [Measure(None, f"mean {self.variable.name}{per}", ("difference", "rate_ratio"))]
+
+    def offset(self, exposure: Floats) -> Floats:
+        return np.log(exposure)
+
+    def observed(self, response: Response) -> Observed:
+        """`constants` are the distinct counts, so that each gamma function is taken once."""
+        distinct, level = np.unique(response.values, return_inverse=True)
+        return Observed(response.values, level, self.origin + np.log(response.exposure), distinct)
+
+    def derivatives(self, data: Observed, eta: Floats, aux: Floats, weights: Floats) -> Derivatives:
+        shape, counts, y = np.exp(aux[0]), data.constants, data.y
+        log_odds = np.minimum(eta[0] + data.exposure - aux[0], 300)
+        odds = np.exp(log_odds)
+        share, log_total = odds / (1 + odds), np.log1p(odds)
+        gamma = (special.gammaln(counts + shape) - special.gammaln(shape))[data.level]
+        digamma = (special.digamma(counts + shape) - special.digamma(shape))[data.level]
+        trigamma = (special.zeta(2, counts + shape) - special.zeta(2, shape))[data.level]
+        score = y - (y + shape) * share
+        curvature = (y + shape) * share * (1 - share)
+        aux_score = shape * (digamma - log_total) - score
+        bend = -weights @ (shape * (digamma - log_total + 2 * share) + shape * shape * trigamma - curvature)
+        if aux[0] > LARGEST_LOG_SHAPE and weights @ aux_score > 0:
+            aux_score = np.zeros_like(aux_score)
+        # The mean and the shape are orthogonal in expectation. The floor keeps a step in the shape below two.
+        bend = max(abs(bend), abs(weights @ aux_score) / 2)
+        return Derivatives(
+            gamma + y * log_odds - (y + shape) * log_total,
+            score[None],
+            curvature[None, None],
+            aux_score[None],
+            np.zeros((1, *eta.shape)),
+            np.array([[bend]]),
+        )
+
+    def tidy_aux(self, aux: Floats) -> Floats:
+        return np.clip(aux, -LARGEST_LOG_SHAPE, LARGEST_LOG_SHAPE)
+
+    def expected(self, eta: Floats, aux: Floats) -> Floats:
+        return np.exp(eta + self.origin)
+
+    def nodes(self, eta: Floats, aux: Floats, resolution: int) -> tuple[Floats, Floats]:
+        counts, widths = (along_first_axis(part, eta) for part in _summation_rule(self.top, resolution))
+        shape = np.exp(aux[0])
+        log_odds = eta[0] + self.origin - aux[0]
+        log_total = np.logaddexp(0, log_odds)
+        ways = special.gammaln(counts + shape) - special.gammaln(shape) - special.gammaln(counts + 1) + np.log(widths)
+        mass = np.exp(np.maximum(ways + counts * (log_odds - log_total) - shape * log_total, -600))
+        return counts, mass / mass.sum(axis=0)
+
+    def simulate(self, eta: Floats, aux: Floats, like: Response, rng: np.random.Generator) -> Response:
+        shape = np.exp(aux[0])
+        mean = rng.gamma(shape, self.expected(eta, aux)[0] * like.exposure / shape)
+        return Response(
+            np.minimum(rng.poisson(np.minimum(mean, 10.0 * self.top)), self.top).astype(float), like.exposure
+        )
+
+    def check_statistics(self, response: Response, weights: Floats) -> dict[str, float]:
+        mean, spread = moments(response.values, weights)
+        return {"mean": mean, "SD": spread, "share at 0": float(weights @ (response.values == 0) / weights.sum())}

@@ -1,0 +1,1 @@
+"""Imputation, and the pooling of what is computed from it."""

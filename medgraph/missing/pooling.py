@@ -1,0 +1,70 @@
+"""Imputed data sets as one weighted stack, and how much its rows overstate their evidence."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from medgraph.arrays import Flags, Floats, Ints, group_sums
+from medgraph.missing.imputation import impute
+from medgraph.study.study import Study
+from medgraph.study.variables import is_absent
+
+COPIES = 5
+MOST_PREDICTORS = 25
+
+
+@dataclass(frozen=True, eq=False)
+class Stack:
+    """Complete rows once, and each incomplete row once for every imputation, at a share of its weight.
+
+    Its log likelihood is the mean over the imputations, so one search pools them.
+    """
+
+    study: Study
+    source: Ints  # the row of the original study
+    copy: Ints  # the imputation, from one; zero for a complete row
+
+    @classmethod
+    def of(cls, study: Study, seed: int, leave_missing: str | None = None) -> "Stack":
+        rows = np.arange(len(study.weights))
+        filled = [name for name in study.incomplete if name != leave_missing]
+        if not filled:
+            return cls(study, rows, np.zeros_like(rows))
+        gaps = np.any([is_absent(study.columns[name]) for name in filled], axis=0)
+        source = np.concatenate([rows[~gaps], np.tile(rows[gaps], COPIES)])
+        copy = np.concatenate([np.zeros(np.sum(~gaps), int), np.repeat(np.arange(1, COPIES + 1), gaps.sum())])
+        stacked = study.rows(source, study.weights[source] / np.where(copy > 0, COPIES, 1))
+        completed = impute(study, COPIES, seed, MOST_PREDICTORS)
+        columns = {
+            name: np.concatenate([study.columns[name][~gaps], *(each.study.columns[name][gaps] for each in completed)])
+            for name in filled
+        }
+        return cls(replace(stacked, columns={**stacked.columns, **columns}), source, copy)
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether rows are independent and observed, so that no criterion needs correcting."""
+        return self.study.cluster is None and not self.copy.any()
+
+    def weights_for(self, counts: Floats) -> Floats:
+        """The stack's weights where the original rows have these counts."""
+        return counts[self.source] / np.where(self.copy > 0, COPIES, 1)
+
+    def inflation(self, scores: Floats, rows: Ints | Flags, weights: Floats) -> Floats:
+        """For each row of `scores`, the variance of its weighted sum over what independent, observed rows would give.
+
+        Repeated visits add the design effect of Rao and Scott, and imputation Rubin's relative increase in variance.
+        """
+        weighted = scores * weights
+        independent = np.maximum(np.einsum("ij,ij->i", weighted, scores), 1e-300)
+        ratio = np.ones(len(scores))
+        if self.study.cluster is not None:
+            source, cluster = self.source[rows], self.study.cluster[rows]
+            by_row = group_sums(weighted, source, source.max() + 1)
+            alone = (by_row**2) @ (1 / np.maximum(np.bincount(source, weights), 1e-300))
+            together = np.square(group_sums(weighted, cluster, cluster.max() + 1)).sum(axis=1)
+            ratio = np.where(alone > 1e-200, together / np.maximum(alone, 1e-200), 1)
+        if self.copy.any():
+            by_copy = COPIES * weighted @ (self.copy[rows][:, None] == np.arange(1, COPIES + 1)).astype(float)
+            ratio = ratio + (1 + 1 / COPIES) * by_copy.var(axis=1, ddof=1) / independent
+        return ratio
