@@ -1,0 +1,1 @@
+"""The Bayesian g-formula: Stan programs, runners, standardisation, effects, sensitivity."""

@@ -1,0 +1,142 @@
+"""An analysis refitted with a hidden binary confounder U (Yimer et al., equations 9 to 11).
+
+U's parameters, called the bias, are its log odds in controls, their change with treatment, and its coefficient in each
+mediator's model and in the outcome's. The models of measured confounders are left as they are.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property, partial
+
+import numpy as np
+from scipy import special
+
+from medgraph.arrays import Floats
+from medgraph.errors import MedgraphError
+from medgraph.gformula.analysis import Analysis, Key
+from medgraph.gformula.clustering import joint_normal
+from medgraph.gformula.laplace import LogDensity, Normal, approximate, find_mode
+from medgraph.gformula.program import confounder_dose, stan_data
+from medgraph.gformula.runners import Density
+from medgraph.gformula.sampling import dataset_of_draws, sample_posterior
+from medgraph.running import generator
+
+REFITS = 1024
+# The curvature changes slowly with the bias, so the other refits take it from the nearest of these.
+CURVED_REFITS = 64
+LARGE = 8_000  # rows x models, beyond which a quarter of the refits are made
+TOLERANCE = 0.05
+
+
+class Confounded:
+    def __init__(self, analysis: Analysis) -> None:
+        self.analysis = analysis
+        self.skipped = analysis.chain.n_confounders
+        self.models = analysis.models[self.skipped :]
+        self.n_bias = len(self.models) + 2
+        self.posteriors = analysis.posteriors[self.skipped :]
+        self.plain = [
+            joint_normal([posterior.normal_of(number) for posterior in self.posteriors])
+            for number in range(len(analysis.datasets))
+        ]
+        self.free = np.hstack([posterior.free for posterior in self.posteriors])
+        self._densities: dict[int, Density] = {}
+
+    def _given(self, bias: Floats, dataset: int) -> LogDensity:
+        """The log density at a fixed bias, in units where the plain posterior is a standard normal."""
+        if dataset not in self._densities:
+            unit_prior = np.zeros(self.n_bias), np.ones(self.n_bias)
+            self._densities[dataset] = Density(stan_data(self.models, self.analysis.datasets[dataset], unit_prior))
+        density, (mode, root) = self._densities[dataset], self.plain[dataset]
+
+        def whitened(point: Floats) -> tuple[float, Floats]:
+            value, gradient = density(np.concatenate([mode + root @ point, bias]))
+            return value, gradient[: len(mode)] @ root
+
+        return whitened
+
+    @cached_property
+    def _standard(self) -> Normal:
+        return Normal(np.zeros(self.free.shape[1]), np.eye(self.free.shape[1]))
+
+    def without_feedback(self, center: Floats, scale: Floats, uniform: bool, seed: int) -> dict[Key, Floats]:
+        """Draw the bias from its prior and refit. Each plain draw is carried to the same place in a refit's posterior.
+
+        So every delta shares its random numbers, the plain fit's skew and cluster correction carry over, and the
+        result tends to the plain fit as the bias tends to zero.
+        """
+        from scipy.stats import qmc
+
+        n_datasets = len(self.plain)
+        n_refits = REFITS // (4 if len(self.analysis.study.weights) * len(self.models) > LARGE else 1)
+        shares = qmc.Sobol(self.n_bias, rng=generator(seed, "bias")).random(n_refits)
+        n_refits = min(n_refits, len(self.free)) if scale.any() else n_datasets
+        biases = _from_prior(special.ndtri(shares[:n_refits]), center, scale, uniform)
+        # Naming U's states the other way round changes every sign and nothing else.
+        shapes = (biases[:, :, None] * biases[:, None, :]).reshape(n_refits, -1)
+        owner = dataset_of_draws(len(self.free), n_datasets)
+        blocks = [
+            np.array_split(np.flatnonzero(owner == number), len(range(number, n_refits, n_datasets)))
+            for number in range(n_datasets)
+        ]
+        moved, bias_of_draw = np.empty_like(self.free), np.empty((len(self.free), self.n_bias))
+        whiteners = [np.linalg.inv(root) for _, root in self.plain]
+        curved: list[Normal] = []
+        for refit, bias in enumerate(biases):
+            dataset = refit % n_datasets
+            density, guess = self._given(bias, dataset), self._standard
+            distances = np.square(shapes[: len(curved)] - shapes[refit]).sum(axis=1)
+            if curved and distances.min() < np.square(shapes[refit]).sum():
+                guess = curved[int(distances.argmin())]
+            if refit < CURVED_REFITS:
+                shift, spread = approximate(density, guess._replace(root=self._standard.root), TOLERANCE)
+                curved.append(Normal(shift, spread))
+            else:
+                shift, spread = find_mode(density, guess, TOLERANCE)[0], guess.root
+            rows, (mode, root) = blocks[dataset][refit // n_datasets], self.plain[dataset]
+            moved[rows] = mode + (shift + (self.free[rows] - mode) @ whiteners[dataset].T @ spread.T) @ root.T
+            bias_of_draw[rows] = bias
+        return self.analysis.standardise(*self.with_bias(moved, bias_of_draw))[0]
+
+    def with_feedback(self, center: Floats, scale: Floats, uniform: bool, seed: int) -> dict[Key, Floats]:
+        """The paper's joint posterior, in which the data update the bias too."""
+        analysis = self.analysis
+        if analysis.study.cluster is not None:
+            raise MedgraphError("feedback=True treats rows as independent, so it cannot be used with id. Leave it out.")
+        posterior = sample_posterior(
+            "the hidden confounder",
+            [partial(stan_data, self.models, dataset, (center, scale), uniform) for dataset in analysis.datasets],
+            np.append(self.plain[0].mode, np.full(self.n_bias, 0.1)),
+            analysis.options.sampling_of(len(self.free)),
+            generator(seed, "feedback"),
+        )
+        free, raw = np.split(posterior.free, [-self.n_bias], axis=1)
+        return analysis.standardise(*self.with_bias(free, _from_prior(raw, center, scale, uniform)))[0]
+
+    def along(self, direction: Floats, strengths: Floats) -> Iterator[tuple[list[Floats], Floats]]:
+        """The mode as the bias grows in one direction, on the first data set."""
+        guess, (mode, root) = self._standard, self.plain[0]
+        for strength in strengths:
+            guess = guess._replace(mode=find_mode(self._given(strength * direction, 0), guess, TOLERANCE / 10)[0])
+            yield self.with_bias((mode + root @ guess.mode)[None], strength * direction[None])
+
+    def with_bias(self, free: Floats, bias: Floats) -> tuple[list[Floats], Floats]:
+        """The arguments of `Analysis.standardise`. U's prevalence is that of the whole sample, in both arms."""
+        study = self.analysis.study
+        doses, kind = np.unique(confounder_dose(study), return_inverse=True)
+        shares = np.bincount(kind, study.weights) / study.weights.sum()
+        pairs, pair_of_draw = np.unique(bias[:, :2], axis=0, return_inverse=True)
+        prevalence = np.array([shares @ special.expit(intercept + slope * doses) for intercept, slope in pairs])[
+            pair_of_draw
+        ]
+        untouched = [
+            posterior.free if len(free) > 1 else posterior.normal_of(0).mode[None]
+            for posterior in self.analysis.posteriors[: self.skipped]
+        ]
+        parts = np.split(free, np.cumsum([model.n_parameters for model in self.models])[:-1], axis=1)
+        return [*untouched, *parts], np.vstack(
+            [prevalence, bias.T[:2], np.zeros((self.skipped, len(bias))), bias.T[2:]]
+        )
+
+
+def _from_prior(normals: Floats, center: Floats, scale: Floats, uniform: bool) -> Floats:
+    return center + scale * (2 * special.ndtr(normals) - 1 if uniform else normals)

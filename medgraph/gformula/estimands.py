@@ -1,0 +1,138 @@
+"""Each effect as a weighted sum of the outcome's means in counterfactual worlds."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from medgraph.arrays import Floats
+from medgraph.study.study import Contrast, Study
+
+SCALES = {"difference": lambda means: means, "risk_ratio": np.log, "rate_ratio": np.log, "odds_ratio": special.logit}
+# The two interaction parts of the four-way decomposition. Like the remainder, they can be exactly zero.
+INTERACTIONS = ("interaction_reference", "interaction_mediated")
+INDIRECT = ("nie", "iie", "sie")
+
+
+class World(NamedTuple):
+    arm: float  # the treatment that the outcome and any confounders receive
+    mediator_arms: tuple[float, ...] = ()  # the treatment that each mediator responds to
+    natural: bool = False  # mediators keep their dependence on the confounders that the outcome meets
+    apart: tuple[int, float] | None = None  # one mediator, drawn independently of the others under this treatment
+    fixed: tuple[float, ...] = ()  # values that the mediators are held at
+
+
+class Estimand(NamedTuple):
+    effect: str
+    mediators: tuple[str, ...]
+    contrast: str
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    worlds: Sequence[World]
+    estimands: Sequence[Estimand]
+    weights: Floats  # estimands x worlds
+
+    @property
+    def main_weights(self) -> Floats:
+        return self.weights[[estimand.effect not in (*INTERACTIONS, "remainder") for estimand in self.estimands]]
+
+
+Sum = list[tuple[float, World]]
+
+
+def _difference(high: World, low: World) -> Sum:
+    return [(1.0, high), (-1.0, low)]
+
+
+def _scaled(factor: float, *sums: Sum) -> Sum:
+    return [(factor * weight, world) for terms in sums for weight, world in terms]
+
+
+def sequence_of(study: Study) -> list[list[int]]:
+    """The mediators' places, grouped by the declared order. Empty unless it places them all, in two groups or more."""
+    ranks = [study.roles.rank(name) for name in study.roles.candidates]
+    known = sorted({rank for rank in ranks if rank is not None})
+    if None in ranks or len(known) < 2:
+        return []
+    return [[place for place, rank in enumerate(ranks) if rank == group] for group in known]
+
+
+def plan_effects(study: Study, fixed: tuple[float, ...]) -> Plan:
+    sums = {
+        Estimand(effect, names, contrast.label): terms
+        for contrast in study.contrasts
+        for (effect, names), terms in _effects(study, contrast, fixed).items()
+    }
+    totals: dict[World, Floats] = defaultdict(lambda: np.zeros(len(sums)))
+    for row, terms in enumerate(sums.values()):
+        for weight, world in terms:
+            totals[world][row] += weight
+    return Plan(list(totals), list(sums), np.array(list(totals.values())).T)
+
+
+def _effects(study: Study, contrast: Contrast, fixed: tuple[float, ...]) -> dict[tuple[str, tuple[str, ...]], Sum]:
+    names, confounded = study.roles.candidates, bool(study.roles.confounders)
+    off, on = contrast.control, contrast.treated
+
+    def world(arm: float, mediator_arm: float, natural: bool = False) -> World:
+        return World(arm, (mediator_arm,) * len(names), natural and confounded)
+
+    total = _difference(world(on, on, natural=True), world(off, off, natural=True))
+    if not names:
+        return {("total", names): total}
+    joint = {
+        "nie_control": _difference(world(off, on), world(off, off)),
+        "nie_treated": _difference(world(on, on), world(on, off)),
+        "nie": [],
+        "nde_control": _difference(world(on, off), world(off, off)),
+        "nde_treated": _difference(world(on, on), world(off, on)),
+        "nde": [],
+        "total": total,
+        "cde": _difference(World(on, fixed=fixed), World(off, fixed=fixed)),
+    }
+    for effect in ("nie", "nde"):
+        joint[effect] = _scaled(0.5, joint[f"{effect}_control"], joint[f"{effect}_treated"])
+    joint["interaction_reference"] = joint["nde_control"] + _scaled(-1, joint["cde"])
+    joint["interaction_mediated"] = joint["nie_treated"] + _scaled(-1, joint["nie_control"])
+    effects = {(effect, names): terms for effect, terms in joint.items()}
+
+    def interventional(place: int) -> Sum:
+        """One mediator's margin moves while the others stay with the outcome's arm; the mean over the two arms."""
+        changes = [
+            _difference(*(world(arm, arm)._replace(apart=(place, own)) for own in (on, off))) for arm in (off, on)
+        ]
+        return _scaled(0.5, *changes)
+
+    def sequential(group: list[int]) -> Sum:
+        """Earlier groups have already left the outcome's arm, and later ones still follow it."""
+
+        def switched(arm: float, other: float, upto: int) -> World:
+            return World(arm, (other,) * upto + (arm,) * (len(names) - upto))
+
+        first, end = group[0], group[-1] + 1
+        from_control = _difference(switched(off, on, end), switched(off, on, first))
+        return _scaled(0.5, from_control, _difference(switched(on, off, first), switched(on, off, end)))
+
+    groups = sequence_of(study)
+    parts = {("sie", tuple(names[place] for place in group)): sequential(group) for group in groups}
+    if len(names) > 1 and not groups:
+        parts = {("iie", (name,)): interventional(place) for place, name in enumerate(names)}
+    effects |= parts
+    effects |= {
+        ("iie", (names[place],)): interventional(place) for group in groups if len(group) > 1 for place in group
+    }
+    if confounded or (parts and not groups):
+        effects["remainder", names] = total + _scaled(-1, joint["nde"], *(parts.values() or [joint["nie"]]))
+    return effects
+
+
+def on_scale(weights: Floats, means: Floats, scale: str) -> Floats:
+    """Effects from one measure's means (worlds x draws), with ratios left as logs."""
+    if scale != "difference":
+        means = np.clip(means, 1e-300, 1 - 1e-16 if scale == "odds_ratio" else np.inf)
+    return weights @ SCALES[scale](means)

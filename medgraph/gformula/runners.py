@@ -1,0 +1,141 @@
+"""The two programs that execute Stan code. Nothing else in medgraph imports either."""
+
+import hashlib
+import logging
+import os
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import stanli
+
+from medgraph.arrays import Floats
+from medgraph.errors import MedgraphError
+from medgraph.gformula.program import StanData, stan_program
+
+SAMPLERS = ("stanli", "cmdstan")
+
+
+class Tuning(NamedTuple):
+    warmup: int
+    acceptance: float
+    thin: int
+
+
+@cache
+def _intermediate_code() -> str:
+    return stanli.stan_to_mir(stan_program())
+
+
+class Density:
+    """The program's log density on one data set. One thread at a time may use it."""
+
+    def __init__(self, data: StanData) -> None:
+        self.data = data
+        self.model = stanli.Model(mir=_intermediate_code(), data=data)
+
+    def __call__(self, point: Floats) -> tuple[float, Floats]:
+        """The log density and its gradient; minus infinity where they cannot be computed."""
+        try:
+            value, gradient = self.model.log_prob_grad(point)
+        except RuntimeError:
+            return -np.inf, np.zeros_like(point)
+        return (value, gradient) if abs(value) < np.inf else (-np.inf, np.zeros_like(point))
+
+
+def run_nuts(
+    sampler: str,
+    density: Density,
+    starts: Floats,
+    covariance: Floats,
+    draws: int,
+    tuning: Tuning,
+    seed: int,
+    cores: int,
+) -> tuple[Floats, int]:
+    """Chains x draws x parameters, and the number of divergences."""
+    if sampler == "cmdstan":
+        return _run_cmdstan(density.data, starts, covariance, draws, tuning, seed, cores)
+    fit = density.model.sample(
+        chains=len(starts),
+        parallel_chains=cores,
+        seed=seed,
+        inits=starts,
+        warmup=tuning.warmup,
+        samples=draws * tuning.thin,
+        thin=tuning.thin,
+        delta=tuning.acceptance,
+        metric="dense_e",
+        inv_metric=covariance,
+        refresh=0,
+    )
+    return fit.draws(), int(fit.divergences.sum())
+
+
+def convergence(chains: Floats) -> tuple[float, float]:
+    """The worst rank-normalised split R-hat and the least bulk or tail effective size, by Stan's estimators."""
+    names = [f"p{place}" for place in range(chains.shape[2])]
+    summary = stanli.Fit(names, chains, None, max_depth=0, seed=0).summary()
+    return float(summary.r_hat.max()), float(np.minimum(summary.ess_bulk, summary.ess_tail).min())
+
+
+def require_cmdstan() -> str:
+    import cmdstanpy
+
+    try:
+        return cmdstanpy.cmdstan_path()
+    except ValueError:
+        raise MedgraphError(
+            'sampler="cmdstan" needs CmdStan, which was not found. Install it with `conda install -c conda-forge cmdstan` '
+            "or `python -m cmdstanpy.install_cmdstan`, or set CMDSTAN to its folder. The default sampler needs neither."
+        ) from None
+
+
+@cache
+def _compiled(cmdstan: str) -> Any:
+    """Compiled once into the user's cache folder, under a name that changes with the program and with CmdStan."""
+    import cmdstanpy
+    import platformdirs
+
+    logging.getLogger("cmdstanpy").disabled = True  # it narrates every chain
+    key = hashlib.sha256(f"{cmdstan} {cmdstanpy.cmdstan_version()} {stan_program()}".encode()).hexdigest()[:16]
+    folder = platformdirs.user_cache_path("medgraph", ensure_exists=True)
+    executable = folder / f"model-{key}{'.exe' * (os.name == 'nt')}"
+    if not executable.exists():
+        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+            source = Path(scratch, "medgraph.stan")
+            source.write_text(stan_program(), "utf-8")
+            try:
+                os.replace(cmdstanpy.compile_stan_file(source), executable)
+            except ValueError as error:
+                raise MedgraphError(
+                    f"CmdStan could not compile the model. Check that its C++ compiler is on the path. {str(error)[-600:]}"
+                ) from None
+    return cmdstanpy.CmdStanModel(exe_file=executable)
+
+
+def _run_cmdstan(
+    data: StanData, starts: Floats, covariance: Floats, draws: int, tuning: Tuning, seed: int, cores: int
+) -> tuple[Floats, int]:
+    size = data["P"]
+    with tempfile.TemporaryDirectory() as scratch:
+        fit = _compiled(require_cmdstan()).sample(
+            data,
+            chains=len(starts),
+            parallel_chains=cores,
+            seed=seed,
+            inits=[{"theta": start[:size], "bias_raw": start[size:]} for start in starts],
+            iter_warmup=max(tuning.warmup, 500),  # CmdStan always adapts the metric, which takes longer
+            iter_sampling=draws * tuning.thin,
+            thin=tuning.thin,
+            adapt_delta=tuning.acceptance,
+            metric="dense_e",
+            inv_metric=covariance,
+            sig_figs=17,
+            output_dir=scratch,
+            show_progress=False,
+        )
+        wanted = [place for place, name in enumerate(fit.column_names) if not name.endswith("__")]
+        return np.ascontiguousarray(fit.draws()[:, :, wanted].transpose(1, 0, 2)), int(fit.divergences.sum())
