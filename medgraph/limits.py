@@ -9,6 +9,7 @@ OBSERVATIONS = 999_999_999  # the sum of a count column
 LEVELS = 200  # of one categorical variable
 ARMS = 20
 LOGLINEAR_VARIABLES = 500
+TERMWISE_VARIABLES = 60  # in the graphical and hierarchical spaces
 TABLE_CELLS = 4_194_304  # of one margin that a loglinear model needs
 MODEL_COEFFICIENTS = 1_000  # of one regression in the g-formula
 MEDIATORS = 20

@@ -1,0 +1,1 @@
+"""Separators, decompositions and chordality; no data."""

@@ -1,0 +1,1 @@
+"""Margins, fits and scores of hierarchical loglinear models."""
