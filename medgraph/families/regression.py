@@ -149,15 +149,23 @@ class Regression:
 
         return wald_statistics(fit.coefficients, fit.covariance, fit.active, starts, stops)
 
-    def influences(self, fit: Fit) -> Floats:
-        """Design rows x equations x observations: each one's pull on a coefficient, in or out of the model, up to scale."""
-        matrix, rows = self.design.matrix, self.derivatives(fit)
-        predictors = matrix[fit.active]
-        covariance = _inverse(self._information(predictors, rows), self.ridge)
-        own = covariance @ parameter_scores(predictors, rows)
-        pulls = matrix[:, None] * rows.score
-        pulls -= (self._shared_information(predictors, rows, matrix).T @ own).reshape(pulls.shape)
-        pulls[fit.active] = own[: fit.coefficients.size].reshape(len(predictors), *rows.score.shape)
+    def gain_of(self, fit: Fit, added: Ints) -> float:
+        """The score statistic for adding these design rows together. The fit need not have quite converged."""
+        rows, predictors = self.derivatives(fit), self.design.matrix[np.append(fit.active, added)]
+        score = np.append(predictors @ (self.weights * rows.score).T, rows.aux_score @ self.weights)
+        own = np.delete(score, np.arange(fit.coefficients.size, len(predictors) * len(rows.score)))
+        return float(
+            score @ _inverse(self._information(predictors, rows), self.ridge) @ score - own @ fit.covariance @ own
+        )
+
+    def influences(self, fit: Fit, wanted: Ints) -> Floats:
+        """Wanted design rows x equations x observations: the pull on a coefficient, in or out of the model, up to scale."""
+        others, predictors, rows = self.design.matrix[wanted], self.design.matrix[fit.active], self.derivatives(fit)
+        own = _inverse(self._information(predictors, rows), self.ridge) @ parameter_scores(predictors, rows)
+        pulls = others[:, None] * rows.score
+        pulls -= (self._shared_information(predictors, rows, others).T @ own).reshape(pulls.shape)
+        inside = own[: fit.coefficients.size].reshape(len(predictors), *rows.score.shape)
+        pulls[np.isin(wanted, fit.active)] = inside[np.isin(fit.active, wanted)]
         return pulls
 
 

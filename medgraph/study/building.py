@@ -95,10 +95,10 @@ def build_study(data: object, given: Mapping[str, Any], *, missing: str = "imput
         participants(frame, roles.id, weights),
         set_aside=set_aside,
         notes=tuple(notes),
-        missing_counts=_missing_counts(columns, weights, arms, treatment),
     )
-    if study.incomplete and missing == "drop":
-        study = _complete_cases(study)
+    if study.incomplete:
+        study = replace(study, missing_counts=study.count_missing())
+        study = _complete_cases(study) if missing == "drop" else study
     return checked(replace(study, contrasts=_contrasts(study))).collapsed()
 
 
@@ -232,20 +232,6 @@ def _add_exposures(frame: pd.DataFrame, roles: Roles, encoded: dict[str, Encoded
         encoded[name] = variable, np.where(unknown, blank, column).astype(column.dtype)
         # The filler serves only rows whose own value is missing.
         encoded[source] = Variable(source, "continuous"), np.where(unknown, np.median(amount[~unknown]), amount)
-
-
-def _missing_counts(
-    columns: Mapping[str, NDArray[Any]], weights: Floats, arms: Ints, treatment: Variable
-) -> pd.DataFrame:
-    labels = [f"{treatment.name} = {level}" for level in treatment.levels] or ["all"]
-    sizes = np.bincount(arms, weights)
-    rows = [
-        (name, label, round(gaps), round(size))
-        for name, column in columns.items()
-        if (absent := is_absent(column)).any()
-        for label, gaps, size in zip(labels, np.bincount(arms, weights * absent), sizes, strict=True)
-    ]
-    return pd.DataFrame(rows, columns=["variable", "arm", "missing", "observations"])
 
 
 def _complete_cases(study: Study) -> Study:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -61,6 +61,11 @@ class Study:
         """The variables with a missing value."""
         return tuple(name for name, column in self.columns.items() if is_absent(column).any())
 
+    @cached_property
+    def exposures(self) -> frozenset[str]:
+        """The columns that are only follow-up times or offsets."""
+        return frozenset(filter(None, (variable.exposure for variable in self.variables.values())))
+
     def values(self, name: str) -> Floats:
         """A column as floats: numbers, or the places of levels; NaN where missing."""
         column = self.columns[name]
@@ -89,6 +94,25 @@ class Study:
         columns = {name: column[chosen] for name, column in self.columns.items()}
         return replace(self, columns=columns, weights=weights, cluster=cluster)
 
+    def part(self, weights: Floats) -> "Study":
+        """The rows at these weights as a study of their own, with its own levels and counts of missing values."""
+        part = self.rows(weights > 0, weights[weights > 0]).without_empty_levels()
+        return replace(part, missing_counts=part.count_missing()) if self.incomplete else part
+
+    def count_missing(self) -> pd.DataFrame:
+        labels = [f"{self.treatment.name} = {level}" for level in self.treatment.levels] or ["all"]
+        totals = partial(np.bincount, self.arms(), minlength=len(labels))
+        rows = [
+            (name, label, round(gaps), round(size))
+            for name in self.incomplete
+            for label, gaps, size in zip(
+                labels, totals(self.weights * is_absent(self.columns[name])), totals(self.weights), strict=True
+            )
+        ]
+        return (
+            pd.DataFrame(rows, columns=["variable", "arm", "missing", "observations"]) if rows else self.missing_counts
+        )
+
     def without_empty_levels(self) -> "Study":
         """Levels that no row has are dropped, except those of the treatment, which the contrasts refer to."""
         variables, columns = dict(self.variables), dict(self.columns)
@@ -104,7 +128,13 @@ class Study:
         roles = replace(self.roles, **changes)
         names = columns_in_use(roles, self.variables)
         variables = {name: self.variables[name] for name in names}
-        return replace(self, roles=roles, variables=variables, columns={n: self.columns[n] for n in names}).collapsed()
+        counts = (
+            self.missing_counts[self.missing_counts["variable"].isin(names)]
+            if len(self.missing_counts)
+            else self.missing_counts
+        )
+        columns = {name: self.columns[name] for name in names}
+        return replace(self, roles=roles, variables=variables, columns=columns, missing_counts=counts).collapsed()
 
     def fingerprint(self) -> str:
         """Equal for equal data, however the file was saved."""

@@ -1,0 +1,229 @@
+"""The regressions of a study's variables on one another, on the whole study or on a subsample."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from medgraph.arrays import Floats, Ints
+from medgraph.discovery.base import graph_variables
+from medgraph.discovery.criteria import SearchSettings
+from medgraph.discovery.stepwise import Predictors, Selection, Stepwise
+from medgraph.families import family_for
+from medgraph.families.base import Response
+from medgraph.families.regression import Design, Fit, Regression, regression_for
+from medgraph.missing.pooling import Stack
+
+# Extended BIC's extra 2 log p for each predictor is phased in between these numbers of predictors.
+FEW, MANY = 10, 200
+
+
+class Evidence(NamedTuple):
+    """For one link. `statistic` is the likelihood ratio, corrected for repeated visits and imputation."""
+
+    statistic: float
+    df: int
+    penalty: float
+
+    @property
+    def margin(self) -> float:
+        """How much the link improves the criterion."""
+        return self.statistic - self.penalty
+
+
+NO_EVIDENCE = Evidence(0.0, 0, math.inf)
+
+
+class Regressions:
+    """What subsamples share: the design, and each link's inflation, which the whole study estimates best."""
+
+    def __init__(self, stack: Stack, settings: SearchSettings, response_only: str | None = None) -> None:
+        self.stack, self.settings = stack, settings
+        self.predictors = Predictors(
+            stack.study, [name for name in graph_variables(stack.study) if name != response_only]
+        )
+        self._inflations: dict[tuple[str, tuple[str, ...]], Floats] = {}
+        self.starts: dict[str, Fit] = {}
+
+    @cached_property
+    def whole(self) -> "Sample":
+        return Sample(self, self.stack.study.weights)
+
+    def inflation(self, response: str, forced: Sequence[str], open_: Sequence[str]) -> Floats:
+        """By predictor. It depends on the residuals, so it is taken again after a forward pass."""
+        inflation = np.ones(len(self.predictors.names))
+        key = (response, tuple(forced))
+        if self.stack.is_plain or self.whole.regression(response) is None:
+            return inflation
+        if key not in self._inflations:
+            rows = self.whole.rows_with(response)
+            for is_first in (True, False):
+                stepwise = self.whole.stepwise(response, forced, open_, inflation)
+                selection = stepwise.empty() if is_first else stepwise.climb(stepwise.empty(), adding=True)
+                wanted = self.predictors.rows_of([*open_, *forced], False)
+                pulls = stepwise.regression.influences(selection.fit, wanted)
+                ratios = np.ones(len(self.predictors.matrix))
+                ratios[wanted] = (
+                    self.stack.inflation(pulls.reshape(-1, len(rows)), rows, stepwise.regression.weights)
+                    .reshape(len(wanted), -1)
+                    .mean(axis=1)
+                )
+                inflation = np.array(
+                    [max(1, ratios[first:end].mean()) if end > first else 1 for first, _, end in self.predictors.bounds]
+                )
+            self._inflations[key] = inflation
+        return self._inflations[key]
+
+
+class Sample:
+    def __init__(self, shared: Regressions, weights: Floats) -> None:
+        self.shared, self.predictors, self.study = shared, shared.predictors, shared.stack.study
+        self.rows, self.weights = np.flatnonzero(weights), weights
+        self.design = self._design(self.rows)
+        self._regressions: dict[str, Regression | None] = {}
+
+    def _design(self, rows: Ints) -> Design:
+        matrix = self.predictors.matrix
+        return Design(matrix if len(rows) == matrix.shape[1] else matrix.take(rows, axis=1), self.weights[rows])
+
+    def rows_with(self, name: str) -> Ints:
+        return self.rows[~np.isnan(self.study.values(name)[self.rows])] if name in self.study.incomplete else self.rows
+
+    def regression(self, name: str) -> Regression | None:
+        """None where the variable does not vary in this sample."""
+        if name not in self._regressions:
+            rows, variable = self.rows_with(name), self.study.variables[name]
+            response = Response.of(self.study, name).rows(rows)
+            varies = len(rows) > 1 and (
+                response.values.any() if variable.type == "survival" else np.ptp(response.values) > 0
+            )
+            design = self.design if len(rows) == len(self.rows) else self._design(rows)
+            self._regressions[name] = (
+                regression_for(family_for(variable, response, design.weights), design, response) if varies else None
+            )
+        return self._regressions[name]
+
+    def penalty(self, n: float, inflation: float) -> float:
+        """For one parameter, in the inflated log likelihood's units."""
+        return inflation * self.shared.settings.criterion.penalty(n / inflation)
+
+    def stepwise(self, name: str, forced: Sequence[str], open_: Sequence[str], inflation: Floats) -> Stepwise:
+        regression = self.regression(name)
+        assert regression is not None
+        n, bounds = regression.weights.sum(), self.predictors.bounds
+        penalties = {value: self.penalty(n, value) for value in set(inflation.tolist())}
+        sizes = (bounds - bounds[:, :1]) * regression.family.n_equations
+        costs = sizes * np.array([penalties[value] for value in inflation.tolist()])[:, None]
+        if self.shared.settings.criterion.rule == "bic":
+            costs += (sizes > 0) * inflation[:, None] * extended_penalty(len(open_))
+        forced_rows = self.predictors.rows_of(forced, regression.family.has_intercept)
+        return Stepwise(regression, self.predictors, forced_rows, self.predictors.flags(open_), costs)
+
+    def select(self, name: str, forced: Sequence[str], open_: Sequence[str]) -> "Neighbourhood":
+        if self.regression(name) is None:
+            return Neighbourhood(self, None, None, np.ones(0))
+        inflation = self.shared.inflation(name, forced, open_)
+        stepwise = self.stepwise(name, forced, open_, inflation)
+        return Neighbourhood(self, stepwise, stepwise.select(self.shared.settings.direction), inflation)
+
+    def one_link_each(
+        self, names: Sequence[str], forced: Sequence[str], cause: str, exact: bool
+    ) -> dict[str, Evidence]:
+        """Each variable's dependence on one cause, given the forced ones. Unless exact, clear cases keep their score test."""
+        first, _, end = self.predictors.bounds[self.predictors.place[cause]]
+        continuous = [name for name in names if self.study.variables[name].type == "continuous"]
+        statistics = dict(zip(continuous, self._least_squares_links(continuous, forced, cause).tolist(), strict=True))
+        n, links = self.design.weights.sum(), {}
+        for name in names:
+            inflation = float(self.shared.inflation(name, forced, [cause])[self.predictors.place[cause]])
+            penalty, df = self.penalty(n, inflation), int(end - first)
+            if name not in statistics:
+                regression = self.regression(name)
+                if regression is None:
+                    links[name] = NO_EVIDENCE
+                    continue
+                df *= regression.family.n_equations
+                statistics[name] = self._link(name, regression, forced, cause, None if exact else df * penalty)
+            links[name] = Evidence(statistics[name] / inflation, df, df * penalty / inflation)
+        return links
+
+    def _least_squares_links(self, names: Sequence[str], forced: Sequence[str], cause: str) -> Floats:
+        rows = self.predictors.bounds[[self.predictors.place[name] for name in names], 0]
+        totals = np.square(self.design.matrix[rows]) @ self.design.weights
+        left = []
+        for given in (forced, [*forced, cause]):
+            active = self.predictors.rows_of(given, True)
+            products = self.design.products(active)
+            fitted = np.linalg.solve(products[:, active] + 1e-7 * np.eye(len(active)), products[:, rows])
+            left.append(np.maximum(totals - np.einsum("ij,ij->j", fitted, products[:, rows]), 1e-6))
+        return self.design.weights.sum() * np.log(left[0] / left[1])
+
+    def _link(
+        self, name: str, regression: Regression, forced: Sequence[str], cause: str, threshold: float | None
+    ) -> float:
+        active = self.predictors.rows_of(forced, regression.family.has_intercept)
+        added = self.predictors.rows_of([cause], False)
+        if (
+            self is not self.shared.whole
+            and name not in self.shared.starts
+            and (whole := self.shared.whole.regression(name))
+        ):
+            self.shared.starts[name] = whole.fit(active)
+        start = None if self is self.shared.whole else self.shared.starts.get(name)
+        if threshold is not None:
+            rough = regression.fit(active, start, tolerance=0.5)
+            score = regression.gain_of(rough, added)
+            if not threshold / regression.slack < score < threshold * regression.slack:
+                return score
+            start = rough
+        smaller = regression.fit(active, start)
+        return max(0.0, 2 * (regression.fit(np.union1d(active, added), smaller).log_lik - smaller.log_lik))
+
+
+class Neighbourhood:
+    """One variable's selected predictors, and the evidence for any of them given the others."""
+
+    def __init__(
+        self, sample: Sample, stepwise: Stepwise | None, selection: Selection | None, inflation: Floats
+    ) -> None:
+        self.predictors, self.stepwise, self.selection, self.inflation = (
+            sample.predictors,
+            stepwise,
+            selection,
+            inflation,
+        )
+        states = () if selection is None else selection.states.nonzero()[0].tolist()
+        self.chosen = tuple(self.predictors.names[place] for place in states)
+        self.agree = selection is None or selection.agree
+
+    def evidence(self, name: str) -> tuple[Evidence, int]:
+        """And the state, in, that it is best in. For a forced variable, the evidence against leaving it out."""
+        stepwise, selection, place = self.stepwise, self.selection, self.predictors.place[name]
+        if stepwise is None or selection is None:
+            return NO_EVIDENCE, 0
+        fullest = int(self.predictors.fullest[place])
+        held = int(selection.states[place]) if stepwise.is_open[place] else fullest
+        without = stepwise.moved(selection, place, 0) if held else selection
+        options = []
+        for state in [held] if held else range(1, fullest + 1):
+            gain = 2 * (
+                (selection if held else stepwise.moved(selection, place, state)).fit.log_lik - without.fit.log_lik
+            )
+            df = (
+                int(self.predictors.bounds[place, state] - self.predictors.bounds[place, 0])
+                * stepwise.regression.family.n_equations
+            )
+            inflation = float(self.inflation[place])
+            options.append(
+                (Evidence(max(gain, 0) / inflation, df, float(stepwise.costs[place, state]) / inflation), state)
+            )
+        return max(options, key=lambda option: option[0].margin)
+
+
+def extended_penalty(n_predictors: int) -> float:
+    """Chen and Chen's 2 gamma log p, with gamma rising from 0 to 1 as the predictors grow many."""
+    if n_predictors <= FEW:
+        return 0.0
+    return 2 * math.log(n_predictors) * min(1, math.log(n_predictors / FEW) / math.log(MANY / FEW))

@@ -1,0 +1,148 @@
+"""Forward and backward selection of one variable's predictors.
+
+A predictor is out (state 0), in (1), or for an ordinal one in as a factor rather than a score (2). Score and Wald
+statistics rank the moves, and only those that might be best are fitted.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from medgraph.arrays import Flags, Floats, Ints
+from medgraph.families.regression import Fit, Regression
+from medgraph.study.study import Study
+from medgraph.study.terms import Term
+
+MOST_IN_FULL_MODEL = 30  # with more open predictors, the backward pass starts from the forward result
+ROWS_A_COEFFICIENT = 5
+
+
+class Predictors:
+    """Every variable's rows of the design, and the moves between its states."""
+
+    def __init__(self, study: Study, names: Sequence[str]) -> None:
+        self.names = list(names)
+        self.place = {name: place for place, name in enumerate(names)}
+        blocks = [Term.of(study, name).score_first(study.values(name)) for name in names]
+        self.matrix = np.vstack([np.ones(len(study.weights)), *blocks])
+        ends = np.cumsum([1, *map(len, blocks)])
+        has_score = np.array([study.variables[name].type == "ordinal" for name in names])
+        # Variables x states: where the variable's rows end in that state.
+        self.bounds = np.column_stack([ends[:-1], np.where(has_score, ends[:-1] + 1, ends[1:]), ends[1:]])
+        self.fullest = np.where(self.bounds[:, 2] > self.bounds[:, 1], 2, 1)
+        moves = [
+            (place, low, high)
+            for place, top in enumerate(self.fullest.tolist())
+            for low, high in ((0, 1), (0, 2), (1, 2))
+            if high <= top and len(blocks[place])
+        ]
+        self.variable, self.low, self.high = np.array(moves).T
+        self.starts, self.stops = self.bounds[self.variable, self.low], self.bounds[self.variable, self.high]
+
+    def flags(self, names: Sequence[str]) -> Flags:
+        chosen = np.zeros(len(self.names), bool)
+        chosen[[self.place[name] for name in names]] = True
+        return chosen
+
+    def rows_of(self, names: Sequence[str], intercept: bool) -> Ints:
+        spans = [range(self.bounds[self.place[name], 0], self.bounds[self.place[name], 2]) for name in names]
+        return np.array(sorted([0] * intercept + [row for span in spans for row in span]), np.int64)
+
+
+class Selection(NamedTuple):
+    states: Ints
+    fit: Fit
+    agree: bool = True
+
+
+class Stepwise:
+    """Minimises minus twice the log likelihood plus `costs`, which is variables x states."""
+
+    def __init__(
+        self, regression: Regression, predictors: Predictors, forced: Ints, is_open: Flags, costs: Floats
+    ) -> None:
+        self.regression, self.predictors, self.forced, self.is_open, self.costs = (
+            regression,
+            predictors,
+            forced,
+            is_open,
+            costs,
+        )
+        moves = np.flatnonzero(is_open[predictors.variable])
+        self.variable, self.low, self.high = predictors.variable[moves], predictors.low[moves], predictors.high[moves]
+        self.starts, self.stops = predictors.starts[moves], predictors.stops[moves]
+        self.prices = costs[self.variable, self.high] - costs[self.variable, self.low]
+        self.room = regression.weights.sum() / ROWS_A_COEFFICIENT / regression.family.n_equations
+
+    def score(self, selection: Selection) -> float:
+        return float(self.costs[np.arange(len(self.costs)), selection.states].sum() - 2 * selection.fit.log_lik)
+
+    def empty(self) -> Selection:
+        return Selection(np.zeros(len(self.costs), np.int64), self.regression.fit(self.forced))
+
+    def select(self, direction: str) -> Selection:
+        states = self.predictors.fullest * self.is_open
+        rows = self.predictors.rows_of(
+            [name for name, state in zip(self.predictors.names, states, strict=True) if state], False
+        )
+        from_full = self.is_open.sum() <= MOST_IN_FULL_MODEL and len(rows) + len(self.forced) <= self.room
+        forward = None if direction == "backward" and from_full else self.climb(self.empty(), adding=True)
+        if direction == "forward" and forward is not None:
+            return forward
+        if from_full or forward is None:
+            start = Selection(
+                states, self.regression.fit(np.union1d(self.forced, rows), forward.fit if forward else None)
+            )
+        else:
+            start = forward
+        backward = self.climb(start, adding=False)
+        if direction == "backward" or forward is None or np.array_equal(forward.states, backward.states):
+            return backward
+        return min(forward, backward, key=lambda end: round(self.score(end), 6))._replace(agree=False)
+
+    def moved(self, selection: Selection, variable: int, state: int) -> Selection:
+        first, end, last = self.predictors.bounds[variable, [0, state, 2]].tolist()
+        active = selection.fit.active
+        before, after = active.searchsorted((first, last)).tolist()
+        states = selection.states.copy()
+        states[variable] = state
+        return Selection(
+            states,
+            self.regression.fit(
+                np.concatenate([active[:before], np.arange(first, end), active[after:]]), selection.fit
+            ),
+        )
+
+    def climb(self, current: Selection, adding: bool) -> Selection:
+        regression = self.regression
+        origin, goal, prices = (self.low, self.high, self.prices) if adding else (self.high, self.low, -self.prices)
+        while True:
+            possible = current.states[self.variable] == origin
+            if adding:  # the cap on the model's size
+                possible &= self.stops - self.starts <= max(self.room, len(self.forced) + 3) - len(current.fit.active)
+            moves = possible.nonzero()[0]
+            if not len(moves):
+                return current
+            if adding:
+                hopes = (
+                    prices[moves]
+                    - regression.gains(current.fit, self.starts[moves], self.stops[moves]) * regression.slack
+                )
+            else:
+                hopes = (
+                    prices[moves]
+                    + regression.losses(current.fit, self.starts[moves], self.stops[moves]) / regression.slack
+                )
+            best, choice = 0.0, None
+            for place in hopes.argsort(kind="stable").tolist():
+                if not hopes[place] < best - 1e-4:
+                    break
+                move = moves[place]
+                trial = self.moved(current, self.variable[move], goal[move])
+                change = prices[move] - 2 * (trial.fit.log_lik - current.fit.log_lik)
+                if change < best - 1e-6:
+                    best, choice = change, trial
+            if choice is None:
+                return current
+            current = choice

@@ -1,0 +1,173 @@
+"""The undirected method on categorical data: a loglinear search (Dobra, Buhikire and Voss)."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from medgraph.arrays import Floats, Ints, group_sums
+from medgraph.discovery.base import Finding, Method, graph_variables
+from medgraph.discovery.criteria import SPACES, Criterion, SearchSettings
+from medgraph.discovery.searching import SPACE_CLASSES, LoglinearSearch
+from medgraph.discovery.spaces import Ends
+from medgraph.discovery.undirected import UndirectedDiscovery, alternative, outcomes_of
+from medgraph.errors import MedgraphError
+from medgraph.graphs.decomposition import Nomination, TreatmentGraph
+from medgraph.graphs.masks import Generators, edges_of, mask_of, members, neighbours_of, union
+from medgraph.loglinear.fit import model_name
+from medgraph.loglinear.solution import resolve_zeros
+from medgraph.missing.pooling import Stack
+from medgraph.study.roles import as_list
+from medgraph.study.study import Study
+from medgraph.study.table import Table
+
+MOST_REFITTED_VARIABLES = 8
+LEAST_WEIGHT = 1e-7
+
+
+class Tabular(Method):
+    def __init__(self, study: Study, settings: SearchSettings, stack: Stack, structural_zeros: Any, seed: int) -> None:
+        self.study, self.settings, self.stack, self.seed = study, settings, stack, seed
+        names = graph_variables(study)
+        self.table, self.cell = Table.of(
+            [study.variables[n] for n in names], [stack.study.columns[n] for n in names], stack.study.weights
+        )
+        self.zeros = resolve_zeros(self.table, structural_zeros)
+        self.inflation = None if stack.is_plain else self._pair_inflation()
+        self.space = SPACE_CLASSES[settings.space](
+            self.table, settings, self.inflation, [mask_of(zero) for zero in self.zeros]
+        )
+        self.releases_lock = self.space.releases_lock and settings.direction != "exhaustive"
+        self._findings: dict[Generators, Finding] = {}
+
+    def _pair_inflation(self) -> Floats:
+        """Rao and Scott's first-order correction of each pair's test of independence."""
+        weights, rows = self.stack.study.weights, np.arange(len(self.cell))
+        residuals = []
+        for codes, size in zip(self.table.codes[:, self.cell], self.table.shape, strict=True):
+            indicators = codes == np.arange(1, size)[:, None]
+            residuals.append(indicators - (indicators @ weights / weights.sum())[:, None])
+        inflation = np.ones((len(residuals),) * 2)
+        for one, other in combinations(range(len(residuals)), 2):
+            scores = (residuals[one][:, None] * residuals[other]).reshape(-1, len(rows))
+            scores -= (scores @ weights / weights.sum())[:, None]
+            inflation[one, other] = inflation[other, one] = max(1, self.stack.inflation(scores, rows, weights).mean())
+        return inflation
+
+    def nominate(self, model: Generators, names: tuple[str, ...] | None = None) -> Nomination:
+        roles = self.study.roles
+        graph = TreatmentGraph(names or self.table.names, model, roles.treatment, {*roles.baseline, *roles.confounders})
+        return graph.nominate(roles.outcome)
+
+    def _finding(self, ends: Ends) -> Finding:
+        model, names = ends.chosen, self.table.names
+        if model not in self._findings:
+            edges = tuple((names[one], names[other]) for one, other in edges_of(model))
+            self._findings[model] = Finding(model_name(model, names), edges, self.nominate(model).mediators, True)
+        return self._findings[model] if ends.forward == ends.backward else self._findings[model]._replace(agree=False)
+
+    def discover(self) -> "TabularDiscovery":
+        search = LoglinearSearch(self.space, self.space.trace(), self.zeros, self.seed)
+        nomination = self.nominate(search.trace.ends.chosen)
+        return TabularDiscovery(
+            self, self._finding(search.trace.ends), outcomes_of(self.study, nomination), nomination, search
+        )
+
+    def findings(self, counts: Floats) -> tuple[list[Finding], Ints]:
+        if not self.stack.is_plain:  # otherwise the study's rows are the table's cells, in the same order
+            counts = group_sums(
+                np.array([self.stack.weights_for(row) for row in counts]), self.cell, len(self.table.counts)
+            )
+        ends, places = self.space.run(counts)
+        return [self._finding(each) for each in ends], places
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class TabularDiscovery(UndirectedDiscovery):
+    finder: Tabular
+    search: LoglinearSearch
+
+    @cached_property
+    def weights(self) -> dict[str, float]:
+        """For each candidate, the summed weight of the rival models that nominate it."""
+        totals = dict.fromkeys(self.study.roles.candidates, 0.0)
+        models, _, weights = self.search.ranking
+        for model, weight in zip(models, weights[weights > LEAST_WEIGHT].tolist(), strict=False):
+            for name in self.finder.nominate(model).mediators:
+                totals[name] += weight
+        return totals
+
+    def _screening(self) -> pd.DataFrame:
+        table = super()._screening()
+        return table.assign(weight=table["candidate"].map(self.weights))
+
+    @cached_property
+    def _nearest(self) -> list[int]:
+        """The variables that the costly spaces are tried on: all, or those nearest the treatment in the selected graph."""
+        names, roles = self.finder.table.names, self.study.roles
+        neighbours = neighbours_of(self.search.trace.ends.chosen)
+        near = [names.index(name) for name in (roles.treatment, roles.outcome) if name is not None]
+        while fresh := union(neighbours[place] for place in near) & ~mask_of(near):
+            near += members(fresh)
+        return sorted(list(dict.fromkeys([*near, *range(len(names))]))[:MOST_REFITTED_VARIABLES])
+
+    def _alternatives(self) -> list[dict[str, Any]]:
+        finder, rows = self.finder, []
+        for space in SPACES:
+            places = (
+                list(range(len(finder.table.names)))
+                if space in ("decomposable", finder.settings.space)
+                else self._nearest
+            )
+            table = finder.table if len(places) == len(finder.table.names) else finder.table.keeping(places)
+            kept = {name.casefold() for name in table.names}
+            edges = {
+                role: [
+                    pair
+                    for pair in as_list(getattr(finder.settings, role))
+                    if {str(end).casefold() for end in pair} <= kept
+                ]
+                for role in ("required", "forbidden")
+            }
+            ties = [mask_of(map(places.index, zero)) for zero in finder.zeros if set(zero) <= set(places)]
+            inflation = None if finder.inflation is None else finder.inflation[np.ix_(places, places)]
+            for rule in ("aic", "bic"):
+                settings = replace(finder.settings, criterion=Criterion(rule), **edges)
+                if space != settings.space:
+                    settings = replace(settings, space=space, direction="both", max_order=None)
+                try:
+                    model = SPACE_CLASSES[space](table, settings, inflation, ties).trace().ends.chosen
+                except MedgraphError:  # the required edges rule this space out
+                    continue
+                rows.append(
+                    alternative(space, rule, finder.nominate(model, table.names), model_name(model, table.names))
+                )
+        return rows
+
+    def search_lines(self) -> list[str]:
+        corrected = "The criterion is corrected for repeated visits and imputed values; a G² test would not be."
+        return self.search.search_lines() + [corrected] * (not self.finder.stack.is_plain)
+
+    def detail_lines(self) -> list[str]:
+        model = self.search.model
+        lines = [
+            *(model.fit_lines(model.is_listable) if self.finder.stack.is_plain else []),
+            *self.search.rival_lines(),
+        ]
+        weighty = sorted(
+            (name for name, weight in self.weights.items() if weight >= 0.005), key=lambda name: -self.weights[name]
+        )
+        if weighty:
+            lines.append(
+                f"Weight of being nominated: {', '.join(f'{name} {self.weights[name]:.2f}' for name in weighty[:8])}."
+            )
+        lines += super().detail_lines()
+        if len(self._nearest) < len(self.finder.table.names):
+            lines.append(f"The other spaces were searched on the {len(self._nearest)} variables nearest the treatment.")
+        return lines
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"search": self.search.to_dict(with_test=self.finder.stack.is_plain)}

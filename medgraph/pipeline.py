@@ -1,0 +1,184 @@
+"""`analyze`: discovery, its stability, the effects, and their sensitivity."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from medgraph import __version__, limits
+from medgraph.discovery.base import Discovery
+from medgraph.discovery.discovering import DiscoveryOptions
+from medgraph.errors import MedgraphError, check_between, check_whole
+from medgraph.gformula.effects import Effects, keyed_table, COLUMNS
+from medgraph.gformula.mediation import estimate
+from medgraph.gformula.options import Options
+from medgraph.gformula.sensitivity import DELTAS, Sensitivity, assess_sensitivity, checked_deltas
+from medgraph.gformula.shifting import Missingness, assess_missingness, checked_shifts
+from medgraph.gformula.specification import survival_horizon
+from medgraph.results import Result, listed
+from medgraph.running import generator, single_blas_thread
+from medgraph.stability.result import Stability
+from medgraph.stability.subsampling import REPLICATES, checked_design, subsample
+from medgraph.study.building import build_study, checked
+from medgraph.study.study import Study
+
+FORMAT = 1  # of results.json
+CURVE = (0.3, 0.5, 0.7, 0.9)
+MOST_OUTCOMES = 4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Analysis(Result):
+    """A stage that had nothing to work on, or was switched off, is None."""
+
+    study: Study
+    discovery: Discovery
+    stability: Stability | None
+    effects: Effects | None
+    sensitivity: Sensitivity | None
+    missingness: Missingness | None
+    arguments: Mapping[str, Any]  # all that a rerun needs besides the data
+    source: Mapping[str, Any]  # the file and sheet, if read_data read them
+
+    @property
+    def screening(self) -> pd.DataFrame:
+        """One row for every candidate: its evidence, its stability and its verdict."""
+        return self.discovery.tidy() if self.stability is None else self.stability.screening()
+
+    def tidy(self) -> pd.DataFrame:
+        """The effects."""
+        return keyed_table([], COLUMNS) if self.effects is None else self.effects.tidy()
+
+    def summary(self) -> str:
+        from medgraph.report.narrative import summary
+
+        return summary(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        stages = ("discovery", "stability", "effects", "sensitivity", "missingness")
+        return {
+            "format": FORMAT,
+            "medgraph": __version__,
+            "seed": int(self.arguments["seed"]),
+            "mediators": list(self.discovery.mediators),
+            "outcomes": list(self.discovery.outcomes),
+            "study": self.study.to_dict(),
+            **{stage: None if getattr(self, stage) is None else getattr(self, stage).to_dict() for stage in stages},
+        }
+
+    def save(self, folder: str | os.PathLike[str]) -> Path:
+        """Write the report, its figures and tables, results.json and study.toml. The folder appears whole or not at all."""
+        from medgraph.report.folder import save
+
+        return save(self, Path(folder))
+
+
+def analyze(
+    data: object,
+    *,
+    missing: str = "impute",
+    split: float | None = None,
+    replicates: int = REPLICATES,
+    fractions: Any = None,
+    delta: Any = DELTAS,
+    shift: Any = None,
+    scheduler: str | None = None,
+    progress: bool | None = None,
+    **arguments: Any,
+) -> Analysis:
+    """Find the mediators, see how stable that finding is, estimate their effects, and probe those for confounding.
+
+    Takes the roles, and the options of `discover` and of `mediate`; docs/reference.md defines them all. Intervals are
+    widened for having selected the mediators on the same rows, unless `split` keeps a share of the participants for
+    discovery alone. `replicates=0` skips stability, `delta=None` sensitivity, and `shift` adds a shift analysis.
+
+    >>> analyze(data, treatment="IC", baseline=["TIME"], count="count").save("hiv-results")
+    """
+    given = dict(
+        arguments, missing=missing, split=split, replicates=replicates, fractions=fractions, delta=delta, shift=shift
+    )
+    options = Options(**{field.name: arguments.pop(field.name) for field in fields(Options) if field.name in arguments})
+    finding = DiscoveryOptions.take(arguments)
+    design = _stability_design(fractions, replicates)
+    deltas, shifts = None if delta is None else checked_deltas(delta), None if shift is None else checked_shifts(shift)
+    study = build_study(data, arguments, missing=missing)
+    if study.roles.outcome is not None:
+        survival_horizon(study, options.horizon)  # a wrong one is refused before the long stages
+    first, second = (study, study) if split is None else _split(study, split, options.seed)
+
+    with single_blas_thread():
+        discovery = finding.method_for(first, options.seed).discover()
+    effects = _effects(discovery, second, options, is_split=split is not None)
+    stability = subsample(discovery, design, options.seed, options.n_jobs, scheduler, progress) if design else None
+    sensitivity = assess_sensitivity(effects, delta=deltas) if effects and discovery.mediators and deltas else None
+    missingness = (
+        assess_missingness(effects, shift=shifts)
+        if effects and shifts and effects.analyses[0].study.incomplete
+        else None
+    )
+    source = {key: getattr(data, "attrs", {}).get(key) for key in ("source", "sheet")}
+    given = {name: value for name, value in given.items() if name != "n_jobs"} | {"seed": options.seed}
+    return Analysis(study, discovery, stability, effects, sensitivity, missingness, given, source)
+
+
+def _stability_design(fractions: Any, replicates: int) -> dict[float, int]:
+    """By default all the replicates at one half, and a fifth as many at each other point of the curve."""
+    check_whole("replicates", replicates, 0, limits.SUBSAMPLES)
+    if replicates == 0:
+        return {}
+    design = checked_design(CURVE if fractions is None else fractions, replicates)
+    return {share: size if share == 0.5 or fractions is not None else -(-size // 5) for share, size in design.items()}
+
+
+def _effects(discovery: Discovery, study: Study, options: Options, is_split: bool) -> Effects | None:
+    """With no mediator, a named outcome still gets its total effect."""
+    if not discovery.outcomes:
+        return None
+    mediators, candidates = discovery.mediators, study.roles.candidates
+    kept = discovery.kept_in_outcome_model if mediators else ()
+    confounders = (*study.roles.confounders, *kept) if mediators else ()
+    outcomes = discovery.outcomes[:MOST_OUTCOMES]
+    considered = (*candidates, *study.set_aside, *study.roles.confounders, *["mediator"] * (not mediators))
+    options = options if mediators else replace(options, interaction=False, mediator_value=None)
+    analyses = tuple(estimate(study, mediators, outcome, confounders, options, considered) for outcome in outcomes)
+    notes = []
+    if len(outcomes) < len(discovery.outcomes):
+        notes.append(
+            f"Effects are estimated on the {len(outcomes)} nearest outcomes, {listed(outcomes)}. Use mediate for the others."
+        )
+    if is_split:
+        notes.append(
+            f"The mediators were selected on {discovery.study.size_text()}, and the effects estimated on the other {study.n:,}."
+        )
+    # The false coverage rate of Benjamini and Yekutieli (2005).
+    selected = len(mediators) / len(candidates) if mediators and not is_split else 1
+    return Effects(analyses, options.interval if selected == 1 else 1 - (1 - options.interval) * selected, tuple(notes))
+
+
+def _split(study: Study, share: float, seed: int) -> tuple[Study, Study]:
+    """Two parts with no participant in both, each with its share of every arm. Nothing is imputed before this."""
+    check_between("split", share, 0, 1)
+    rng, arms = generator(seed, "split"), study.arms()
+    sizes = study.weights.astype(np.int64)
+    if study.cluster is not None:
+        sizes, arms = np.ones(study.n_participants, np.int64), arms[np.unique(study.cluster, return_index=True)[1]]
+    taken = np.zeros(len(sizes))
+    for arm in np.unique(arms):
+        taken[arms == arm] = rng.multivariate_hypergeometric(
+            sizes[arms == arm], round(share * sizes[arms == arm].sum())
+        )
+    if study.cluster is not None:
+        taken = taken[study.cluster] * study.weights
+    parts = []
+    for weights in (taken, study.weights - taken):
+        try:
+            if not weights.any():
+                raise MedgraphError("It is empty.")
+            parts.append(checked(study.part(weights)))
+        except MedgraphError as error:
+            raise MedgraphError(f"split={share:g} leaves a part that cannot be analysed. {error}") from None
+    return parts[0], parts[1]

@@ -1,0 +1,1 @@
+"""Subsampling around any discovery."""
