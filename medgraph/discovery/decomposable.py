@@ -1,7 +1,7 @@
 """The decomposable space: chordal graphs, whose likelihoods are sums over margins."""
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -31,10 +31,6 @@ class Decomposable(Space):
         for one, other in edges_of(terms):
             graph[one, other] = graph[other, one] = 1
         return graph
-
-    def _model(self, first: Ints, second: Ints) -> Generators:
-        edges = [1 << one | 1 << other for one, other in zip(first.tolist(), second.tolist(), strict=True)]
-        return cliques([*self.required, *edges])
 
     @cached_property
     def _entropies(self) -> tuple[BulkEntropies, Ints, Ints]:
@@ -109,19 +105,11 @@ class Decomposable(Space):
         penalties = np.array([self.penalty(size) for size in sizes])[kind]
         return self._search(counts, self._plan, penalties, math.log(self.criterion.alpha) * self.criterion.is_test)
 
-    @cached_property
-    def _unpacked(self) -> dict[bytes, Generators]:
-        return {}
-
     def _ends(self, packed: Ints) -> Ends:
-        models = []
-        for words in packed[:-1].reshape(2, -1):
-            key = words.astype("<u4").tobytes()
-            if key not in self._unpacked:
-                first, second = np.triu_indices(len(self.table.variables), 1)
-                bits = list(members(int.from_bytes(key, "little")))
-                self._unpacked[key] = self._model(first[bits], second[bits])
-            models.append(self._unpacked[key])
+        words = packed.astype("<u4").tobytes()[:-4]
+        models = [
+            _unpack(len(self.table.variables), half) for half in (words[: len(words) // 2], words[len(words) // 2 :])
+        ]
         return Ends(models[0], models[1], models[packed[-1]])
 
     def climb_all(self, counts: Floats) -> tuple[list[Ends], Ints]:
@@ -156,5 +144,16 @@ class Decomposable(Space):
             for _, (one, other) in zip(range(2 * NEAR_MOVES), legal, strict=False):
                 moved = np.triu(graph)
                 moved[one, other] ^= 1
-                rivals.append(self._model(*np.nonzero(moved)))
+                rivals.append(_model(len(graph), *np.nonzero(moved)))
         return rivals
+
+
+def _model(size: int, first: Ints, second: Ints) -> Generators:
+    edges = [1 << one | 1 << other for one, other in zip(first.tolist(), second.tolist(), strict=True)]
+    return cliques([*(1 << place for place in range(size)), *edges])
+
+
+@lru_cache(maxsize=4096)
+def _unpack(size: int, words: bytes) -> Generators:
+    present = list(members(int.from_bytes(words, "little")))
+    return _model(size, *(ends[present] for ends in np.triu_indices(size, 1)))

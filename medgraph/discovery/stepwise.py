@@ -102,7 +102,8 @@ class Stepwise:
         return min(forward, backward, key=lambda end: round(self.score(end), 6))._replace(agree=False)
 
     def moved(self, selection: Selection, variable: int, state: int) -> Selection:
-        first, end, last = self.predictors.bounds[variable, [0, state, 2]].tolist()
+        bounds = self.predictors.bounds[variable].tolist()
+        first, end, last = bounds[0], bounds[state], bounds[2]
         active = selection.fit.active
         before, after = active.searchsorted((first, last)).tolist()
         states = selection.states.copy()

@@ -90,7 +90,7 @@ class Count(Family):
         counts, widths = (along_first_axis(part, eta) for part in _summation_rule(self.top, resolution))
         shape = np.exp(aux[0])
         log_odds = eta[0] + self.origin - aux[0]
-        log_total = np.logaddexp(0, log_odds)
+        log_total = np.log1p(np.exp(np.minimum(log_odds, 300)))
         ways = special.gammaln(counts + shape) - special.gammaln(shape) - special.gammaln(counts + 1) + np.log(widths)
         mass = np.exp(np.maximum(ways + counts * (log_odds - log_total) - shape * log_total, -600))
         return counts, mass / mass.sum(axis=0)

@@ -4,7 +4,7 @@ vector count_log_lik(data vector y, data array[] int level, data vector exposure
   real shape = exp(aux[1]);
   vector[rows(constants)] ways = lgamma(constants + shape) - lgamma(shape);
   vector[rows(y)] log_odds = eta + exposure - aux[1];
-  return ways[level] + y .* log_odds - (y + shape) .* log1p(exp(log_odds));
+  return ways[level] + y .* log_odds - (y + shape) .* log(1 + exp(log_odds));
 }
 
 real count_log_prior(data vector constants, vector aux) {

@@ -14,7 +14,15 @@ class Link(NamedTuple):
     stan_flag: int
     cdf: Callable[[Floats], Floats]
     quantile: Callable[[Floats], Floats]
+    cumulative: Callable[[Floats, Floats], Floats]  # the cdf at each cut point less eta
     density: Callable[[Floats, Floats], tuple[Floats, Floats]]  # and its slope, from x and the cdf at x
+
+
+def _logistic_cumulative(cuts: Floats, eta: Floats) -> Floats:
+    """One exponential serves every cut point."""
+    odds = np.exp(np.minimum(eta, 300)) * np.exp(np.minimum(-cuts, 300))
+    odds += 1
+    return np.reciprocal(odds, out=odds)
 
 
 def _logistic_density(x: Floats, cdf: Floats) -> tuple[Floats, Floats]:
@@ -28,7 +36,9 @@ def _normal_density(x: Floats, cdf: Floats) -> tuple[Floats, Floats]:
 
 
 LINKS = {
-    "logit": Link("logistic", 0, special.expit, special.logit, _logistic_density),
-    "probit": Link("probit", 1, special.ndtr, special.ndtri, _normal_density),
+    "logit": Link("logistic", 0, special.expit, special.logit, _logistic_cumulative, _logistic_density),
+    "probit": Link(
+        "probit", 1, special.ndtr, special.ndtri, lambda cuts, eta: special.ndtr(cuts - eta), _normal_density
+    ),
 }
 TINY = 1e-150  # a probability whose square is still a number

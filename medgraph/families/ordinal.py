@@ -67,8 +67,11 @@ class Ordinal(Categorical):
         )
 
     def expected(self, eta: Floats, aux: Floats) -> Floats:
-        below = self.link.cdf(aux - eta)
-        return np.concatenate([below[:1], below[1:] - below[:-1], 1 - below[-1:]])
+        below = self.link.cumulative(aux, eta)
+        shares = np.empty((len(below) + 1, *below.shape[1:]))
+        shares[0], shares[-1] = below[0], 1 - below[-1]
+        np.subtract(below[1:], below[:-1], out=shares[1:-1])
+        return shares
 
     def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
         return self.codes[(aux < eta[0] + self.link.quantile(share)).sum(axis=0)]

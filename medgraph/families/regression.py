@@ -1,7 +1,10 @@
 """Weighted maximum likelihood for any family, on any subset of a design's columns."""
 
-from dataclasses import dataclass
-from functools import cached_property
+import importlib
+import math
+from functools import cache, cached_property, lru_cache
+from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
@@ -35,8 +38,7 @@ class Design:
         return (self.matrix[active] * self.weights) @ self.matrix.T
 
 
-@dataclass(frozen=True, eq=False, slots=True)
-class Fit:
+class Fit(NamedTuple):
     active: Ints  # the design rows in use, sorted
     coefficients: Floats  # active x equations
     aux: Floats
@@ -102,14 +104,15 @@ class Regression:
 
     def _shared_information(self, predictors: Floats, rows: Derivatives, others: Floats) -> Floats:
         """Between the model's parameters and the coefficients that `others` would have."""
-        shared = [
-            np.vstack([
-                (predictors[:, None] * (self.weights * rows.curvature[:, equation])).reshape(-1, len(self.weights)),
-                self.weights * rows.cross_curvature[:, equation],
-            ]) @ others.T
-            for equation in range(len(rows.score))
-        ]  # fmt: skip
-        return np.stack(shared, axis=2).reshape(len(shared[0]), len(others) * len(shared))
+        n_equations, size = len(rows.score), len(predictors) * len(rows.score)
+        left = np.empty((size + len(rows.aux_score), len(self.weights)))
+        shared = np.empty((len(left), len(others), n_equations))
+        for equation in range(n_equations):
+            by_equation = left[:size].reshape(len(predictors), n_equations, len(self.weights))
+            np.multiply(predictors[:, None], self.weights * rows.curvature[:, equation], out=by_equation)
+            np.multiply(self.weights, rows.cross_curvature[:, equation], out=left[size:])
+            shared[..., equation] = left @ others.T
+        return shared.reshape(len(left), len(others) * n_equations)
 
     def _information(self, predictors: Floats, rows: Derivatives) -> Floats:
         left = self._shared_information(predictors, rows, predictors)
@@ -134,20 +137,16 @@ class Regression:
 
     def gains(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
         """About twice the log likelihood gained by adding each range of design rows."""
-        from medgraph.families.kernels import score_statistics
-
         matrix, rows = self.design.matrix, self.derivatives(fit)
         shared = self._shared_information(matrix[fit.active], rows, matrix)
         score = (matrix @ (self.weights * rows.score).T).ravel()
-        return score_statistics(
+        return _kernels().score_statistics(
             matrix, self.weights * rows.curvature, score, shared, fit.covariance @ shared, starts, stops
         )
 
     def losses(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
         """About twice the log likelihood lost by removing each range of design rows."""
-        from medgraph.families.kernels import wald_statistics
-
-        return wald_statistics(fit.coefficients, fit.covariance, fit.active, starts, stops)
+        return _kernels().wald_statistics(fit.coefficients, fit.covariance, fit.active, starts, stops)
 
     def gain_of(self, fit: Fit, added: Ints) -> float:
         """The score statistic for adding these design rows together. The fit need not have quite converged."""
@@ -187,7 +186,7 @@ class LeastSquares(Regression):
         products = self.products.take(active)
         coefficients = inverse @ products
         variance = max((self.total - float(coefficients @ products)) / self.n, 1e-12)
-        log_sd = 0.5 * np.log(variance)
+        log_sd = 0.5 * math.log(variance)
         return Fit(active, coefficients[:, None], np.array([log_sd]), -self.n * (log_sd + 0.5), inverse * variance)
 
     def draw(self, fit: Fit, rng: np.random.Generator) -> tuple[Floats, Floats]:
@@ -196,13 +195,13 @@ class LeastSquares(Regression):
         return fit.coefficients + stretch * noise[:, None], fit.aux + np.log(stretch)
 
     def gains(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
-        from medgraph.families.kernels import score_statistics
-
-        variance = np.exp(2 * fit.aux[0])
+        variance = math.exp(2 * fit.aux[0])
         shared = self.design.products(fit.active)
         score = self.products - fit.coefficients[:, 0] @ shared
         solved = fit.covariance @ shared / variance
-        explained = score_statistics(self.design.matrix, self.weights[None, None], score, shared, solved, starts, stops)
+        explained = _kernels().score_statistics(
+            self.design.matrix, self.weights[None, None], score, shared, solved, starts, stops
+        )
         return -self.n * np.log(np.maximum(1 - explained / (self.n * variance), 1e-12 / variance))
 
     def losses(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
@@ -218,11 +217,19 @@ def parameter_scores(predictors: Floats, rows: Derivatives) -> Floats:
     return np.vstack([(predictors[:, None] * rows.score).reshape(-1, rows.score.shape[1]), rows.aux_score])
 
 
+@cache
+def _kernels() -> ModuleType:
+    """numba loads only when a search starts; imputation and the g-formula do without."""
+    return importlib.import_module("medgraph.families.kernels")
+
+
+_identity = lru_cache(maxsize=128)(np.eye)
+
+
 def _inverse(information: Floats, ridge: float) -> Floats:
-    """Overwrites its argument."""
     size = len(information)
     if size == 0:
         return information
-    information.flat[:: size + 1] += ridge
-    _, inverse, failed = lapack.dposv(information, np.eye(size))
-    return np.linalg.pinv(np.nan_to_num(information), hermitian=True) if failed else np.ascontiguousarray(inverse)
+    identity = _identity(size)
+    _, inverse, failed = lapack.dposv(information + ridge * identity, identity)
+    return np.linalg.pinv(np.nan_to_num(information), hermitian=True) if failed else inverse.T

@@ -24,6 +24,7 @@ FRACTIONS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 REPLICATES = 500
 VALUES_AT_ONCE = 500_000  # counts held for one batch of subsamples
 TASK_SECONDS = 0.5
+GROWTH = 40
 WORTH_PROCESSES = 4.0  # seconds of work; starting processes costs about half that
 
 
@@ -71,7 +72,8 @@ def _tallies(job: Job, n_jobs: int, scheduler: str | None) -> Iterator[tuple[ran
     while done < total and (done < 2 or seconds < TASK_SECONDS / 20):
         batch, began = range(done, min(total, done + size)), time.perf_counter()
         yield batch, job.run(batch)
-        seconds, done, size = time.perf_counter() - began, batch.stop, size * (8 if done else 1)
+        seconds = time.perf_counter() - began
+        done, size = batch.stop, size * (GROWTH if seconds < TASK_SECONDS / GROWTH else 1)
     if done == total:
         return
     each = seconds / np.sum(np.clip(job.replicates, batch.start, batch.stop) - batch.start)

@@ -48,10 +48,11 @@ def build_study(data: object, given: Mapping[str, Any], *, missing: str = "imput
     if not assigned.all():
         notes.append(f"Left out {counted(weights[~assigned].sum(), 'observation')} with no value of {treatment.name}.")
         frame, weights, dose = frame[assigned], weights[assigned], dose[assigned]
+    series = {str(name): column for name, column in frame.items()}
     if given.get("id") is None:
         explained = {roles.treatment, roles.outcome, roles.count, roles.time, *roles.baseline, *roles.confounders}
         explained |= set(roles.candidates) - by_pattern
-        suitability.ask_about_repeats(frame, [name for name in frame.columns if name not in explained], dose)
+        suitability.ask_about_repeats({name: column for name, column in series.items() if name not in explained}, dose)
     arms = dose if treatment.levels else np.zeros(len(dose), np.int16)
 
     roles, exposures = _exposures(roles)
@@ -61,7 +62,7 @@ def build_study(data: object, given: Mapping[str, Any], *, missing: str = "imput
     screened = set(roles.candidates) if mediators is None else by_pattern
     for name in [*roles.baseline, *roles.confounders, *roles.candidates, *filter(None, [roles.outcome])]:
         try:
-            variable, column = _encode(frame, roles, name)
+            variable, column = _encode(series[name], roles)
         except UnusableColumn as error:
             if name not in by_pattern:
                 raise
@@ -123,13 +124,14 @@ def checked(study: Study) -> Study:
     return replace(study.with_roles(**kept), notes=(*study.notes, f"Not adjusted for, being constant: {listed(idle)}."))
 
 
-def _encode(frame: pd.DataFrame, roles: Roles, name: str) -> Encoded:
+def _encode(column: pd.Series, roles: Roles) -> Encoded:
+    name = str(column.name)
     codes = roles.missing_codes.get(name, roles.missing_codes.get("*"))
-    return encode(frame[name], roles.types.get(name), roles.levels.get(name), codes)
+    return encode(column, roles.types.get(name), roles.levels.get(name), codes)
 
 
 def _treatment(frame: pd.DataFrame, roles: Roles) -> Encoded:
-    variable, column = _encode(frame, roles, roles.treatment)
+    variable, column = _encode(frame[roles.treatment], roles)
     if is_constant(column):
         raise MedgraphError(
             f"The treatment '{variable.name}' is the same in every row, so there is nothing to compare."

@@ -1,7 +1,7 @@
 """Columns that look like something other than a measurement."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -63,14 +63,13 @@ def lack_of_variation(column: NDArray[Any], by_arm: list[Ints], treatment: Varia
     return None
 
 
-def ask_about_repeats(frame: pd.DataFrame, unclaimed: Iterable[str], treatment: NDArray[Any]) -> None:
+def ask_about_repeats(unclaimed: Mapping[str, pd.Series], treatment: NDArray[Any]) -> None:
     """Stop where a column looks like a participant's id and repeats: visits counted as people narrow every interval."""
-    for name in unclaimed:
+    for name, column in unclaimed.items():
         named = bool(_ID_NAME.fullmatch(name))
-        column = frame[name]
         if not named and column.dtype.kind in "iuf":
-            head = column.to_numpy(float, na_value=0)[:SAMPLE_ROWS]
-            if not np.all(head == np.round(head)) or np.ptp(head) < FEWEST_PEOPLE - 1:
+            head = np.asarray(column.values[:SAMPLE_ROWS], float)
+            if (head > np.floor(head)).any() or not np.fmax.reduce(head) - np.fmin.reduce(head) >= FEWEST_PEOPLE - 1:
                 continue
         codes, distinct = pd.factorize(column)
         known = codes >= 0

@@ -132,7 +132,7 @@ def _refuse_stray_words(name: str, codes: NDArray[Any], words: list[str]) -> Non
 def _encode_numbers(
     name: str, column: pd.Series, declared: str | None, order: Sequence[Any] | None, missing_codes: Sequence[Any] | None
 ) -> tuple[Variable, NDArray[Any]]:
-    values = column.to_numpy(np.float64, na_value=np.nan)
+    values = column.to_numpy(np.float64)
     if missing_codes:
         numbers = [float(code) for code in map(str, missing_codes) if NUMBER.fullmatch(code) and "," not in code]
         values = np.where(np.isin(values, numbers), np.nan, values)
