@@ -24,6 +24,7 @@ from medgraph.running import generator, single_blas_thread
 from medgraph.stability.result import Stability
 from medgraph.stability.subsampling import REPLICATES, checked_design, subsample
 from medgraph.study.building import build_study, checked
+from medgraph.study.roles import as_list
 from medgraph.study.study import Study
 
 FORMAT = 1  # of results.json
@@ -70,11 +71,17 @@ class Analysis(Result):
             **{stage: None if getattr(self, stage) is None else getattr(self, stage).to_dict() for stage in stages},
         }
 
-    def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write the report, its figures and tables, results.json and study.toml. The folder appears whole or not at all."""
-        from medgraph.report.folder import save
+    def save(self, folder: str | os.PathLike[str], *, rerun_of: Path | None = None) -> Path:
+        """Write the report, its figures and tables, results.json and study.toml. The folder appears whole or not at all.
 
-        return save(self, Path(folder))
+        Earlier results in it are replaced, unless one was edited. `rerun_of` is a study file that may have been.
+        """
+        from medgraph.report.contents import folder_contents
+        from medgraph.report.folder import write_folder
+
+        place = Path(folder).expanduser()
+        write_folder(place, folder_contents(self, place.resolve()), rerun_of)
+        return place
 
 
 def analyze(
@@ -98,13 +105,12 @@ def analyze(
 
     >>> analyze(data, treatment="IC", baseline=["TIME"], count="count").save("hiv-results")
     """
-    given = dict(
-        arguments, missing=missing, split=split, replicates=replicates, fractions=fractions, delta=delta, shift=shift
-    )
     options = Options(**{field.name: arguments.pop(field.name) for field in fields(Options) if field.name in arguments})
     finding = DiscoveryOptions.take(arguments)
     design = _stability_design(fractions, replicates)
-    deltas, shifts = None if delta is None else checked_deltas(delta), None if shift is None else checked_shifts(shift)
+    deltas, shifts = (
+        check(values) if as_list(values) else [] for check, values in ((checked_deltas, delta), (checked_shifts, shift))
+    )
     study = build_study(data, arguments, missing=missing)
     if study.roles.outcome is not None:
         survival_horizon(study, options.horizon)  # a wrong one is refused before the long stages
@@ -121,7 +127,17 @@ def analyze(
         else None
     )
     source = {key: getattr(data, "attrs", {}).get(key) for key in ("source", "sheet")}
-    given = {name: value for name, value in given.items() if name != "n_jobs"} | {"seed": options.seed}
+    # Defaults are stored too, so that a study file keeps its meaning if one changes.
+    given = {
+        **arguments,
+        **vars(finding),
+        **vars(options),
+        "missing": missing,
+        "split": split,
+        "replicates": replicates,
+    }
+    given |= {"fractions": fractions, "delta": deltas, "shift": shifts or None}
+    del given["n_jobs"]
     return Analysis(study, discovery, stability, effects, sensitivity, missingness, given, source)
 
 

@@ -80,7 +80,7 @@ def interval_text(estimate: float, lower: float, upper: float) -> str:
     decimals = max(0, 1 - math.floor(math.log10(width / 2))) if 0 < width < math.inf else 3
     if 0 < lower < width / 10:  # a skewed ratio keeps its small end
         decimals = max(decimals, min(decimals + 2, 1 - math.floor(math.log10(lower))))
-    return f"{estimate:.{decimals}f} ({lower:.{decimals}f} to {upper:.{decimals}f})"
+    return f"{estimate:z.{decimals}f} ({lower:z.{decimals}f} to {upper:z.{decimals}f})"
 
 
 def table_text(table: pd.DataFrame) -> str:

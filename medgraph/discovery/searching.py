@@ -121,9 +121,14 @@ class LoglinearSearch(Result):
             lines[0] += " The two directions agree."
         return [*lines, *self.trace.notes]
 
-    def rival_lines(self) -> list[str]:
-        models, differences, _ = self.ranking
-        among = f"all {len(models):,} models" if self.is_exhaustive else f"the {len(models)} best models met"
+    @property
+    def rivals_words(self) -> str:
+        size = len(self.ranking[0])
+        return f"all {size:,} models" if self.is_exhaustive else f"the {size} best models met"
+
+    def rival_table(self) -> pd.DataFrame:
+        """The leading rivals as they are shown. Long ones are given by the terms that they swap."""
+        models = self.ranking[0]
         chosen = set(self.trace.ends.chosen)
         table = self.top_rivals(RIVALS_SHOWN)
         if table["model"].str.len().max() > LONGEST_NAME:
@@ -139,7 +144,11 @@ class LoglinearSearch(Result):
             weight=table["weight"].map("{:.2f}".format),
             model=(table["model"] + np.where(table["selected"], "  (selected)", "")).str.strip(),
         )
-        lines = [f"Weights among {among}:", table_text(table[["difference", "weight", "model"]])]
+        return table[["difference", "weight", "model"]]
+
+    def rival_lines(self) -> list[str]:
+        differences = self.ranking[1]
+        lines = [f"Weights among {self.rivals_words}:", table_text(self.rival_table())]
         if differences[0] < -1e-6 and not self.space.criterion.is_test:
             lines.append(f"A model that the steps did not reach scores {-differences[0]:.2f} better.")
         return lines

@@ -104,6 +104,10 @@ class TabularDiscovery(UndirectedDiscovery):
         table = super()._screening()
         return table.assign(weight=table["candidate"].map(self.weights))
 
+    def evidence_table(self) -> pd.DataFrame:
+        table = super().evidence_table()
+        return table.assign(weight=table["weight"].map("{:.2f}".format, na_action="ignore"))
+
     @cached_property
     def _nearest(self) -> list[int]:
         """The variables that the costly spaces are tried on: all, or those nearest the treatment in the selected graph."""

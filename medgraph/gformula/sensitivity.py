@@ -13,7 +13,7 @@ from medgraph.gformula.analysis import Analysis, Key
 from medgraph.gformula.confounding import Confounded
 from medgraph.gformula.effects import COLUMNS, DETAILS, Effects
 from medgraph.gformula.tipping import STRONGEST, tipping_points
-from medgraph.gformula.wording import MAIN, across, interval_words
+from medgraph.gformula.wording import MAIN, describe_setting, interval_words
 from medgraph.results import Result, records
 from medgraph.running import single_blas_thread
 from medgraph.study.roles import as_list
@@ -67,8 +67,7 @@ class Sensitivity(Result):
         return lines
 
     def summary(self) -> str:
-        closing = [self.method_words(), interval_words(self.effects), *self.tipping_words()]
-        return "\n\n".join([*across(self.effects, self.table, "delta", MAIN), "\n".join(closing)])
+        return describe_setting(self.effects, self.table, "delta", self.method_words(), self.tipping_words())
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -10,7 +10,7 @@ from medgraph.arrays import Floats, moments
 from medgraph.errors import MedgraphError, check_between, nearest
 from medgraph.gformula.analysis import IMPUTATIONS, Analysis, Key, run_analysis
 from medgraph.gformula.effects import COLUMNS, DETAILS, Effects
-from medgraph.gformula.wording import MAIN, across, effect_name, headline_rows, interval_words
+from medgraph.gformula.wording import MAIN, describe_setting, effect_name, headline_rows, interval_words
 from medgraph.missing.imputation import Completed, impute
 from medgraph.results import Result, records
 from medgraph.running import generator, single_blas_thread
@@ -51,8 +51,7 @@ class Missingness(Result):
         return lines
 
     def summary(self) -> str:
-        closing = [self.method_words(), interval_words(self.effects), *self.tipping_words()]
-        return "\n\n".join([*across(self.effects, self.table, "shift", MAIN), "\n".join(closing)])
+        return describe_setting(self.effects, self.table, "shift", self.method_words(), self.tipping_words())
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -113,19 +113,28 @@ def headline_rows(table: pd.DataFrame, analysis: Analysis, contrast: str) -> pd.
     return at_level(table, headline_measure(analysis, contrast).level)
 
 
-def across(effects: Effects, table: pd.DataFrame, setting: str, wanted: tuple[str, ...]) -> list[str]:
+def across(effects: Effects, table: pd.DataFrame, setting: str) -> list[tuple[str, pd.DataFrame]]:
     """A titled table for each contrast, with a row for each value of a sensitivity setting."""
     blocks = []
     for analysis in effects.analyses:
         for contrast in analysis.study.contrasts:
             lines = [
-                {setting: f"{value:g}", **{effect_name(row): row_text(row) for row in in_order(part, wanted)}}
+                {setting: f"{value:g}", **{effect_name(row): row_text(row) for row in in_order(part, MAIN)}}
                 for value, part in headline_rows(table, analysis, contrast.label).groupby(setting)
             ]
             if lines:
                 words = headline_measure(analysis, contrast.label).words
-                blocks.append(f"{title(analysis, contrast.label, words)}\n{table_text(pd.DataFrame(lines))}")
+                blocks.append((title(analysis, contrast.label, words), pd.DataFrame(lines)))
     return blocks
+
+
+def describe_setting(effects: Effects, table: pd.DataFrame, setting: str, method: str, tipping: list[str]) -> str:
+    blocks = [f"{heading}\n{table_text(grid)}" for heading, grid in across(effects, table, setting)]
+    return "\n\n".join([describe_studies(effects), *blocks, "\n".join([method, interval_words(effects), *tipping])])
+
+
+def describe_studies(effects: Effects) -> str:
+    return "\n".join(dict.fromkeys(line for analysis in effects.analyses for line in analysis.study.describe()))
 
 
 def held_at(analysis: Analysis) -> str:
@@ -195,10 +204,10 @@ def _cautions(analysis: Analysis) -> list[str]:
         if any(is_constant(study.columns[name][study.arms() == arm]) for arm in range(len(study.treatment.levels))):
             notes.append(f"{name} is constant in one arm, so its effects rest on the model's form, not on overlap.")
     if study.incomplete:
-        how = f"{len(analysis.datasets)} imputations within arms" if len(analysis.datasets) > 1 else "the model itself"
-        notes.append(
-            f"Missing values are taken as missing at random and filled by {how}; the effects refer to everyone."
-        )
+        how = f"imputed {len(analysis.datasets)} times within arms"
+        if len(analysis.datasets) == 1:
+            how = "their rows still inform the other models"
+        notes.append(f"Missing values are taken as missing at random, and {how}; the effects refer to everyone.")
     if study.cluster is not None:
         notes.append(f"Intervals count participants ({roles.id}) as the independent units.")
     if analysis.added_variance > 0.05:
@@ -207,7 +216,7 @@ def _cautions(analysis: Analysis) -> list[str]:
 
 
 def describe_effects(effects: Effects) -> str:
-    blocks = ["\n".join(dict.fromkeys(line for analysis in effects.analyses for line in analysis.study.describe()))]
+    blocks = [describe_studies(effects)]
     for analysis in effects.analyses:
         by_arm = ("nie_control", "nie_treated", "nde_control", "nde_treated", "cde") * analysis.options.interaction
         for contrast in analysis.study.contrasts:

@@ -95,6 +95,11 @@ class Stability(Result):
         often = [name for (own, name), curve in self.curves.items() if own == kind and curve.max() >= 0.1]
         return [name for name in dict.fromkeys([*first, *often]) if (kind, name) in self.curves][:most]
 
+    def doubtful_edges(self, most: int) -> list[str]:
+        """The edges that are selected often, those furthest from certain first."""
+        often = self.leading("edge", [], len(self.curves))
+        return sorted(often, key=lambda name: abs(self.curves["edge", name].mean() - 0.5))[:most]
+
     def headline(self) -> str:
         fraction, mediators = self.quoted_fraction, self.discovery.mediators
         where = f"In {self.replicates[fraction]:,} subsamples of {'half' if fraction == 0.5 else f'{fraction:.0%} of'} the {'data' if self.discovery.study.cluster is None else 'participants'}"
@@ -115,7 +120,7 @@ class Stability(Result):
         keys = [
             ("model", finding.model),
             *(("mediator", name) for name in self.leading("mediator", finding.mediators, NAMES_SHOWN)),
-            *(("edge", name) for name in self.leading("edge", [], NAMES_SHOWN)),
+            *(("edge", name) for name in self.doubtful_edges(NAMES_SHOWN)),
             ("disagreement", DISAGREEMENT),
         ]
         labels = {"model": "the selected model", "disagreement": "the two directions disagree"}

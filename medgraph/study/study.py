@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 
 from medgraph import limits
 from medgraph.arrays import Flags, Floats, Ints, group_rows
-from medgraph.results import counted, listed, records
+from medgraph.results import counted, listed, records, table_text
 from medgraph.study.roles import Roles
 from medgraph.study.variables import Variable, is_absent, with_levels
+
+MISSING_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -166,7 +168,13 @@ class Study:
         people = "" if self.cluster is None else f" of {counted(self.n_participants, 'participant')}"
         return counted(self.n, "observation") + people
 
-    def describe(self) -> list[str]:
+    def missing_by_arm(self) -> pd.DataFrame:
+        cells: dict[str, dict[str, str]] = {}
+        for name, arm, missing, size in self.missing_counts.itertuples(index=False):
+            cells.setdefault(name, {"variable": name})[arm] = f"{missing:,} of {size:,}"
+        return pd.DataFrame(cells.values())
+
+    def describe(self, with_missing: bool = True) -> list[str]:
         """The choices that were made for the user, a line each."""
         roles = self.roles
         compared = listed(contrast.label for contrast in self.contrasts)
@@ -181,13 +189,12 @@ class Study:
         outcome = self.variables.get(roles.outcome or "")
         if outcome is not None and outcome.type in ("binary", "survival"):
             lines.append(f"The event is {outcome.name} = {outcome.levels[-1]}.")
-        for name, counts in (
-            list(self.missing_counts.groupby("variable", sort=False))[:12] if len(self.missing_counts) else ()
-        ):
-            by_arm = ", ".join(f"{row.missing:,} of {row.observations:,} in {row.arm}" for row in counts.itertuples())
-            lines.append(f"Missing {name}: {by_arm}.")
-        if len(self.missing_counts) and (more := self.missing_counts["variable"].nunique() - 12) > 0:
-            lines.append(f"Missing values in {more} more variables are counted in the report and the JSON.")
+        if with_missing and len(self.missing_counts):
+            table = self.missing_by_arm()
+            lines += ["Missing values:", table_text(table.head(MISSING_SHOWN))]
+            lines += [f"  and {len(table) - MISSING_SHOWN} more, which the report and the JSON count"] * (
+                len(table) > MISSING_SHOWN
+            )
         return [*lines, *self.notes]
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,0 +1,5 @@
+import sys
+
+from medgraph.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,127 @@
+"""Forest plots, effects over a sensitivity setting, and predictive checks."""
+
+import numpy as np
+import pandas as pd
+
+from medgraph.gformula.effects import Effects
+from medgraph.gformula.wording import (
+    MAIN,
+    at_level,
+    effect_name,
+    headline_measure,
+    headline_rows,
+    in_order,
+    row_text,
+    rows_of,
+    title,
+)
+from medgraph.report.canvas import BLUE, GREEN, GREY, INK, PALE, VERMILION, WIDTH, Picture, label
+
+MOST_PANELS = 12
+MOST_CURVES = 9
+MARKS = {"total": (INK, "D"), "nde": (BLUE, "s"), "remainder": (GREY, "v")}
+INDIRECT_MARK = (VERMILION, "o")
+
+
+def forest_figure(effects: Effects) -> Picture:
+    """One panel for each outcome, contrast and level, on the difference scale."""
+    table = effects.tidy()
+    table = table[table["scale"] == "difference"]
+    panels = []
+    for analysis in effects.analyses:
+        own, family = rows_of(table, analysis), analysis.models[-1].family
+        for contrast in analysis.study.contrasts:
+            for measure in family.measures:
+                rows = in_order(at_level(own[own["contrast"] == contrast.label], measure.level), MAIN)
+                # Panels in the same units share an axis.
+                panels.append(
+                    (title(analysis, contrast.label, measure.words), rows, (family.variable.name, measure.scales))
+                )
+    panels = panels[:MOST_PANELS]
+    names = [[label(effect_name(row), 30, 2) for row in rows] for _, rows, _ in panels]
+    heights = [len(own) * (0.34 if any("\n" in name for name in own) else 0.26) + 0.1 for own in names]
+    figure = Picture(figsize=(WIDTH, sum(heights) + 0.65 * len(panels) + 0.25), layout="constrained")
+    column = figure.subplots(len(panels), 1, height_ratios=heights, squeeze=False)[:, 0]
+    for axes, (heading, rows, units), own in zip(column, panels, names, strict=True):
+        alike = [
+            bound for _, others, same in panels if same == units for row in others for bound in (row.lower, row.upper)
+        ]
+        low, high = min(0, *alike), max(0, *alike)
+        axes.axvline(0, color=GREY, lw=0.8)
+        for place, row in enumerate(rows):
+            colour, marker = MARKS.get(row.effect, INDIRECT_MARK)
+            axes.plot([row.lower, row.upper], [place, place], color=colour, lw=1.8)
+            axes.plot(row.estimate, place, marker, color=colour, ms=5.5)
+            axes.text(1.02, place, row_text(row), transform=axes.get_yaxis_transform(), va="center", fontsize=8.5)
+        axes.set(xlim=(low - 0.04 * (high - low), high + 0.04 * (high - low)), ylim=(len(rows) - 0.4, -0.6))
+        axes.set_yticks(range(len(rows)), own)
+        axes.tick_params(axis="y", length=0)
+        axes.locator_params(axis="x", nbins=6)
+        axes.spines["left"].set_visible(False)
+        axes.annotate(
+            label(heading, 85, 2),
+            (0.01, 1),
+            (0, 4),
+            ("figure fraction", "axes fraction"),
+            "offset points",
+            weight="bold",
+            va="bottom",
+            annotation_clip=False,
+        ).set_in_layout(False)
+        axes.set_title(" \n" * label(heading, 85, 2).count("\n") + " ")  # holds the heading's room
+    column[-1].set_xlabel("Difference, with its credible interval")
+    return figure
+
+
+def setting_figure(effects: Effects, table: pd.DataFrame, setting: str, axis_words: str) -> Picture:
+    """Each effect and its interval, against delta or the shift."""
+    groups = [
+        (analysis, contrast.label, rows)
+        for analysis in effects.analyses
+        for contrast in analysis.study.contrasts
+        if len(rows := headline_rows(table, analysis, contrast.label))
+    ][: MOST_PANELS // 3]
+    curves = [in_order(rows[rows[setting] == rows[setting].min()], MAIN[:-1])[:MOST_CURVES] for _, _, rows in groups]
+    n_rows = [-(-len(own) // 3) for own in curves]
+    figure = Picture(figsize=(WIDTH, 2.1 * sum(n_rows) + 0.55 * len(groups)), layout="constrained")
+    parts = figure.subfigures(len(groups), 1, height_ratios=n_rows, squeeze=False)[:, 0]
+    for part, (analysis, contrast, rows), own, height in zip(parts, groups, curves, n_rows, strict=True):
+        part.suptitle(
+            label(title(analysis, contrast, headline_measure(analysis, contrast).words), 85, 2),
+            x=0.01,
+            ha="left",
+            weight="bold",
+            size=9.5,
+        )
+        part.supxlabel(axis_words, size=9.5)
+        grid = part.subplots(height, min(3, len(own)), sharey=True, squeeze=False).ravel()
+        for axes, first in zip(grid, own, strict=False):
+            curve = rows[(rows["effect"] == first.effect) & (rows["mediator"].fillna("") == (first.mediator or ""))]
+            colour, marker = MARKS.get(first.effect, INDIRECT_MARK)
+            axes.axhline(0, color=GREY, lw=0.8)
+            axes.vlines(curve[setting], curve["lower"], curve["upper"], color=colour, lw=1.8)
+            axes.fill_between(curve[setting], curve["lower"], curve["upper"], color=colour, alpha=0.1, lw=0)
+            axes.plot(curve[setting], curve["estimate"], marker=marker, color=colour, lw=1, ms=5)
+            axes.set_title(label(effect_name(first), 28, 2), weight="normal", size=9.5)
+            axes.margins(x=0.1)
+            axes.locator_params(nbins=4)
+        for axes in grid[len(own) :]:
+            axes.set_visible(False)
+    return figure
+
+
+def predictive_figure(checks: pd.DataFrame) -> Picture:
+    """Each observed statistic, in half-widths of its replicates' 95% range."""
+    checks = checks.head(60)
+    half = ((checks["upper"] - checks["lower"]) / 2).replace(0, np.inf)
+    distance = (checks["observed"] - (checks["upper"] + checks["lower"]) / 2) / half
+    figure = Picture(figsize=(WIDTH, 0.22 * len(checks) + 0.9), layout="constrained")
+    axes = figure.subplots()
+    axes.axvspan(-1, 1, color=PALE, lw=0)
+    for chosen, colour, marker in ((distance.abs() <= 1, GREEN, "o"), (distance.abs() > 1, VERMILION, "X")):
+        axes.plot(distance[chosen], np.flatnonzero(chosen), marker, color=colour)
+    axes.set_yticks(
+        range(len(checks)), [label(f"{row.model}: {row.statistic}, {row.arm}", 55, 1) for row in checks.itertuples()]
+    )
+    axes.set(ylim=(len(checks) - 0.5, -0.5), xlabel="Observed value; the band is the model's 95% range")
+    return figure

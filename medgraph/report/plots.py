@@ -1,0 +1,91 @@
+"""The figure of each kind of result."""
+
+from matplotlib.ticker import PercentFormatter
+
+from medgraph.discovery.base import Discovery, edge_name
+from medgraph.discovery.searching import LoglinearSearch
+from medgraph.gformula.effects import Effects
+from medgraph.gformula.sensitivity import Sensitivity
+from medgraph.gformula.shifting import Missingness
+from medgraph.loglinear.fit import Comparison, LoglinearFit
+from medgraph.pipeline import Analysis
+from medgraph.report.canvas import PALE, SERIES, WIDTH, Picture, label, styled
+from medgraph.report.effect_figures import forest_figure, setting_figure
+from medgraph.report.graph_figure import graph_figure
+from medgraph.report.table_figures import comparison_figure, mosaic_figure
+from medgraph.results import Result
+from medgraph.stability.result import DISAGREEMENT, Stability
+
+
+@styled()
+def plot(result: Result) -> Picture:
+    match result:
+        case Analysis(stability=Stability() as stability):
+            graph, is_chain = result.discovery.graph, result.discovery.method == "ordered"
+            return graph_figure(
+                graph, is_chain, lambda one, other: stability.frequency("edge", edge_name((one, other)))
+            )
+        case Analysis():
+            return plot(result.discovery)
+        case Discovery():
+            return graph_figure(result.graph, result.method == "ordered")
+        case Stability():
+            return stability_figure(result)
+        case Effects():
+            return forest_figure(result)
+        case Sensitivity():
+            spread = "prior variance" if result.prior == "normal" else "prior half-width"
+            return setting_figure(
+                result.effects, result.table, "delta", f"delta: the {spread} of the hidden confounder's links"
+            )
+        case Missingness():
+            return setting_figure(
+                result.effects, result.table, "shift", label(f"Shift in the missing values of {result.column}")
+            )
+        case LoglinearSearch():
+            return graph_figure(result.model.graph)
+        case LoglinearFit():
+            return mosaic_figure(result) if result.is_listable else graph_figure(result.graph)
+        case Comparison():
+            return comparison_figure(result)
+    raise TypeError(f"no figure for {type(result).__name__}")
+
+
+def stability_figure(stability: Stability) -> Picture:
+    finding, curves = stability.discovery.finding, stability.curves
+    panels = {
+        "Nominated as a mediator": {
+            name: curves["mediator", name] for name in stability.leading("mediator", finding.mediators, len(SERIES))
+        },
+        "Edge selected (the least certain ones)": {
+            name: curves["edge", name] for name in stability.doubtful_edges(len(SERIES))
+        },
+        "Whole model": {
+            "the selected model": curves["model", finding.model],
+            "the two directions disagree": curves["disagreement", DISAGREEMENT],
+        },
+    }
+    panels = {heading: lines for heading, lines in panels.items() if lines}
+    legends = [[label(name, 36, 2) for name in lines] for lines in panels.values()]
+    heights = [max(1.5, 0.19 * "\n".join(names).count("\n") + 0.3) for names in legends]
+    figure = Picture(figsize=(WIDTH, sum(heights) + 0.4 * len(heights) + 0.4), layout="constrained")
+    column = figure.subplots(len(panels), 1, sharex=True, height_ratios=heights, squeeze=False)[:, 0]
+    for axes, (heading, lines), names in zip(column, panels.items(), legends, strict=True):
+        axes.axvline(stability.quoted_fraction, color=PALE, lw=1.5)
+        handles = [
+            axes.plot(
+                stability.fractions,
+                curve,
+                color=colour,
+                marker=marker,
+                ms=4.5,
+                markevery=max(1, len(curve) // 10),
+                clip_on=False,
+            )[0]
+            for curve, (colour, marker) in zip(lines.values(), SERIES, strict=False)
+        ]
+        axes.legend(handles, names, loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0, fontsize=8.5)
+        axes.set(xlim=(0, 1), ylim=(0, 1), yticks=[0, 0.5, 1], title=heading)
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
+    column[-1].set_xlabel("Fraction of the data in each subsample")
+    return figure

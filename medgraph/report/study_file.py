@@ -1,0 +1,73 @@
+"""The study file: where the data are, and every role and option of an analysis, in TOML."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tomli_w
+
+from medgraph import __version__
+from medgraph.errors import MedgraphError, nearest
+
+FORMAT = 1
+SECTIONS = ("format", "medgraph", "data", "analysis")
+# What only says where the work runs, and so has no place in a file that travels.
+MACHINE_OPTIONS = ("n_jobs", "scheduler", "progress")
+
+
+class StudyFile(NamedTuple):
+    data: Path | None
+    sheet: str | None
+    fingerprint: str | None
+    arguments: dict[str, Any]
+
+
+def study_text(study: StudyFile, folder: Path) -> str:
+    """The data's path is relative to the folder that the file will lie in."""
+    path = study.data
+    if path is not None and path.anchor == folder.anchor:
+        path = Path(os.path.relpath(path, folder))
+    data = {"path": path and path.as_posix(), "sheet": study.sheet, "fingerprint": study.fingerprint}
+    content = {"format": FORMAT, "medgraph": __version__, "data": data, "analysis": study.arguments}
+    command = "medgraph run study.toml" + " --data FILE" * (path is None)
+    return f"# Repeat this analysis with: {command}\n{tomli_w.dumps(_plain(content))}"
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, "to_dict"):
+        value = value.to_dict()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items() if item is not None}
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, str | int | float):
+        return value
+    if isinstance(value, set | frozenset):
+        value = sorted(value, key=str)
+    return [_plain(item) for item in value] if hasattr(value, "__iter__") else str(value)
+
+
+def read_study(path: Path) -> StudyFile:
+    try:
+        content = tomllib.loads(path.read_text("utf-8-sig"))
+    except FileNotFoundError:
+        raise MedgraphError(f"There is no file '{path}'. Check the name and the folder.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise MedgraphError(f"{path.name} is not valid TOML in UTF-8: {error}.") from None
+    if content.get("format") != FORMAT:
+        raise MedgraphError(
+            f"{path.name} has format {content.get('format')!r}, and this medgraph reads study files of format {FORMAT}. "
+            "If a newer medgraph wrote it, upgrade."
+        )
+    for section in content:
+        if section not in SECTIONS:
+            raise MedgraphError(f"{path.name} has an unknown entry '{section}'. {nearest(section, SECTIONS)}")
+    data, arguments = content.get("data", {}), content.get("analysis", {})
+    if not isinstance(data, dict) or not isinstance(arguments, dict):
+        raise MedgraphError(f"In {path.name}, data and analysis must be sections: [data] and [analysis].")
+    for option in {*MACHINE_OPTIONS, "data"} & set(arguments):
+        raise MedgraphError(f"{path.name} sets {option}, which belongs on the command line. Remove it from the file.")
+    source = path.parent / str(data["path"]) if "path" in data else None
+    return StudyFile(source, data.get("sheet"), data.get("fingerprint"), arguments)

@@ -1,0 +1,89 @@
+"""An analysis as tables: unrounded for CSV files, and worded for the page."""
+
+import csv
+
+import numpy as np
+import pandas as pd
+
+from medgraph.arrays import moments
+from medgraph.discovery.base import graph_variables
+from medgraph.discovery.tabular import TabularDiscovery
+from medgraph.discovery.undirected import UndirectedDiscovery
+from medgraph.pipeline import Analysis
+from medgraph.reading.cells import NUMBER
+
+MOST_DESCRIBED = 30
+MOST_LEVELS_DESCRIBED = 10
+FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+
+def csv_tables(result: Analysis) -> dict[str, pd.DataFrame]:
+    discovery, effects = result.discovery, result.effects
+    tables = {"variables": result.study.table(), "screening": result.screening, "missing": result.study.missing_counts}
+    tables["edges"] = pd.DataFrame(discovery.finding.edges, columns=["from", "to"])
+    if isinstance(discovery, UndirectedDiscovery):
+        table = discovery.robustness
+        tables["robustness"] = table.assign(**{name: table[name].map(", ".join) for name in ("mediators", "outcomes")})
+    if isinstance(discovery, TabularDiscovery):
+        tables |= {"steps": discovery.search.steps, "rivals": discovery.search.top_rivals(1000)}
+    if result.stability is not None:
+        tables["stability"] = result.stability.tidy()
+    if effects is not None:
+        tables |= {
+            "effects": effects.tidy(details=True),
+            "four_way": effects.four_way(),
+            "unadjusted": effects.unadjusted(),
+            "coefficients": effects.coefficients(),
+            "diagnostics": effects.diagnostics,
+            "predictive_check": effects.predictive_check(),
+        }
+    for name, stage in (("sensitivity", result.sensitivity), ("missingness", result.missingness)):
+        if stage is not None:
+            tables |= {name: stage.tidy(details=True), f"{name}_tipping_points": stage.tipping_points}
+    return {name: table for name, table in tables.items() if len(table)}
+
+
+def csv_bytes(table: pd.DataFrame) -> bytes:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe, and all text is quoted."""
+
+    def guarded(cell: object) -> object:
+        risky = isinstance(cell, str) and cell.startswith(FORMULA_STARTS) and not NUMBER.fullmatch(cell)
+        return f"'{cell}" if risky else cell
+
+    texts = {name: table[name].astype(object).map(guarded) for name in table.select_dtypes(exclude=["number", "bool"])}
+    return table.assign(**texts).to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").encode("utf-8")
+
+
+def participants_table(result: Analysis) -> pd.DataFrame:
+    """Means and shares by arm, among those whose value is known."""
+    study, discovery = result.study, result.discovery
+    roles, arms = study.roles, study.arms()
+    leading = [*roles.baseline, *roles.confounders, *discovery.mediators, *discovery.outcomes]
+    names = [
+        name
+        for name in graph_variables(study)
+        if name in leading or (name != roles.treatment and len(study.variables) <= 12)
+    ]
+    groups = {f"{roles.treatment} = {level}": arms == code for code, level in enumerate(study.treatment.levels)} or {
+        "All": arms == 0
+    }
+    rows = [["Observations", *(f"{study.weights[chosen].sum():,.0f}" for chosen in groups.values())]]
+    if study.cluster is not None:
+        rows.append(["Participants", *(f"{len(np.unique(study.cluster[chosen])):,}" for chosen in groups.values())])
+    for name in names[-MOST_DESCRIBED:]:
+        variable, values = study.variables[name], study.values(name)
+        known = [
+            (values[chosen & ~np.isnan(values)], study.weights[chosen & ~np.isnan(values)])
+            for chosen in groups.values()
+        ]
+        if not variable.levels:
+            spreads = [(*moments(own, weights), weights.sum()) for own, weights in known]
+            decimals = max(0, 2 - int(np.floor(np.log10(moments(values, study.weights)[1] or 1))))
+            cells = [f"{mean:.{decimals}f} ({sd * np.sqrt(n / max(n - 1, 1)):.{decimals}f})" for mean, sd, n in spreads]
+            rows.append([f"{name}, mean (SD)", *cells])
+        for code, level in list(enumerate(variable.levels))[len(variable.levels) == 2 : MOST_LEVELS_DESCRIBED]:
+            counts = [(weights @ (own == code), weights.sum()) for own, weights in known]
+            rows.append(
+                [f"{name} = {level}", *(f"{count:,.0f} ({count / max(total, 1):.0%})" for count, total in counts)]
+            )
+    return pd.DataFrame(rows, columns=["", *groups])
