@@ -20,7 +20,11 @@ def measured(data):
 
 def binned(data, bins, names):
     return data.assign(
-        **{name: pd.qcut(data[name], bins, labels=False) for name in names if data[name].nunique() > bins}
+        **{
+            name: pd.qcut(data[name], bins, labels=False, duplicates="drop")
+            for name in names
+            if data[name].nunique() > bins
+        }
     )
 
 

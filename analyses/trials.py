@@ -105,3 +105,17 @@ def screening_trial(n, rng, noise=2, a=None, normal=None):
         **{f"noise{number}": e() for number in range(1, noise + 1)},
         "y": 0.3 * a + 0.4 * m1 + 0.35 * m2 + 0.4 * prognostic + 0.4 * z1 + e(),
     })  # fmt: skip
+
+
+def network_sample(size, n, most_parents, rng, levels=3):
+    """Rows from a random Bayesian network in which each variable leans towards its parents' levels, and its edges."""
+    names, columns, edges = [f"v{place}" for place in range(size)], [], set()
+    for place in range(size):
+        parents = rng.choice(place, min(place, most_parents), replace=False).tolist() if place else []
+        edges |= {frozenset((names[parent], names[place])) for parent in parents}
+        odds = np.ones((levels, n), np.float32)
+        for parent in parents:
+            odds[rng.permutation(levels)[columns[parent]], np.arange(n)] *= rng.uniform(2, 4)
+        reached = np.cumsum(odds, axis=0)
+        columns.append((reached[:-1] < rng.random(n) * reached[-1]).sum(axis=0))
+    return pd.DataFrame(dict(zip(names, columns, strict=True)), copy=False), edges

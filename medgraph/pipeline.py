@@ -13,7 +13,7 @@ from medgraph import __version__, limits
 from medgraph.discovery.base import Discovery
 from medgraph.discovery.discovering import DiscoveryOptions
 from medgraph.errors import MedgraphError, check_between, check_whole
-from medgraph.gformula.effects import Effects, keyed_table, COLUMNS
+from medgraph.gformula.effects import COLUMNS, Effects, keyed_table
 from medgraph.gformula.mediation import estimate
 from medgraph.gformula.options import Options
 from medgraph.gformula.sensitivity import DELTAS, Sensitivity, assess_sensitivity, checked_deltas

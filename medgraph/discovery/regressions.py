@@ -105,17 +105,15 @@ class Sample:
             )
         return self._regressions[name]
 
-    def penalty(self, n: float, inflation: float) -> float:
-        """For one parameter, in the inflated log likelihood's units."""
-        return inflation * self.shared.settings.criterion.penalty(n / inflation)
+    def penalty(self, n: float) -> float:
+        return self.shared.settings.criterion.penalty(n * self.shared.stack.distinct_share)
 
     def stepwise(self, name: str, forced: Sequence[str], open_: Sequence[str], inflation: Floats) -> Stepwise:
         regression = self.regression(name)
         assert regression is not None
         n, bounds = regression.weights.sum(), self.predictors.bounds
-        penalties = {value: self.penalty(n, value) for value in set(inflation.tolist())}
         sizes = (bounds - bounds[:, :1]) * regression.family.n_equations
-        costs = sizes * np.array([penalties[value] for value in inflation.tolist()])[:, None]
+        costs = sizes * self.penalty(n) * inflation[:, None]
         if self.shared.settings.criterion.rule == "bic":
             costs += (sizes > 0) * inflation[:, None] * extended_penalty(len(open_))
         forced_rows = self.predictors.rows_of(forced, regression.family.has_intercept)
@@ -138,7 +136,7 @@ class Sample:
         n, links = self.design.weights.sum(), {}
         for name in names:
             inflation = float(self.shared.inflation(name, forced, [cause])[self.predictors.place[cause]])
-            penalty, df = self.penalty(n, inflation), int(end - first)
+            penalty, df = self.penalty(n) * inflation, int(end - first)
             if name not in statistics:
                 regression = self.regression(name)
                 if regression is None:

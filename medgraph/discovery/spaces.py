@@ -49,11 +49,16 @@ class Space(ABC):
     releases_lock: ClassVar[bool] = False
 
     def __init__(
-        self, table: Table, settings: SearchSettings, inflation: Floats | None = None, ties: Sequence[int] = ()
+        self,
+        table: Table,
+        settings: SearchSettings,
+        inflation: Floats | None = None,
+        ties: Sequence[int] = (),
+        distinct_share: float = 1.0,
     ) -> None:
         """`inflation` divides each pair's evidence. `ties` are terms that structural zeros force in."""
         self.table, self.settings, self.criterion = table, settings, settings.criterion
-        size = len(table.variables)
+        size, self.distinct_share = len(table.variables), distinct_share
         self.inflation = np.ones((size, size)) if inflation is None else inflation
         self.mean_inflation = (
             1.0 if inflation is None or size < 2 else float(inflation[np.triu_indices(size, 1)].mean())
@@ -106,7 +111,7 @@ class Space(ABC):
         )
 
     def penalty(self, n: float) -> float:
-        return self.criterion.penalty(n / self.mean_inflation)
+        return self.criterion.penalty(n * self.distinct_share)
 
     @cached_property
     def scorer(self) -> Scorer:

@@ -38,7 +38,7 @@ class Tabular(Method):
         self.zeros = resolve_zeros(self.table, structural_zeros)
         self.inflation = None if stack.is_plain else self._pair_inflation()
         self.space = SPACE_CLASSES[settings.space](
-            self.table, settings, self.inflation, [mask_of(zero) for zero in self.zeros]
+            self.table, settings, self.inflation, [mask_of(zero) for zero in self.zeros], stack.distinct_share
         )
         self.releases_lock = self.space.releases_lock and settings.direction != "exhaustive"
         self._findings: dict[Generators, Finding] = {}
@@ -143,7 +143,11 @@ class TabularDiscovery(UndirectedDiscovery):
                 if space != settings.space:
                     settings = replace(settings, space=space, direction="both", max_order=None)
                 try:
-                    model = SPACE_CLASSES[space](table, settings, inflation, ties).trace().ends.chosen
+                    model = (
+                        SPACE_CLASSES[space](table, settings, inflation, ties, finder.stack.distinct_share)
+                        .trace()
+                        .ends.chosen
+                    )
                 except MedgraphError:  # the required edges rule this space out
                     continue
                 rows.append(

@@ -3,21 +3,19 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from medgraph.arrays import Floats
+from medgraph.errors import MedgraphError
 from medgraph.gformula.analysis import Analysis, Key
 from medgraph.gformula.checks import plain_differences, predictive_checks
 from medgraph.gformula.estimands import INTERACTIONS
 from medgraph.gformula.intervals import interval, monte_carlo_error
 from medgraph.gformula.sampling import CHAINS
 from medgraph.results import Result, records
-
-if TYPE_CHECKING:
-    import xarray
 
 COLUMNS = [*Key._fields, "estimate", "lower", "upper"]
 DETAILS = ["interval", "sd", "mc_error"]
@@ -27,7 +25,7 @@ FOUR_WAY = ("cde", *INTERACTIONS, "nie_control", "total")
 def keyed_table(rows: list[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:
     """Levels keep their own types, and what does not apply is None."""
     table = pd.DataFrame(rows, columns=columns, dtype=object)
-    return table.astype({name: float for name in columns[len(Key._fields) :]})
+    return table.astype(dict.fromkeys(columns[len(Key._fields):], float))
 
 
 def summarise(draws: Mapping[Key, Floats], level: float, total_level: float) -> pd.DataFrame:
@@ -133,9 +131,13 @@ class Effects(Result):
         """Observed statistics beside their 95% range in data simulated from each model."""
         return self._checks.copy()
 
-    def to_arviz(self) -> "xarray.DataTree":
-        """The effects and the coefficients, as the DataTree that ArviZ's functions take."""
-        import xarray
+    def to_arviz(self) -> Any:
+        """The effects and the coefficients, as a DataTree for ArviZ 1 or as InferenceData for ArviZ 0."""
+        try:
+            import arviz
+            import xarray
+        except ImportError:
+            raise MedgraphError("to_arviz needs ArviZ. Install it with: pip install arviz") from None
 
         groups = {"effects": reported(self._draws)}
         for number, analysis in enumerate(self.analyses):
@@ -154,7 +156,9 @@ class Effects(Result):
             )
             for name, group in groups.items()
         }
-        return xarray.DataTree.from_dict({"posterior": xarray.Dataset(arrays)})
+        # Python 3.11 has only ArviZ 0.
+        convert = getattr(arviz, "convert_to_datatree", None) or arviz.convert_to_inference_data
+        return convert(xarray.Dataset(arrays))
 
     def summary(self) -> str:
         from medgraph.gformula.wording import describe_effects

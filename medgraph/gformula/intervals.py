@@ -7,6 +7,8 @@ from medgraph.arrays import Floats
 from medgraph.gformula.sampling import CHAINS
 
 FEWEST_TAIL_DRAWS = 20
+# In normal scores: twice a fitted end's Monte Carlo error, so that the error falls on the wide side.
+TAIL_MARGIN = 0.2
 BATCHES = 20
 
 
@@ -34,6 +36,7 @@ def _fitted_quantile(ordered: Floats, tail: float) -> float:
     bend, slope, _ = np.polyfit(scores[used], ordered[used], 2)
     edge, target = scores[size - FEWEST_TAIL_DRAWS], -special.ndtri(tail)
     beyond = max(target - edge, 0)
+    beyond += min(beyond, TAIL_MARGIN)
     return float(
         ordered[size - FEWEST_TAIL_DRAWS] + max(slope + 2 * bend * edge, 0) * beyond + max(bend, 0) * beyond**2
     )

@@ -21,7 +21,7 @@ SAMPLERS = ("stanli", "cmdstan")
 class Tuning(NamedTuple):
     warmup: int
     acceptance: float
-    thin: int
+    thin: int  # every draw is judged, and one in so many is kept
 
 
 @cache
@@ -64,8 +64,7 @@ def run_nuts(
         seed=seed,
         inits=starts,
         warmup=tuning.warmup,
-        samples=draws * tuning.thin,
-        thin=tuning.thin,
+        samples=draws,
         delta=tuning.acceptance,
         metric="dense_e",
         inv_metric=covariance,
@@ -128,8 +127,7 @@ def _run_cmdstan(
             seed=seed,
             inits=[{"theta": start[:size], "bias_raw": start[size:]} for start in starts],
             iter_warmup=max(tuning.warmup, 500),  # CmdStan always adapts the metric, which takes longer
-            iter_sampling=draws * tuning.thin,
-            thin=tuning.thin,
+            iter_sampling=draws,
             adapt_delta=tuning.acceptance,
             metric="dense_e",
             inv_metric=covariance,

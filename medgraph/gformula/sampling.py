@@ -22,7 +22,7 @@ FEWEST_THREADED_ROWS = 10_000
 # The mode's curvature is the metric, so a short warm-up has only the step size to find.
 USUAL = Tuning(warmup=100, acceptance=0.85, thin=1)
 ADAPTIVE = Tuning(warmup=500, acceptance=0.85, thin=2)  # for a mixture, which its mode describes poorly
-SAFER = Tuning(warmup=1000, acceptance=0.98, thin=4)
+SAFER = Tuning(warmup=1000, acceptance=0.98, thin=5)
 
 
 @dataclass(frozen=True)
@@ -83,11 +83,12 @@ def sample_posterior(
             ratios = _log_densities(density, proposals[-1], sampling.n_jobs) + 0.5 * np.square(noise).sum(axis=1)
             log_weights.append(ratios - np.median(ratios))
 
-    def judged(chains: list[Floats], method: str, divergences: int, pareto_k: float | None = None) -> Posterior:
+    def judged(chains: list[Floats], method: str, divergences: int, pareto_k: float | None, thin: int) -> Posterior:
         # Imputations differ by design, so mixing is judged around each one's mode. U's own sign is not identified.
         centred = np.concatenate([draws - normal.mode for draws, normal in zip(chains, normals, strict=True)], axis=1)
-        diagnostics = Diagnostics(method, *convergence(centred[..., :n_parameters]), divergences, pareto_k)
-        return Posterior(np.concatenate(chains, axis=1).reshape(-1, len(start)), normals, diagnostics)
+        r_hat, ess = convergence(centred[..., :n_parameters])
+        free = np.concatenate([draws[:, ::thin] for draws in chains], axis=1).reshape(-1, len(start))
+        return Posterior(free, normals, Diagnostics(method, r_hat, min(ess, len(free)), divergences, pareto_k))
 
     if len(proposals) == len(datasets) and np.isfinite(np.max(log_weights)):
         weights, pareto_k = pareto_smooth(np.concatenate(log_weights))
@@ -96,7 +97,7 @@ def sample_posterior(
                 points[_resample(share, rng)].reshape(CHAINS, each, -1)
                 for points, share in zip(proposals, np.split(weights, len(datasets)), strict=True)
             ]
-            posterior = judged(chains, "Laplace with PSIS", 0, pareto_k)
+            posterior = judged(chains, "Laplace with PSIS", 0, pareto_k, 1)
             if posterior.diagnostics.passed:
                 return posterior
     for tuning, method in (
@@ -104,10 +105,14 @@ def sample_posterior(
         (SAFER, "NUTS, rerun with safer settings"),
     ):
         runs = [
-            _nuts(density if len(datasets) == 1 else Density(build()), normal, each, tuning, sampling, rng)
+            _nuts(
+                density if len(datasets) == 1 else Density(build()), normal, each * tuning.thin, tuning, sampling, rng
+            )
             for build, normal in zip(datasets, normals, strict=True)
         ]
-        posterior = judged([chains for chains, _ in runs], method, sum(divergences for _, divergences in runs))
+        posterior = judged(
+            [chains for chains, _ in runs], method, sum(divergences for _, divergences in runs), None, tuning.thin
+        )
         if posterior.diagnostics.passed:
             return posterior
     failed = posterior.diagnostics

@@ -13,7 +13,7 @@ from medgraph.gformula.analysis import Analysis, Key
 from medgraph.gformula.confounding import Confounded
 from medgraph.gformula.effects import COLUMNS, DETAILS, Effects
 from medgraph.gformula.tipping import STRONGEST, tipping_points
-from medgraph.gformula.wording import MAIN, describe_setting, interval_words
+from medgraph.gformula.wording import describe_setting
 from medgraph.results import Result, records
 from medgraph.running import single_blas_thread
 from medgraph.study.roles import as_list

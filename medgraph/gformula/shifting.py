@@ -10,7 +10,7 @@ from medgraph.arrays import Floats, moments
 from medgraph.errors import MedgraphError, check_between, nearest
 from medgraph.gformula.analysis import IMPUTATIONS, Analysis, Key, run_analysis
 from medgraph.gformula.effects import COLUMNS, DETAILS, Effects
-from medgraph.gformula.wording import MAIN, describe_setting, effect_name, headline_rows, interval_words
+from medgraph.gformula.wording import MAIN, describe_setting, effect_name, headline_rows
 from medgraph.missing.imputation import Completed, impute
 from medgraph.results import Result, records
 from medgraph.running import generator, single_blas_thread

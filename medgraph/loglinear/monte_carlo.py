@@ -1,16 +1,15 @@
 """A p-value for G² by simulation, for tables too sparse for the chi-squared distribution."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 from scipy.special import xlogy
 
-from medgraph.arrays import group_rows
+from medgraph.arrays import Floats, group_rows
 from medgraph.graphs.masks import components, members, neighbours_of
-from medgraph.loglinear.margins import Margins
 from medgraph.loglinear.scoring import proportional_fit
 from medgraph.loglinear.solution import Solution
-from medgraph.study.table import Table
 
 MOST_REPLICATES = 1999
 FEWEST_REPLICATES = 199
@@ -26,9 +25,16 @@ def monte_carlo_p(solution: Solution, rng: np.random.Generator) -> tuple[float, 
         return 1.0, MOST_REPLICATES
     cost = 20 * cells * len(solution.generators) if refit else table.n * len(table.variables)
     replicates = int(np.clip(WORK // cost, FEWEST_REPLICATES, MOST_REPLICATES))
-    statistics = (_bootstrapped if refit else _shuffled)(solution, rng)
-    as_large = sum(next(statistics) >= solution.g2 - 1e-7 for _ in range(replicates))
-    return (1 + as_large) / (1 + replicates), replicates
+    if not refit:
+        return _share_beyond(np.fromiter(_shuffled(solution, rng), float, replicates), solution.g2), replicates
+    # A sparse table's fit is rough, and tables drawn from it have too small a G². The fast double bootstrap of
+    # Davidson and MacKinnon measures that shortfall by drawing once more from each replicate's own fit.
+    first, second = np.array(list(islice(_bootstrapped(solution, rng), replicates))).T
+    return _share_beyond(first, np.quantile(second, 1 - _share_beyond(first, solution.g2))), replicates
+
+
+def _share_beyond(statistics: Floats, observed: float) -> float:
+    return float((1 + np.sum(statistics >= observed - 1e-7)) / (1 + len(statistics)))
 
 
 def _shuffled(solution: Solution, rng: np.random.Generator) -> Iterator[float]:
@@ -53,18 +59,16 @@ def _shuffled(solution: Solution, rng: np.random.Generator) -> Iterator[float]:
         yield 2 * (float(xlogy(counts, counts).sum()) - solution.log_lik)
 
 
-def _bootstrapped(solution: Solution, rng: np.random.Generator) -> Iterator[float]:
-    """The parametric bootstrap."""
+def _bootstrapped(solution: Solution, rng: np.random.Generator) -> Iterator[tuple[float, float]]:
+    """G² of a table drawn from the fit, and of one drawn from that table's fit."""
     table = solution.margins.table
-    codes = np.indices(table.shape).reshape(len(table.shape), -1).astype(np.uint8)
-    fitted = solution.fitted_at(codes)
+    fitted = solution.fitted_at(np.indices(table.shape).reshape(len(table.shape), -1)).reshape(table.shape)
+
+    def redrawn(means: Floats) -> tuple[float, Floats]:
+        counts = rng.multinomial(round(table.n), means.ravel() / means.sum()).reshape(means.shape).astype(float)
+        refitted = proportional_fit(counts, solution.generators, fitted > 0, 1e-8, 200)
+        return 2 * float((xlogy(counts, counts) - xlogy(counts, refitted)).sum()), refitted
+
     while True:
-        counts = rng.multinomial(round(table.n), fitted / fitted.sum()).astype(float)
-        margins = Margins(Table(table.variables, codes, counts))
-        log_lik = -sum(map(margins.entropy, solution.separators))
-        for piece in solution.pieces:
-            observed = margins.of(piece.mask)
-            log_lik += float(
-                xlogy(observed, proportional_fit(observed, piece.generators, piece.support, 1e-8, 200)).sum()
-            )
-        yield 2 * (margins.entropy(solution.whole) - log_lik)
+        statistic, refitted = redrawn(fitted)
+        yield statistic, redrawn(refitted)[0]

@@ -30,9 +30,9 @@ def design_matrix(shape: tuple[int, ...], piece: Generators) -> tuple[Floats, li
         math.prod(shape) * len(columns), LARGEST_DESIGN, "cells x parameters in one piece", "Use a smaller model."
     )
     matrix = np.zeros((len(columns), *shape))
-    for row, (term, levels) in zip(matrix, columns, strict=True):
+    for row, (term, levels) in enumerate(columns):
         chosen = dict(zip(members(term), levels, strict=True))
-        row[(..., *(chosen.get(place, slice(None)) for place in places))] = 1
+        matrix[(row, *(chosen.get(place, slice(None)) for place in places))] = 1
     return matrix.reshape(len(columns), -1).T, columns
 
 

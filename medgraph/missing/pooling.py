@@ -1,6 +1,7 @@
 """Imputed data sets as one weighted stack, and how much its rows overstate their evidence."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -45,6 +46,11 @@ class Stack:
     def is_plain(self) -> bool:
         """Whether rows are independent and observed, so that no criterion needs correcting."""
         return self.study.cluster is None and not self.copy.any()
+
+    @cached_property
+    def distinct_share(self) -> float:
+        """BIC's sample size over the number of observations. A row repeated under one id counts once."""
+        return 1.0 if self.study.cluster is None else (int(self.source.max()) + 1) / self.study.n
 
     def weights_for(self, counts: Floats) -> Floats:
         """The stack's weights where the original rows have these counts."""

@@ -9,7 +9,7 @@ import pandas as pd
 from medgraph import limits
 from medgraph.errors import MedgraphError, quoted
 from medgraph.reading import delimited, labelled, workbook
-from medgraph.reading.cells import clean_column, clean_text
+from medgraph.reading.cells import check_distinct, clean_column, clean_text
 
 READERS: dict[str, Callable[[Path], pd.DataFrame]] = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".txt", ".dat"], delimited.read),
@@ -69,7 +69,5 @@ def with_clean_names(data: object) -> pd.DataFrame:
     limits.check(data.shape[1], limits.COLUMNS, "columns", "Keep the columns that the analysis needs.")
     given = data.columns.tolist()
     names = [clean_text(str(name)) for name in given]
-    if len(set(names)) < len(names):
-        repeated = pd.Index(names)[pd.Index(names).duplicated()].unique()
-        raise MedgraphError(f"More than one column is named {quoted(repeated)}. Give each column its own name.")
+    check_distinct(names)
     return data if names == given else data.set_axis(names, axis=1)

@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from medgraph.errors import quoted
+from medgraph.errors import MedgraphError, quoted
 
 MISSING = frozenset(
     ["", ".", "na", "n/a", "n.a.", "<na>", "nan", "null", "missing", "#n/a", "#null!", "#div/0!", "#value!", "#num!"]
@@ -31,6 +31,12 @@ def fold(text: str) -> str:
     """The form under which two spellings are one word. In AA, Aa and aa the case is the meaning."""
     text = unicodedata.normalize("NFKC", clean_text(text))
     return text if _GENOTYPE.fullmatch(text) else text.casefold().removesuffix(".") or text
+
+
+def check_distinct(names: list[str]) -> None:
+    repeated = [name for name, uses in Counter(names).items() if uses > 1]
+    if repeated:
+        raise MedgraphError(f"More than one column is named {quoted(repeated)}. Give each column its own name.")
 
 
 def is_missing(text: str) -> bool:
@@ -91,7 +97,8 @@ def _as_numbers(cells: pd.Series) -> np.ndarray | None:
 def settle_decimal_mark(frame: pd.DataFrame, separator: str) -> pd.DataFrame:
     """Rewrite the columns whose numbers all look like 1.234 or 1,234, by the mark that the other columns use.
 
-    With no evidence a point is a decimal point. A doubtful comma stays text, and is refused if the column is used.
+    With no evidence, a file with semicolons is refused, as those go with either mark. In others a point is a decimal
+    point, and a doubtful comma stays text, to be refused if the column is used.
     """
     doubtful, marks = [], {"."} if separator == "," else set()
     for name in frame.columns:
@@ -105,6 +112,11 @@ def settle_decimal_mark(frame: pd.DataFrame, separator: str) -> pd.DataFrame:
         elif point and cells.str.contains("[.,]").any():
             doubtful.append(name)
     if len(marks) != 1:
+        if doubtful and separator == ";":
+            raise MedgraphError(
+                f"in column '{doubtful[0]}' it is unclear whether the point or comma marks decimals or thousands. "
+                "Save the numbers with no thousands mark, or as an Excel workbook."
+            )
         return frame
     thousands = "," if marks == {"."} else "."
     return frame.assign(**{name: frame[name].str.replace(thousands, "").str.replace(",", ".") for name in doubtful})

@@ -56,7 +56,6 @@ def read(path: Path) -> pd.DataFrame:
         na_values=["", "NA"],
         keep_default_na=False,
         skipinitialspace=True,
-        float_precision="round_trip",
         low_memory=False,
         nrows=limits.ROWS + 1,
     )

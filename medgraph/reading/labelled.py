@@ -1,10 +1,12 @@
 """Files that carry their own labels and missing codes: SPSS, Stata, SAS and R."""
 
+import warnings
 from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from medgraph.errors import MedgraphError
@@ -46,19 +48,42 @@ def read_sas_transport(path: Path) -> pd.DataFrame:
 
 
 def read_rds(path: Path) -> pd.DataFrame:
-    import rdata
-
-    content = rdata.read_rds(path)
+    content = _read_r(path)
     if not isinstance(content, pd.DataFrame):
         raise MedgraphError("it holds no data frame. In R, save as.data.frame(x).")
     return content
 
 
 def read_rdata(path: Path, sheet: str | None) -> pd.DataFrame:
+    frames = {str(name): item for name, item in _read_r(path).items() if isinstance(item, pd.DataFrame)}
+    return frames[choose_table(list(frames), sheet)]
+
+
+def _read_r(path: Path) -> Any:
     import rdata
 
-    frames = {str(name): item for name, item in rdata.read_rda(path).items() if isinstance(item, pd.DataFrame)}
-    return frames[choose_table(list(frames), sheet)]
+    classes = {
+        **rdata.conversion.DEFAULT_CLASS_MAP,
+        "Date": lambda days, _: pd.to_datetime(np.ma.filled(days.astype(float), np.nan), unit="D").array,
+        "POSIXct": lambda seconds, _: pd.to_datetime(seconds, unit="s").array,
+        "haven_labelled": _from_haven,
+    }
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Missing constructor")  # a tibble is read as the data frame that it is
+        return rdata.read_rds(path, constructor_dict=classes)
+
+
+def _from_haven(values: Any, attributes: Mapping[str, Any]) -> Any:
+    """A column that R's haven package read from SPSS or Stata, with its labels and missing codes."""
+    column = pd.Series(values)
+    column = column.mask(column.isin(np.asarray(attributes.get("na_values", ()))))
+    if "na_range" in attributes:
+        column = column.mask(column.between(*attributes["na_range"]))
+    labels = attributes.get("labels")
+    names = (
+        {} if labels is None else dict(zip(labels.values.tolist(), labels[labels.dims[0]].values.tolist(), strict=True))
+    )
+    return _labelled(column, names, "unknown").array
 
 
 def _with_labels(frame: Any, meta: Any) -> pd.DataFrame:
@@ -78,6 +103,6 @@ def _labelled(column: pd.Series, labels: Mapping[Any, str], measure: str) -> pd.
     if measure == "scale" and len(codes) > MOST_ORDINAL_LEVELS:
         return column
     # Where the file does not say, codes are ordinal by the same rule as bare whole numbers.
-    by_codes = pd.api.types.is_numeric_dtype(column) and len(codes) <= MOST_ORDINAL_LEVELS
+    by_codes = not isinstance(codes[0], str) and len(codes) <= MOST_ORDINAL_LEVELS
     ordered = measure == "ordinal" or (measure != "nominal" and by_codes)
     return pd.Series(pd.Categorical(column, codes, ordered=ordered).rename_categories(levels), column.index)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from medgraph.errors import MedgraphError, quoted
-from medgraph.reading.cells import NUMBER, clean_text, fold, is_missing, is_text
+from medgraph.reading.cells import NUMBER, check_distinct, clean_text, fold, is_missing, is_text
 
 SAMPLE_ROWS = 200
 _SUMMARY_ROW = re.compile(r"(grand )?(totals?|sum|mean|average):?", re.IGNORECASE)
@@ -42,6 +42,7 @@ def named_table(body: pd.DataFrame, header: Sequence[str], skipped: Sequence[Seq
     filled = ~pd.DataFrame(blank).to_numpy()
     kept = [place for place in range(body.shape[1]) if names[place] or filled[:, place].any()]
     names = [names[place] or f"column {place + 1}" for place in kept]
+    check_distinct(names)
     body, filled = body.iloc[:, kept], filled[:, kept]
     is_data = filled.any(axis=1)
     notes = []

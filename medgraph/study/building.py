@@ -9,7 +9,6 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from medgraph import limits
-from medgraph.arrays import Floats, Ints
 from medgraph.errors import MedgraphError, check_choice, quoted
 from medgraph.reading import with_clean_names
 from medgraph.results import counted, listed

@@ -65,7 +65,7 @@ def level_key(value: object) -> str:
 def encode(
     column: pd.Series, declared: str | None, order: Sequence[Any] | None, missing_codes: Sequence[Any] | None
 ) -> tuple[Variable, NDArray[Any]]:
-    """The variable, with int16 codes if it has levels and floats if not."""
+    """The variable, with int16 codes if it has levels and floats if not. Empty `missing_codes` vouch for every value."""
     name = str(column.name)
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
@@ -75,10 +75,7 @@ def encode(
         codes = column.to_numpy(float, na_value=ABSENT).astype(np.int16)
         return _encode_levels(name, codes, [False, True], declared, order, missing_codes, ordered=True)
     if is_text(column):
-        if missing_codes:
-            keys = set(map(level_key, missing_codes))
-            column = column.mask(column.isin([cell for cell in column.dropna().unique() if level_key(cell) in keys]))
-        column = clean_column(column, [])
+        column = clean_column(_without_codes(column, missing_codes), [])
         if not is_text(column):
             return encode(column, declared, order, missing_codes)
         codes, words = pd.factorize(column, sort=True)
@@ -95,9 +92,16 @@ def encode(
 def numbers_of(column: pd.Series, role: str, missing_codes: Sequence[Any] = ()) -> NDArray[np.float64]:
     """A column that can only be a number, such as a count or a time. Its extreme values are taken as real."""
     try:
-        return encode(column, "continuous", None, missing_codes)[1]
+        return encode(_without_codes(column, missing_codes), "continuous", None, ())[1]
     except UnusableColumn as error:
         raise MedgraphError(f"{role} must be a number, but column '{column.name}' {error.reason}.") from None
+
+
+def _without_codes(column: pd.Series, missing_codes: Sequence[Any] | None) -> pd.Series:
+    if not missing_codes:
+        return column
+    keys = set(map(level_key, missing_codes))
+    return column.mask(column.isin([cell for cell in column.dropna().unique() if level_key(cell) in keys]))
 
 
 def _rank(word: str) -> tuple[int, str]:
@@ -140,7 +144,7 @@ def _encode_numbers(
     distinct = distinct[~np.isnan(distinct)]
     if np.isinf(distinct).any():
         raise MedgraphError(f"Column '{name}' holds an infinite value. Correct it, or leave the cell empty.")
-    if missing_codes is None and order is None and declared != "nominal":
+    if (missing_codes is None or len(missing_codes)) and order is None and declared != "nominal":
         _refuse_undeclared_code(name, distinct)
     whole = bool(np.all(distinct == np.round(distinct)))
     if declared == "count" and not (whole and np.all(distinct >= 0)):

@@ -1,0 +1,138 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy import integrate, stats
+from statsmodels.duration.survfunc import SurvfuncRight
+from statsmodels.miscmodels.ordinal_model import OrderedModel
+from trials import OUTCOME_TYPES, family_trial
+
+from medgraph.families import family_for
+from medgraph.families.base import Response, Settings
+from medgraph.families.regression import Design, regression_for
+from medgraph.gformula.options import Options
+from medgraph.gformula.program import stan_data
+from medgraph.gformula.runners import Density
+from medgraph.gformula.specification import specify_models
+from medgraph.study.building import build_study
+from medgraph.study.variables import Variable
+
+CASES = [*((kind, "logit") for kind in OUTCOME_TYPES), ("binary", "probit"), ("ordinal", "probit")]
+
+
+def prepared(kind, link="logit", n=250):
+    """A study whose rows have weights of one to three, and its outcome's model."""
+    rng = np.random.default_rng(3)
+    data, roles = family_trial("continuous", kind, n, rng)
+    data = data.assign(w=rng.integers(1, 4, n), e=rng.uniform(0.5, 2, n))
+    mediator, horizon = roles.pop("mediator"), roles.pop("horizon", None)
+    study = build_study(data, roles | {"count": "w", "offset": "e" if kind == "count" else None}, mediators=mediator)
+    return study, specify_models(study, Options(link=link, horizon=horizon))[-1]
+
+
+def statsmodels_fit(family, link, response, matrix):
+    y = response.values
+    if family.name == "continuous":
+        return sm.OLS((y - family.origin) / family.unit, matrix).fit()
+    if family.name == "binary":
+        return (sm.Logit if link == "logit" else sm.Probit)(y, matrix).fit(disp=0)
+    if family.name == "ordinal":
+        return OrderedModel(y, matrix, distr=link).fit(method="newton", disp=0)
+    if family.name == "nominal":
+        return sm.MNLogit(y, matrix).fit(disp=0)
+    if family.name == "count":
+        return sm.NegativeBinomial(y, matrix, offset=family.origin + np.log(response.exposure)).fit(
+            method="bfgs", gtol=1e-9, maxiter=500, disp=0
+        )
+    # A piecewise exponential model is a Poisson regression on each person's periods.
+    ends = np.append(family.starts[1:], np.inf)
+    person, period = np.nonzero(response.exposure[:, None] > family.starts)
+    spent = np.minimum(response.exposure[person], ends[period]) - family.starts[period]
+    events = y[person] * (response.exposure[person] <= ends[period])
+    return sm.Poisson(events, np.column_stack([matrix[person], np.eye(len(ends))[period]]), exposure=spent).fit(disp=0)
+
+
+@pytest.mark.parametrize(("kind", "link"), CASES)
+def test_weighted_fast_fits_equal_statsmodels_on_repeated_rows(kind, link):
+    study, model = prepared(kind, link)
+    matrix, response = model.matrix(study), Response.of(study, "y")
+    regression = regression_for(model.family, Design(matrix, study.weights), response)
+    every = np.arange(len(matrix))
+    full, smaller = regression.fit(every), regression.fit(every[:-1])
+    rows = np.repeat(np.arange(matrix.shape[1]), study.weights.astype(int))
+    expected, expected_smaller = (
+        statsmodels_fit(model.family, link, response.rows(rows), part.T[rows]) for part in (matrix, matrix[:-1])
+    )
+    size = full.coefficients.size
+    np.testing.assert_allclose(full.coefficients.ravel(), np.ravel(expected.params)[:size], atol=1e-4)
+    np.testing.assert_allclose(np.sqrt(np.diag(full.covariance))[:size], np.ravel(expected.bse)[:size], rtol=0.01)
+    ratio = 2 * (expected.llf - expected_smaller.llf)
+    assert 2 * (full.log_lik - smaller.log_lik) == pytest.approx(ratio, abs=1e-4)
+    last = every[-1:]
+    for rough in (regression.gains(smaller, last, last + 1)[0], regression.losses(full, last, last + 1)[0]):
+        assert ratio / regression.slack - 1e-4 < rough < ratio * regression.slack + 1e-4
+    assert regression.fit(every, smaller).log_lik == pytest.approx(full.log_lik, abs=1e-5)
+
+
+@pytest.mark.parametrize(("kind", "link"), CASES)
+def test_stan_and_the_fast_fit_have_one_likelihood(kind, link):
+    """Doubling the weights adds the likelihood once more, and leaves the prior."""
+    study, model = prepared(kind, link)
+    data, family = stan_data([model], study), model.family
+    single, double = Density(data), Density(data | {"weight": 2 * data["weight"]})
+    points = model.start(study) + np.random.default_rng(0).normal(0, 0.2, (3, model.n_parameters))
+    gaps = []
+    for point in points:
+        coefficients, aux = model.unpack(point[None])
+        rows = family.derivatives(
+            family.observed(Response.of(study, "y")), coefficients[:, 0] @ model.matrix(study), aux[:, 0], study.weights
+        )
+        gaps.append(double(point)[0] - single(point)[0] - study.weights @ rows.log_lik)
+    np.testing.assert_allclose(gaps, 0, atol=1e-7)
+
+
+@pytest.mark.parametrize("kind", OUTCOME_TYPES[:-1])
+def test_simulated_values_have_the_expected_means(kind):
+    study, model = prepared(kind)
+    family = model.family
+    _, aux = model.unpack(model.start(study)[None])
+    eta = np.full((family.n_equations, 100_000), 0.4)
+    drawn = family.simulate(eta, aux, Response(np.zeros(100_000), np.ones(100_000)), np.random.default_rng(0))
+    np.testing.assert_allclose(
+        family.measured(drawn).mean(axis=1), family.expected(eta[:, :1], aux)[:, 0], atol=0.008, rtol=0.01
+    )
+
+
+@pytest.mark.parametrize(("mean", "shape"), [(0.3, 0.5), (4, 2), (60, 1), (900, 200)])
+def test_a_counts_nodes_give_its_full_sum(mean, shape):
+    law = stats.nbinom(shape, shape / (shape + mean))
+    values = np.array([0, law.ppf(0.9999)])
+    family = family_for(Variable("n", "count"), Response(values, np.ones(2)), np.ones(2))
+    counts, mass = family.nodes(np.array([[np.log(mean) - family.origin]]), np.log([[shape]]), 20)
+    assert (mass * np.tanh(counts / mean)).sum() == pytest.approx(
+        law.expect(lambda k: np.tanh(k / mean), maxcount=10**5), abs=1e-4
+    )
+
+
+def test_survival_means_are_integrals_of_the_curve():
+    family = prepared("survival")[1].family
+    aux = np.linspace(-0.5, 0.5, len(family.starts))
+
+    def alive(time):
+        spent = np.clip(time - family.starts, 0, np.diff(family.starts, append=np.inf))
+        return np.exp(-np.exp(0.3 + aux) @ spent / family.time_unit)
+
+    area = integrate.quad(alive, 0, 1, points=family.starts[family.starts < 1])[0]
+    np.testing.assert_allclose(family.expected(np.array([[0.3]]), aux[:, None])[:, 0], [area, 1 - alive(1)])
+
+
+def test_plain_survival_is_kaplan_meier_with_greenwoods_error():
+    data, _ = family_trial("continuous", "survival", 300, np.random.default_rng(0))
+    response, ones = Response(data["y"].to_numpy(float), data["t"].round(1).to_numpy()), np.ones(300)
+    family = family_for(Variable("y", "survival", (0, 1)), response, ones, Settings(horizon=1.05))
+    (area, risk), influence = family.plain_means(response, ones)
+    curve = SurvfuncRight(response.exposure, response.values)
+    alive = pd.Series(curve.surv_prob, curve.surv_times).loc[:1.05]
+    assert risk == pytest.approx(1 - alive.iloc[-1])
+    assert area == pytest.approx(np.append(1, alive) @ np.diff([0, *alive.index, 1.05]))
+    assert np.linalg.norm(influence[1]) == pytest.approx(curve.surv_prob_se[len(alive) - 1])

@@ -1,0 +1,132 @@
+import csv
+import json
+import shutil
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from helpers import QUICK, linear_trial
+from trials import screening_trial
+
+import medgraph as mg
+from medgraph.cli.main import main
+from medgraph.report import folder as folders
+
+AWKWARD = {
+    "a": '=arm "quoted"',
+    "z1": "âge: à l'entrée",
+    "m1": "<script>alert(1)</script>",
+    "m2": "$cost$ in \\frac{US$",
+    "side1": "_a, very long name of a measurement that was taken at the second visit {{ 7 * 7 }}",
+    "y": "y ~ C(x) | 痛み",
+}
+LEVELS = ["=1+1", "<b>$high$</b>", "@über"]
+
+
+@pytest.fixture(scope="module")
+def folders_by_run(tmp_path_factory):
+    data = screening_trial(700, np.random.default_rng(0), noise=0).drop(columns="prognostic")
+    data = data.assign(
+        a=np.where(data["a"], "+drug <i>", "placebo"), y=np.array(LEVELS)[np.digitize(data["y"], [-0.3, 0.9])]
+    ).rename(columns=AWKWARD)
+    root = tmp_path_factory.mktemp("report")
+    data.to_csv(root / "trial.csv", index=False)
+    found = mg.analyze(
+        mg.read_data(root / "trial.csv"), treatment=AWKWARD["a"], outcome=AWKWARD["y"], baseline=[AWKWARD["z1"], "z2"],
+        candidates="all", levels={AWKWARD["y"]: LEVELS}, replicates=20, delta=[0, 0.5], draws=1000,
+    )  # fmt: skip
+    nothing = mg.analyze(
+        linear_trial(through=0), treatment="a", outcome="y", candidates=["m"], replicates=20, draws=1000
+    )
+    return {"mediators": found.save(root / "mediators"), "none": nothing.save(root / "none")}
+
+
+@pytest.fixture(scope="module")
+def small_result():
+    return mg.analyze(linear_trial(200), treatment="a", outcome="y", candidates=["m"], **QUICK)
+
+
+def test_awkward_names_stay_text_everywhere(folders_by_run):
+    folder = folders_by_run["mediators"]
+    assert {AWKWARD["m1"], AWKWARD["m2"]} <= set(json.loads((folder / "results.json").read_bytes())["mediators"])
+    page = (folder / "report.html").read_text("utf-8")
+    assert "<script" not in page and "<b>" not in page and "&lt;script&gt;" in page and "{{ 7 * 7 }}" in page
+    for path in folder.glob("*.csv"):
+        with path.open(encoding="utf-8", newline="") as stream:
+            cells = [cell for row in csv.reader(stream) for cell in row]
+        assert not any(cell.startswith(("=", "+", "@")) for cell in cells)
+    assert "'=1+1" in (folder / "effects.csv").read_text("utf-8")
+    words = " ".join(ElementTree.parse(folder / "graph.svg").getroot().itertext())
+    assert AWKWARD["m2"] in words and AWKWARD["a"] in words
+
+
+def test_a_study_file_reproduces_every_number(folders_by_run, tmp_path, capsys):
+    folder = folders_by_run["mediators"]
+    assert main(["run", str(folder / "study.toml"), "--json", "--quiet", "--n-jobs", "1"]) == 0
+    printed = capsys.readouterr()
+    assert json.loads(printed.out) == json.loads((folder / "results.json").read_bytes())
+    assert printed.err == ""
+
+
+def test_the_report_holds_no_participants_values(folders_by_run):
+    page = (folders_by_run["none"] / "report.html").read_text("utf-8") + (
+        folders_by_run["none"] / "results.json"
+    ).read_text("utf-8")
+    assert not any(f"{value:.8f}"[:-1] in page for value in linear_trial(through=0)["y"])
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_a_browser_finds_no_error_no_request_and_no_overflow(folders_by_run):
+    from playwright.sync_api import sync_playwright
+
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        for folder in folders_by_run.values():
+            for width in (360, 1280):
+                page, events = browser.new_page(viewport={"width": width, "height": 800}), []
+                for event in ("console", "pageerror", "dialog", "request"):
+                    page.on(event, lambda seen, events=events: events.append(getattr(seen, "url", seen)))
+                page.goto((folder / "report.html").as_uri())
+                assert events == [(folder / "report.html").as_uri()]
+                assert page.evaluate("document.documentElement.scrollWidth") <= width
+                assert page.locator("figure svg").count() == len(list(folder.glob("*.png"))) >= 3
+        browser.close()
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_only_medgraphs_own_files_are_replaced(small_result, tmp_path):
+    out = small_result.save(tmp_path / "out")
+    (out / "drafts").mkdir()
+    (out / "drafts" / "report.html").write_text("mine")
+    before = contents(out)
+    assert contents(small_result.save(out)) == before
+    (out / "effects.csv").write_text("edited")
+    with pytest.raises(mg.MedgraphError, match=r"'effects\.csv' changed"):
+        small_result.save(out)
+    with pytest.raises(mg.MedgraphError, match="did not write"):
+        small_result.save(out / "drafts")
+    assert contents(out) == before | {Path("effects.csv"): b"edited"}
+    assert list(tmp_path.iterdir()) == [out]
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt, OSError(28, "No space left on device")])
+@pytest.mark.parametrize(("method", "call"), [("write_bytes", 2), ("rename", 1), ("rename", 2)])
+def test_a_failure_at_any_step_leaves_earlier_results_whole(tmp_path, monkeypatch, failure, method, call):
+    folders.write_folder(tmp_path / "out", {"a.csv": b"old", "b.csv": b"old"})
+    before, real, calls = contents(tmp_path), getattr(Path, method), []
+
+    def failing(*arguments):
+        calls.append(arguments)
+        if len(calls) == call:
+            raise failure
+        return real(*arguments)
+
+    monkeypatch.setattr(Path, method, failing)
+    with pytest.raises((KeyboardInterrupt, mg.MedgraphError)):
+        folders.write_folder(tmp_path / "out", {"a.csv": b"new", "b.csv": b"new"})
+    assert contents(tmp_path) == before

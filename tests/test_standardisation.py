@@ -1,0 +1,106 @@
+"""The averaging alone, against a slow twin that takes the same posterior draws."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import several_mediators
+from helpers import linear_trial, row, rows, width
+from scipy.special import expit
+
+import medgraph as mg
+
+
+def coefficient_draws(effects, name):
+    array = effects.to_arviz()["posterior"][f"model of {name}"]
+    return dict(
+        zip(array[f"model of {name} term"].values, array.values.reshape(-1, array.shape[2]).T[:, :, None], strict=True)
+    )
+
+
+def test_sampled_rows_give_the_draws_of_all_rows():
+    rng = np.random.default_rng(1)
+    data = (
+        linear_trial(600, through=1.5)
+        .eval("y = y + 2 * z")
+        .assign(y=lambda frame: (rng.logistic(size=600) < frame["y"] - 3) * 1)
+    )
+    effects = mg.mediate(data, treatment="a", mediator="m", outcome="y", baseline=["z"], draws=1000)
+    m, y = coefficient_draws(effects, "m"), coefficient_draws(effects, "y")
+    z, (nodes, weights) = data["z"].to_numpy(), np.polynomial.hermite_e.hermegauss(30)
+
+    def risks(arm, other):
+        values = (m["Intercept"] + m["z"] * z + m["a[1]"] * other + m["residual SD"] * node for node in nodes)
+        return sum(
+            weight * expit(y["Intercept"] + y["z"] * z + y["a[1]"] * arm + y["m"] * value)
+            for weight, value in zip(weights / weights.sum(), values, strict=True)
+        )
+
+    slow = ((risks(1, 1) - risks(1, 0)) * rng.dirichlet(np.ones(600), 1000)).sum(axis=1)
+    fast = effects.draws["nie_treated"].iloc[:, 0]
+    assert fast.mean() == pytest.approx(slow.mean(), abs=0.03 * slow.std())
+    assert fast.std() == pytest.approx(slow.std(), rel=0.025)
+    assert np.corrcoef(fast, slow)[0, 1] > 0.93  # the rest is the two bootstraps' own noise
+
+
+@pytest.mark.parametrize("n", [300, 6000])
+def test_the_bootstrap_adds_the_variance_of_a_mean(n):
+    """With a tiny residual, nearly all of the total's uncertainty is that of the covariate's mean."""
+    rng = np.random.default_rng(0)
+    a, z = rng.integers(0, 2, n), rng.standard_normal(n)
+    m = z + 0.02 * rng.standard_normal(n)
+    data = pd.DataFrame({"a": a, "z": z, "m": m, "y": 2 * a * m + 0.02 * rng.standard_normal(n)})
+    effects = mg.mediate(data, treatment="a", mediator="m", outcome="y", baseline=["z"], interaction=True)
+    assert row(effects, "total").sd == pytest.approx(2 * z.std() / np.sqrt(n), rel=0.05)
+
+
+@pytest.mark.parametrize("is_binary", [False, True])
+@pytest.mark.parametrize("order", [None, ["m1", "m2"]])
+def test_each_mediators_effect_with_a_confounder_that_treatment_moves(is_binary, order):
+    data = several_mediators.trial(is_binary, 5000, np.random.default_rng(1))
+    effects = mg.mediate(data, **several_mediators.ROLES, order=order, draws=1000)
+    kind = "sie" if order else "iie"
+    for name in ("m1", "m2"):
+        found = row(effects, kind, mediator=name)
+        assert abs(found.estimate - several_mediators.truth(is_binary, 200_000)[kind, name]) < 3 * found.sd
+    parts = rows(effects, kind)["estimate"].sum() + row(effects, "nde").estimate + row(effects, "remainder").estimate
+    assert parts == pytest.approx(row(effects, "total").estimate)
+
+
+def test_simulated_discrete_mediators_give_the_exact_sums():
+    rng = np.random.default_rng(0)
+    a = rng.integers(0, 2, 800)
+    m1 = (rng.logistic(size=800) < a - 0.5) * 1
+    m2 = (rng.logistic(size=800) < a + 1.5 * m1 - 1) * 1
+    data = pd.DataFrame({"a": a, "m1": m1, "m2": m2, "y": (rng.logistic(size=800) < m1 + 1.5 * m2 - 1.5) * 1})
+    effects = mg.mediate(data, treatment="a", mediator=["m1", "m2"], outcome="y", draws=1000)
+    draws = {name: coefficient_draws(effects, name) for name in ("m1", "m2", "y")}
+
+    def chance(name, value, **given):
+        risk = expit(
+            draws[name]["Intercept"] + sum(draws[name][f"{cause}[1]"] * level for cause, level in given.items())
+        )
+        return risk if value else 1 - risk
+
+    def second_margin(value, arm):
+        return sum(chance("m1", first, a=arm) * chance("m2", value, a=arm, m1=first) for first in (0, 1))
+
+    def through_second(arm):
+        return sum(
+            chance("m1", first, a=arm)
+            * (second_margin(second, 1) - second_margin(second, 0))
+            * chance("y", 1, a=arm, m1=first, m2=second)
+            for first in (0, 1)
+            for second in (0, 1)
+        )
+
+    exact, found = (through_second(0) + through_second(1)) / 2, row(effects, "iie", mediator="m2")
+    assert found.estimate == pytest.approx(exact.mean(), abs=0.05 * exact.std())
+    assert found.sd == pytest.approx(exact.std(), rel=0.03)
+
+
+def test_separately_equals_one_call_each():
+    data = linear_trial(150).assign(other=np.random.default_rng(5).standard_normal(150))
+    roles = {"treatment": "a", "outcome": "y", "draws": 1000}
+    both = mg.mediate(data, **roles, mediator=["m", "other"], separately=True)
+    for name in ("m", "other"):
+        assert width(row(both, "nie", mediator=name)) == width(row(mg.mediate(data, **roles, mediator=name), "nie"))
