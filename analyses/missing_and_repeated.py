@@ -19,7 +19,9 @@ def simple_trial(a, normal):
 
 
 def with_dropout(data, rng):
-    """A fifth of m and of y go missing at random: each depends, in the treated, on the other, which is then observed."""
+    """A fifth of m and of y go missing at random: each depends, in the treated, on the other, which is then
+    observed.
+    """
     loses_m = rng.random(len(data)) < 0.5
     other = np.where(loses_m, data["y"] - 0.7, data["m"] - 0.6)
     lost = rng.random(len(data)) < expit(-0.5 + 1.5 * other * data["a"])

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.floating[Any]]
-Ints = NDArray[np.integer[Any]]
+# The names are for the reader: NumPy's own annotations lose track of the element type at a weighted bincount.
+Floats = NDArray[Any]
+Ints = NDArray[Any]
 Flags = NDArray[np.bool_]
 
 

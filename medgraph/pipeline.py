@@ -72,7 +72,9 @@ class Analysis(Result):
         }
 
     def save(self, folder: str | os.PathLike[str], *, rerun_of: Path | None = None) -> Path:
-        """Write the report, its figures and tables, results.json and study.toml. The folder appears whole or not at all.
+        """Write the report, its figures and tables, results.json and study.toml.
+
+        The folder appears whole or not at all.
 
         Earlier results in it are replaced, unless one was edited. `rerun_of` is a study file that may have been.
         """
@@ -164,11 +166,13 @@ def _effects(discovery: Discovery, study: Study, options: Options, is_split: boo
     notes = []
     if len(outcomes) < len(discovery.outcomes):
         notes.append(
-            f"Effects are estimated on the {len(outcomes)} nearest outcomes, {listed(outcomes)}. Use mediate for the others."
+            f"Effects are estimated on the {len(outcomes)} nearest outcomes, {listed(outcomes)}. Use "
+            "mediate for the others."
         )
     if is_split:
         notes.append(
-            f"The mediators were selected on {discovery.study.size_text()}, and the effects estimated on the other {study.n:,}."
+            f"The mediators were selected on {discovery.study.size_text()}, and the effects estimated on "
+            f"the other {study.n:,}."
         )
     # The false coverage rate of Benjamini and Yekutieli (2005).
     selected = len(mediators) / len(candidates) if mediators and not is_split else 1

@@ -106,14 +106,23 @@ def test_the_missingness_command(capsys, tmp_path):
 
 def test_words_become_arguments():
     given = {
-        "baseline": ["age,sex", "weight, kg"], "order": ["age,sex", "weight, kg"], "types": ["age=count,sex=nominal", "=x=binary"],
-        "levels": ["sex=f, m"], "missing_codes": ["-99,999", "age="], "structural_zeros": ["age=1,sex=m"], "offset": ["age"],
-    }  # fmt: skip
+        "baseline": ["age,sex", "weight, kg"],
+        "order": ["age,sex", "weight, kg"],
+        "types": ["age=count,sex=nominal", "=x=binary"],
+        "levels": ["sex=f, m"],
+        "missing_codes": ["-99,999", "age="],
+        "structural_zeros": ["age=1,sex=m"],
+        "offset": ["age"],
+    }
     assert to_arguments(given, ColumnNames(["age", "sex", "weight, kg", "=x"])) == {
-        "baseline": ["age", "sex", "weight, kg"], "order": [["age", "sex"], ["weight, kg"]],
-        "types": {"age": "count", "sex": "nominal", "=x": "binary"}, "levels": {"sex": ["f", "m"]},
-        "missing_codes": {"*": ["-99", "999"], "age": []}, "structural_zeros": [{"age": "1", "sex": "m"}], "offset": "age",
-    }  # fmt: skip
+        "baseline": ["age", "sex", "weight, kg"],
+        "order": [["age", "sex"], ["weight, kg"]],
+        "types": {"age": "count", "sex": "nominal", "=x": "binary"},
+        "levels": {"sex": ["f", "m"]},
+        "missing_codes": {"*": ["-99", "999"], "age": []},
+        "structural_zeros": [{"age": "1", "sex": "m"}],
+        "offset": "age",
+    }
 
 
 @pytest.mark.parametrize(
@@ -153,7 +162,7 @@ def test_a_study_file_can_be_edited_and_run_into_its_own_folder(hiv, tmp_path, c
 
 
 def test_help_loads_no_numerical_library():
-    code = "import sys; from medgraph.cli.main import build_parser; build_parser().format_help(); print('numpy' in sys.modules)"
+    code = "import sys; from medgraph.cli import main; main.build_parser().format_help(); print('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "False\n"
 
 
@@ -176,8 +185,13 @@ def test_ctrl_c_stops_the_workers_and_writes_nothing(tmp_path):
         "--out",
         "out",
     ]
-    with subprocess.Popen([sys.executable, "-m", "medgraph", "run", "a.csv", *flags], cwd=tmp_path, stderr=subprocess.PIPE, start_new_session=True,
-                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler)) as process:  # fmt: skip
+    with subprocess.Popen(
+        [sys.executable, "-m", "medgraph", "run", "a.csv", *flags],
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as process:
         process.stderr.read(40)  # the progress bar has started
         time.sleep(4)
         os.killpg(process.pid, signal.SIGINT)

@@ -136,9 +136,9 @@ def test_a_continuous_exposure_is_compared_at_two_values():
 
 
 def test_laplace_draws_agree_with_nuts():
-    data, roles = family_trial("count", "binary", 500, np.random.default_rng(0))
+    data, roles = family_trial("ordinal", "binary", 500, np.random.default_rng(0))
     quick, exact = (mg.mediate(data, **roles, laplace=laplace) for laplace in (True, False))
-    assert "Laplace with PSIS" in set(quick.diagnostics["method"]) and set(exact.diagnostics["method"]) == {"NUTS"}
+    assert set(quick.diagnostics["method"]) == {"Laplace with PSIS"} and set(exact.diagnostics["method"]) == {"NUTS"}
     one, other = quick.coefficients(), exact.coefficients()
     assert np.all(np.abs(one["estimate"] - other["estimate"]) < 0.08 * other["sd"])
     np.testing.assert_allclose(width(one), width(other), rtol=0.1)

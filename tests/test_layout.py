@@ -3,8 +3,26 @@ import ast
 from helpers import ROOT
 
 # docs/architecture.md lists these. A module imports only from its own layer and those before it.
-LAYERS = ["errors", "limits", "arrays", "running", "results", "reading", "study", "families", "missing", "graphs", "loglinear",
-          "discovery", "stability", "gformula", "pipeline", "report", "cli", "__main__"]  # fmt: skip
+LAYERS = [
+    "errors",
+    "limits",
+    "arrays",
+    "running",
+    "results",
+    "reading",
+    "study",
+    "families",
+    "missing",
+    "graphs",
+    "loglinear",
+    "discovery",
+    "stability",
+    "gformula",
+    "pipeline",
+    "report",
+    "cli",
+    "__main__",
+]
 
 
 def test_imports_point_one_way():

@@ -121,8 +121,13 @@ def test_spss_labels_order_and_missing_codes(tmp_path):
         "site": {1: "York", 2: "Bath", 3: "Hull"},
         "score": {0: "none", 10: "worst"},
     }
-    pyreadstat.write_sav(frame, str(tmp_path / "a.sav"), variable_value_labels=labels, missing_ranges={"pain": [9], "score": [-99]},
-                         variable_measure={"pain": "ordinal", "site": "nominal", "score": "scale"})  # fmt: skip
+    pyreadstat.write_sav(
+        frame,
+        str(tmp_path / "a.sav"),
+        variable_value_labels=labels,
+        missing_ranges={"pain": [9], "score": [-99]},
+        variable_measure={"pain": "ordinal", "site": "nominal", "score": "scale"},
+    )
     table = mg.inspect_data(mg.read_data(tmp_path / "a.sav"))
     assert table["values"].tolist() == ["None < Mild < Moderate < Severe", "York, Bath, Hull", "0 < 4 < 7 < 10"]
     assert table["missing"].tolist() == [1, 0, 1]

@@ -77,7 +77,9 @@ def test_priors_centred_on_the_truth_recover_what_the_plain_fit_misses(is_binary
 
 
 def test_the_tipping_point_has_the_omitted_variable_formula(effects):
-    """U, with variance 1/4, accounts for all of the residual covariance when the product of its links is four times that."""
+    """U, with variance 1/4, accounts for all of the residual covariance when the product of its links is four
+    times that.
+    """
     data = linear_trial(350, through=0.2)
     data[["z", "m", "y"]] /= data[["z", "m", "y"]].std()
     first, second = smf.ols("m ~ a + z", data).fit(), smf.ols("y ~ a + m + z", data).fit()

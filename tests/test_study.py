@@ -59,13 +59,28 @@ def test_the_control_arm_is_the_one_that_a_reader_would_take(arms):
 
 def test_a_pattern_sets_aside_what_cannot_mediate():
     data = linear_trial(60)
-    data = data.assign(record=np.arange(60), remark=[f"note {n}" for n in range(60)], same=1, group=data["a"].map({0: "x", 1: "w"}),
-                       dose=data["m"] * data["a"], sessions=data["m"].where(data["a"] == 1), rare=data["m"].where(data.index < 20),
-                       seen=pd.date_range("2020", periods=60))  # fmt: skip
+    data = data.assign(
+        record=np.arange(60),
+        remark=[f"note {n}" for n in range(60)],
+        same=1,
+        group=data["a"].map({0: "x", 1: "w"}),
+        dose=data["m"] * data["a"],
+        sessions=data["m"].where(data["a"] == 1),
+        rare=data["m"].where(data.index < 20),
+        seen=pd.date_range("2020", periods=60),
+    )
     study = build_study(data, {"treatment": "a", "outcome": "y", "candidates": "all", "baseline": "z"})
     assert study.roles.candidates == ("m",)
-    words = {"record": "identifier", "remark": "free text", "same": "constant", "group": "copy", "dose": "constant in the arm a = 0",
-             "sessions": "absent in the arm a = 0", "rare": "mostly missing", "seen": "dates"}  # fmt: skip
+    words = {
+        "record": "identifier",
+        "remark": "free text",
+        "same": "constant",
+        "group": "copy",
+        "dose": "constant in the arm a = 0",
+        "sessions": "absent in the arm a = 0",
+        "rare": "mostly missing",
+        "seen": "dates",
+    }
     assert set(study.set_aside) == set(words)
     assert all(words[name] in reason for name, reason in study.set_aside.items())
 

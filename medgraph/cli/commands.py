@@ -80,7 +80,8 @@ def _demo(given: dict[str, Any], as_json: bool) -> str:
     folder.mkdir(parents=True, exist_ok=True)
     file.write_bytes(content)
     output = _run(file, {**ROLES, **given, "out": folder / "results"}, as_json)
-    opening = f"This trial is simulated: its true mediators are sleep and active. The same run by hand:\n  medgraph run {file} {COMMAND}"
+    opening = "This trial is simulated: its true mediators are sleep and active. The same run by hand:"
+    opening += f"\n  medgraph run {file} {COMMAND}"
     return output if as_json else f"{opening}\n\n{output}"
 
 

@@ -112,12 +112,24 @@ COMMANDS: dict[str, tuple[str, dict[str, list[Option]]]] = {
     "inspect": ("show how each column of a file is read", {}),
     "fit": (
         "fit a loglinear model",
-        {"model": [("generators", "the largest terms, such as A,B B,C", _many("A,B")), COUNT, ZEROS,
-                   ("compare", "a larger model to test it against", _many("A,B"))]},
+        {
+            "model": [
+                ("generators", "the largest terms, such as A,B B,C", _many("A,B")),
+                COUNT,
+                ZEROS,
+                ("compare", "a larger model to test it against", _many("A,B")),
+            ]
+        },
     ),
-    "search": ("select a loglinear model", {"search": [("variables", "the columns (default all)", _many("COLUMN")), COUNT, *SEARCH]}),
+    "search": (
+        "select a loglinear model",
+        {"search": [("variables", "the columns (default all)", _many("COLUMN")), COUNT, *SEARCH]},
+    ),
     "discover": ("nominate mediators", {"roles": ROLES, "discovery": DISCOVERY}),
-    "stability": ("repeat discovery on subsamples", {"roles": ROLES, "discovery": DISCOVERY, "stability": [*STABILITY, JOBS]}),
+    "stability": (
+        "repeat discovery on subsamples",
+        {"roles": ROLES, "discovery": DISCOVERY, "stability": [*STABILITY, JOBS]},
+    ),
     "mediate": ("estimate the effects of named mediators", {"roles": [*MEDIATOR, *ROLES], "effects": EFFECTS}),
     "sensitivity": (
         "estimate them again with a hidden confounder",
@@ -127,7 +139,7 @@ COMMANDS: dict[str, tuple[str, dict[str, list[Option]]]] = {
         "estimate them again with the missing values shifted",
         {"roles": [*MEDIATOR, *ROLES], "effects": EFFECTS, "shift": SHIFTED},
     ),
-}  # fmt: skip
+}
 
 
 class Parser(argparse.ArgumentParser):

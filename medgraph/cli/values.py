@@ -1,4 +1,7 @@
-"""Words from the command line become the functions' arguments. Commas separate names, unless a column's name has them."""
+"""Words from the command line become the functions' arguments.
+
+Commas separate names, unless a column's name has them.
+"""
 
 import json
 import re

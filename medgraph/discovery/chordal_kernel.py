@@ -1,4 +1,6 @@
-"""Edge-wise search among chordal graphs, compiled. Every function that it calls is in this file, so its cache stays true.
+"""Edge-wise search among chordal graphs, compiled.
+
+Every function that it calls is in this file, so its cache stays true.
 
 With S the common neighbours of u and v, the edge u-v changes twice the log likelihood by
 2 (H(S, u, v) + H(S) - H(S, u) - H(S, v)), where H is a margin's sum of n log n. Adding it keeps the graph chordal if S
@@ -14,7 +16,7 @@ import numpy as np
 from medgraph.arrays import Floats, Ints
 
 # Scratch arrays all come from the caller, so numba need not count references, which would be most of the work.
-compiled = numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy")
+compiled = numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy")  # type: ignore[call-overload]
 WORD = 32  # edges in each word of a packed graph
 EMPTY = -1
 SMALLEST_GAIN = 1e-9
@@ -168,7 +170,10 @@ def _climb(
     changes: Floats,
     steps: Floats,
 ) -> None:
-    """Take the best move until none helps, among edges that are (1) or are not (0) present. NaN marks a stale change."""
+    """Take the best move until none helps, among edges that are (1) or are not (0) present.
+
+    NaN marks a stale change.
+    """
     n_variables, n_steps = len(graph), 0
     for u in range(n_variables):
         for v in range(u + 1, n_variables):

@@ -138,7 +138,7 @@ class OrderedDiscovery(Discovery):
         return "unrelated", "neither link was found"
 
     def _screening(self) -> pd.DataFrame:
-        rows = []
+        rows: list[dict[str, Any]] = []
         for name, first in self.finder.treatment_links(self.finder.regressions.whole, exact=True).items():
             second, state = self.chain.outcome.evidence(name)
             row: dict[str, Any] = {"candidate": name, "type": self.study.variables[name].type}
@@ -170,7 +170,8 @@ class OrderedDiscovery(Discovery):
         treatment, outcome = self.study.roles.treatment, self.outcomes[0]
         if self.mediators:
             verb, each = ("are", "each") if len(self.mediators) > 1 else ("is", "it")
-            return f"{listed(self.mediators)} {verb} nominated: {treatment} moves {each}, and {each} leads on to {outcome}."
+            why = f"{treatment} moves {each}, and {each} leads on to {outcome}"
+            return f"{listed(self.mediators)} {verb} nominated: {why}."
         if not self.study.roles.candidates:
             return "No mediator is nominated, as every candidate was set aside."
         return f"No mediator is nominated: no candidate is both moved by {treatment} and linked to {outcome}."

@@ -129,7 +129,10 @@ class Sample:
     def one_link_each(
         self, names: Sequence[str], forced: Sequence[str], cause: str, exact: bool
     ) -> dict[str, Evidence]:
-        """Each variable's dependence on one cause, given the forced ones. Unless exact, clear cases keep their score test."""
+        """Each variable's dependence on one cause, given the forced ones.
+
+        Unless exact, clear cases keep their score test.
+        """
         first, _, end = self.predictors.bounds[self.predictors.place[cause]]
         continuous = [name for name in names if self.study.variables[name].type == "continuous"]
         statistics = dict(zip(continuous, self._least_squares_links(continuous, forced, cause).tolist(), strict=True))

@@ -110,7 +110,9 @@ class TabularDiscovery(UndirectedDiscovery):
 
     @cached_property
     def _nearest(self) -> list[int]:
-        """The variables that the costly spaces are tried on: all, or those nearest the treatment in the selected graph."""
+        """The variables that the costly spaces are tried on: all, or those nearest the treatment in the
+        selected graph.
+        """
         names, roles = self.finder.table.names, self.study.roles
         neighbours = neighbours_of(self.search.trace.ends.chosen)
         near = [names.index(name) for name in (roles.treatment, roles.outcome) if name is not None]
@@ -128,7 +130,7 @@ class TabularDiscovery(UndirectedDiscovery):
             )
             table = finder.table if len(places) == len(finder.table.names) else finder.table.keeping(places)
             kept = {name.casefold() for name in table.names}
-            edges = {
+            edges: dict[str, Any] = {
                 role: [
                     pair
                     for pair in as_list(getattr(finder.settings, role))

@@ -58,7 +58,8 @@ class UndirectedDiscovery(Discovery):
             return f"No mediator is nominated: {given.replace('G', 'g', 1)}{self.nomination.obstacle}."
         plural = len(self.mediators) > 1
         return (
-            f"{given}{listed(self.mediators)} separate{'' if plural else 's'} {roles.treatment} from {listed(self.outcomes)}, "
+            f"{given}{listed(self.mediators)} separate{'' if plural else 's'} {roles.treatment} from "
+            f"{listed(self.outcomes)}, "
             f"so {'they are' if plural else 'it is'} nominated. The weak decomposition is {self.decompositions[0]}."
         )
 
@@ -132,7 +133,9 @@ class Nodewise(Method):
         self.names = [name for name in graph_variables(study) if name not in self.given]
 
     def run(self, sample: Sample) -> tuple[Finding, Nomination]:
-        """Where only one end selects an edge, the two ends' margins are added, as a pseudo-likelihood would add them."""
+        """Where only one end selects an edge, the two ends' margins are added, as a pseudo-likelihood would add
+        them.
+        """
         fits = {
             name: sample.select(name, self.given, [other for other in self.names if other != name])
             for name in self.names
@@ -165,7 +168,8 @@ class NodewiseDiscovery(UndirectedDiscovery):
 
     def search_lines(self) -> list[str]:
         lines = [
-            f"Undirected method: each variable is regressed on the rest, and its links selected by {self.finder.settings.criterion.words}."
+            "Undirected method: each variable is regressed on the rest, and its links selected by "
+            f"{self.finder.settings.criterion.words}."
         ]
         return lines + ["Forward and backward search disagree for some variable; the better score is taken."] * (
             not self.agree

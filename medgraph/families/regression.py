@@ -158,7 +158,9 @@ class Regression:
         )
 
     def influences(self, fit: Fit, wanted: Ints) -> Floats:
-        """Wanted design rows x equations x observations: the pull on a coefficient, in or out of the model, up to scale."""
+        """Wanted design rows x equations x observations: the pull on a coefficient, in or out of the model, up
+        to scale.
+        """
         others, predictors, rows = self.design.matrix[wanted], self.design.matrix[fit.active], self.derivatives(fit)
         own = _inverse(self._information(predictors, rows), self.ridge) @ parameter_scores(predictors, rows)
         pulls = others[:, None] * rows.score

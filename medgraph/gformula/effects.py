@@ -25,7 +25,7 @@ FOUR_WAY = ("cde", *INTERACTIONS, "nie_control", "total")
 def keyed_table(rows: list[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:
     """Levels keep their own types, and what does not apply is None."""
     table = pd.DataFrame(rows, columns=columns, dtype=object)
-    return table.astype(dict.fromkeys(columns[len(Key._fields):], float))
+    return table.astype(dict.fromkeys(columns[len(Key._fields) :], float))
 
 
 def summarise(draws: Mapping[Key, Floats], level: float, total_level: float) -> pd.DataFrame:
@@ -88,14 +88,23 @@ class Effects(Result):
     @property
     def diagnostics(self) -> pd.DataFrame:
         """One row a model, with its worst parameter's R-hat and effective size."""
-        return pd.DataFrame([
-            {"outcome": analysis.models[-1].name, "model": model.name, "draws": len(posterior.free), **asdict(posterior.diagnostics)}
-            for analysis in self.analyses
-            for model, posterior in zip(analysis.models, analysis.posteriors, strict=True)
-        ])  # fmt: skip
+        return pd.DataFrame(
+            [
+                {
+                    "outcome": analysis.models[-1].name,
+                    "model": model.name,
+                    "draws": len(posterior.free),
+                    **asdict(posterior.diagnostics),
+                }
+                for analysis in self.analyses
+                for model, posterior in zip(analysis.models, analysis.posteriors, strict=True)
+            ]
+        )
 
     def four_way(self) -> pd.DataFrame:
-        """The total as the controlled direct effect, two interactions and the pure indirect effect (VanderWeele, 2014)."""
+        """The total as the controlled direct effect, two interactions and the pure indirect effect
+        (VanderWeele, 2014).
+        """
         parts = {
             key: values
             for effect in FOUR_WAY
@@ -113,14 +122,22 @@ class Effects(Result):
         """Every model's parameters, on the scale of the data."""
         return pd.DataFrame(
             [
-                (analysis.models[-1].name, ", ".join(analysis.study.roles.candidates), model.name, equation, term,
-                 values.mean(), values.std(ddof=1), *interval(values, analysis.options.interval))
+                (
+                    analysis.models[-1].name,
+                    ", ".join(analysis.study.roles.candidates),
+                    model.name,
+                    equation,
+                    term,
+                    values.mean(),
+                    values.std(ddof=1),
+                    *interval(values, analysis.options.interval),
+                )
                 for analysis in self.analyses
                 for model, posterior in zip(analysis.models, analysis.posteriors, strict=True)
                 for (equation, term), values in model.reported(posterior.free).items()
             ],
             columns=["outcome", "mediator", "model", "equation", "term", "estimate", "sd", "lower", "upper"],
-        )  # fmt: skip
+        )
 
     @cached_property
     def _checks(self) -> pd.DataFrame:

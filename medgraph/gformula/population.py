@@ -40,6 +40,8 @@ class Population:
         """Draws x quantities, from their values by pattern. Participants are the units that get random weights."""
         study = self.study
         mean = values @ self.counts / self.counts.sum()
+        sizes: Floats
+        shape: Floats
         totals, sizes, shape = values - mean[:, None], np.ones(len(self)), self.counts
         if study.cluster is not None:
             totals = group_sums(totals[:, self.pattern] * study.weights, study.cluster, study.n_participants)

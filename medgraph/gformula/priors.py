@@ -35,7 +35,7 @@ def priors_by_model(given: object, mediators: Sequence[str], outcome: str, other
     modelled = ColumnNames([*mediators, outcome, *others])
     groups = {"mediator": list(mediators), "outcome": [outcome]}
     known = [field.name for field in fields(Prior)]
-    priors = {}
+    priors: dict[str, Prior] = {}
     for key in sorted(given, key=lambda key: key not in groups):  # a name overrides its group
         name = modelled.find(key)
         if name is None and key not in groups:

@@ -87,7 +87,8 @@ def require_cmdstan() -> str:
         return cmdstanpy.cmdstan_path()
     except ValueError:
         raise MedgraphError(
-            'sampler="cmdstan" needs CmdStan, which was not found. Install it with `conda install -c conda-forge cmdstan` '
+            'sampler="cmdstan" needs CmdStan, which was not found. Install it with `conda install -c '
+            "conda-forge cmdstan` "
             "or `python -m cmdstanpy.install_cmdstan`, or set CMDSTAN to its folder. The default sampler needs neither."
         ) from None
 
@@ -110,7 +111,8 @@ def _compiled(cmdstan: str) -> Any:
                 os.replace(cmdstanpy.compile_stan_file(source), executable)
             except ValueError as error:
                 raise MedgraphError(
-                    f"CmdStan could not compile the model. Check that its C++ compiler is on the path. {str(error)[-600:]}"
+                    "CmdStan could not compile the model. Check that its C++ compiler is on the path. "
+                    f"{str(error)[-600:]}"
                 ) from None
     return cmdstanpy.CmdStanModel(exe_file=executable)
 

@@ -118,7 +118,8 @@ def sample_posterior(
     failed = posterior.diagnostics
     raise MedgraphError(
         f"The model of {name} failed its diagnostics twice (R-hat {failed.r_hat:.3f}, effective size {failed.ess:.0f}, "
-        f"{failed.divergences} divergences), so no estimate is given. Look for a predictor that fixes it almost exactly "
+        f"{failed.divergences} divergences), so no estimate is given. Look for a predictor that fixes it "
+        "almost exactly "
         "or for very rare levels; fewer baseline variables, merged levels or firmer priors usually help."
     )
 

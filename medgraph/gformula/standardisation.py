@@ -128,9 +128,13 @@ class Standardiser:
 
     def _effects(self, means: Floats) -> Floats:
         weights = self.plan.main_weights
-        return np.vstack([
-            on_scale(weights, means[:, place], scale) for place, measure in enumerate(self.measures) for scale in measure.scales
-        ])  # fmt: skip
+        return np.vstack(
+            [
+                on_scale(weights, means[:, place], scale)
+                for place, measure in enumerate(self.measures)
+                for scale in measure.scales
+            ]
+        )
 
     def _choose_resolution(self) -> int:
         mediator = self.chain.models[0].family

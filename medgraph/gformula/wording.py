@@ -91,10 +91,8 @@ def effect_grid(effects: Effects, analysis: Analysis, contrast: str, wanted: tup
             if scale == "difference":
                 if "Proportion mediated" in cells and not total_is_clear[measure.level]:
                     cells["Proportion mediated"] += " unreliable"
-                cells |= {
-                    "Plain difference between arms": row_text(row)
-                    for row in at_level(plain, measure.level).itertuples()
-                }
+                for row in at_level(plain, measure.level).itertuples():
+                    cells["Plain difference between arms"] = row_text(row)
             columns[scale.replace("_", " ") if len(family.measures) == 1 else measure.words] = cells
     return pd.DataFrame(columns).rename_axis("effect").reset_index()
 
@@ -159,7 +157,8 @@ def diagnostics_words(effects: Effects) -> str:
     table, details = effects.diagnostics, effects.tidy(details=True).dropna(subset="sd")
     error = (details["mc_error"] / details["sd"].where(details["sd"] > 1e-12))[details["effect"] != "remainder"].max()
     return (
-        f"{table['draws'].min():,} draws by {listed(table['method'].unique())}: R-hat at most {table['r_hat'].max():.3f}, "
+        f"{table['draws'].min():,} draws by {listed(table['method'].unique())}: R-hat at most "
+        f"{table['r_hat'].max():.3f}, "
         f"effective size at least {table['ess'].min():,.0f}, no divergences. "
         f"Monte Carlo error is at most {error:.2f} posterior SD."
     )

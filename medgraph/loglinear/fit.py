@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from medgraph.arrays import Ints
 from medgraph.errors import MedgraphError, check_seed
 from medgraph.graphs.masks import Generators, edges_of, mask_of, maximal, members, within
 from medgraph.loglinear.margins import Margins
@@ -158,7 +159,8 @@ class LoglinearFit(Result):
     def fitted(self) -> pd.DataFrame:
         """Observed and fitted counts with residuals, indexed by cell. A wide table lists only its occupied cells."""
         table = self.table
-        codes, observed = table.codes, table.counts
+        codes: Ints = table.codes
+        observed = table.counts
         if self.is_listable:
             codes = np.indices(table.shape).reshape(len(table.shape), -1)
             observed = self.solution.margins.of(self.solution.whole).ravel()
@@ -199,7 +201,8 @@ class LoglinearFit(Result):
         lines.insert(0, f"{g2_text(self.g2, self.df, self.p_value)}{method}.")
         if self.on_boundary:
             lines.append(
-                "The estimate lies on the boundary: empty cells make some fitted counts zero and some coefficients infinite."
+                "The estimate lies on the boundary: empty cells make some fitted counts zero and some "
+                "coefficients infinite."
             )
         if self.df != self.nominal_df and self.is_listable:
             lines.append(f"df is corrected for empty cells, from a nominal {self.nominal_df:,}.")

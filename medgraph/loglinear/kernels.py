@@ -10,7 +10,10 @@ from medgraph.arrays import Floats, Ints
 def proportional_fit(
     fitted: Floats, observed: Floats, cell_of: Ints, size: int, tolerance: float, most_cycles: int
 ) -> None:
-    """Scale `fitted` in place to each margin in turn. `cell_of` is generators x cells, into margins of at most `size`."""
+    """Scale `fitted` in place to each margin in turn.
+
+    `cell_of` is generators x cells, into margins of at most `size`.
+    """
     targets, current = np.zeros((len(cell_of), size)), np.zeros(size)
     for margin in range(len(cell_of)):
         for cell in range(len(observed)):
@@ -36,7 +39,10 @@ def proportional_fit(
 def lattice_entropies(
     counts: Floats, cell: Ints, source: Ints, target: Ints, ends: Ints, n_log_n: Floats, out: Floats
 ) -> None:
-    """Sum n log n over each margin, for each row of counts. All margins lie in one array, and each is summed from a larger."""
+    """Sum n log n over each margin, for each row of counts.
+
+    All margins lie in one array, and each is summed from a larger.
+    """
     cells = np.empty(ends[-1])
     for row in range(len(counts)):
         for place in range(len(cells)):

@@ -70,7 +70,7 @@ class BulkEntropies:
             return np.array(
                 [np.bitwise_xor.reduce(variable_keys[list(members(mask))]) for mask in range(2 ** len(self.shape))]
             )
-        first, second = np.triu_indices(len(self.shape) * self.is_paired, 1)
+        first, second = np.triu_indices(len(self.shape) if self.is_paired else 0, 1)
         return variable_keys[first] ^ variable_keys[second]
 
     def __call__(self, counts: Floats) -> Floats:

@@ -43,7 +43,7 @@ def _shuffled(solution: Solution, rng: np.random.Generator) -> Iterator[float]:
     codes = np.repeat(table.codes, table.counts.astype(np.int64), axis=1)
     n, neighbours = codes.shape[1], neighbours_of(solution.generators + solution.ties)
     moves = [
-        (separator, list(members(side)))
+        (separator, np.array(members(side)))
         for separator in sorted(set(solution.separators))
         for side in sorted(
             (part for part, _ in components(solution.whole & ~separator, neighbours)), key=int.bit_count

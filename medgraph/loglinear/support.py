@@ -70,7 +70,10 @@ def facial_set(observed: Floats, piece: Generators, possible: Flags) -> Flags:
 
 
 def count_cells(factors: Sequence[tuple[int, Flags]], keep: int = 0) -> NDArray[Any]:
-    """How many cells of the whole table every factor allows, by cell of the margin `keep`. Eliminates a variable at a time."""
+    """How many cells of the whole table every factor allows, by cell of the margin `keep`.
+
+    Eliminates a variable at a time.
+    """
     pending = [(mask, allowed.astype(float)) for mask, allowed in factors]
 
     def product(parts: Sequence[tuple[int, Floats]], result: int) -> Floats:

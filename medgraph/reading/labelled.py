@@ -70,7 +70,7 @@ def _read_r(path: Path) -> Any:
     }
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Missing constructor")  # a tibble is read as the data frame that it is
-        return rdata.read_rds(path, constructor_dict=classes)
+        return (rdata.read_rds if path.suffix.lower() == ".rds" else rdata.read_rda)(path, constructor_dict=classes)
 
 
 def _from_haven(values: Any, attributes: Mapping[str, Any]) -> Any:

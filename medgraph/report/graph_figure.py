@@ -77,7 +77,8 @@ def graph_figure(
         axes.add_patch(
             FancyBboxPatch(
                 centre - box / 2,
-                *box,
+                box[0],
+                box[1],
                 "round,pad=0,rounding_size=0.07",
                 fc=fill,
                 ec=border,
@@ -111,7 +112,7 @@ def _draw_edge(
         points = [start + half, start + half + gap / 2, end - half - gap / 2, end - half]
     style = {"lw": 1.4} if share is None else {"lw": 0.7 + 1.8 * share, "ls": "-" if share >= STABLE else (0, (3, 2))}
     path = Path(points, [Path.MOVETO, *[Path.CURVE4] * 3])
-    axes.add_patch(PathPatch(path, fill=False, ec=INK if is_path else "#9aa5b1", zorder=1 + is_path, **style))  # type: ignore[arg-type]
+    axes.add_patch(PathPatch(path, fill=False, ec=INK if is_path else "#9aa5b1", zorder=1 + is_path, **style))
     if share is not None:
         x, y = np.array([1, 3, 3, 1]) / 8 @ np.array(points)  # the middle of the curve
         axes.text(

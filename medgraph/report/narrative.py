@@ -85,12 +85,14 @@ def assumptions(result: Analysis) -> list[str]:
         )
     else:
         items.append(
-            f"Nothing confounds the treatment with the mediators or the outcome {adjusted}. Randomisation would ensure this."
+            f"Nothing confounds the treatment with the mediators or the outcome {adjusted}. Randomisation "
+            "would ensure this."
         )
     items += [
         f"Nothing confounds the mediators with the outcome {adjusted}. Randomising the treatment does not ensure this.",
-        "No confounder of the mediators and the outcome is itself moved by the treatment, except any that are modelled.",
-        "Each regression has the right form, every arm could occur at any covariate values, and measurement error is small.",
+        "No confounder of the mediators and the outcome is itself moved by the treatment, unless it is modelled.",
+        "Each regression has the right form, every arm could occur at any covariate values, and "
+        "measurement error is small.",
         "Participants are independent of one another."
         if study.cluster is not None
         else "Rows are independent. Repeated visits without an id make every interval too narrow.",
@@ -140,8 +142,10 @@ def methods(result: Analysis) -> str:
         sentences += [
             f"Effects were estimated by the Bayesian g-formula, modelling {listed(models, 50)}{adjusted}, "
             f"{'with' if first.options.interaction else 'without'} treatment-mediator interaction and with {priors}.",
-            "Expected outcomes were averaged over the mediators' distribution and, by the Bayesian bootstrap, over the covariates.",
-            "Differences are posterior means and ratios posterior medians; indirect and direct effects are the means of those under the two arms.",
+            "Expected outcomes were averaged over the mediators' distribution and, by the Bayesian "
+            "bootstrap, over the covariates.",
+            "Differences are posterior means and ratios posterior medians; indirect and direct effects "
+            "are the means of those under the two arms.",
             wording.interval_words(effects),
             *effects.notes,
             *(note for note in wording.cautions(effects) if note.startswith(("Missing values", "Intervals count"))),
@@ -150,6 +154,7 @@ def methods(result: Analysis) -> str:
     sentences += [stage.method_words() for stage in (result.sensitivity, result.missingness) if stage is not None]
     libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
     sentences.append(
-        f"We used medgraph {__version__} with seed {result.arguments['seed']} (Python {platform.python_version()}, {libraries})."
+        f"We used medgraph {__version__} with seed {result.arguments['seed']} (Python "
+        f"{platform.python_version()}, {libraries})."
     )
     return " ".join(sentences)

@@ -91,16 +91,29 @@ def _effects(effects: Effects) -> dict[str, Any]:
         "grids": grids,
         "intervals": wording.interval_words(effects),
         "sampling": wording.diagnostics_words(effects),
-        "diagnostics": pd.DataFrame({
-            "model": diagnostics["model"], "method": diagnostics["method"], "R-hat": diagnostics["r_hat"].map("{:.3f}".format),
-            "effective size": diagnostics["ess"].map("{:,.0f}".format), "divergences": diagnostics["divergences"],
-        }),
-        "coefficients": pd.DataFrame({
-            "model": (coefficients["model"] + " " + coefficients["equation"]).str.strip(), "term": coefficients["term"],
-            "estimate (interval)": [wording.row_text(row) for row in coefficients.itertuples()],
-        }).drop_duplicates(),
-        "checks": pd.DataFrame({
-            **checks[["model", "arm", "statistic"]], "observed": checks["observed"].map("{:.3g}".format),
-            "simulated (95% range)": [interval_text(row.replicated, row.lower, row.upper) for row in checks.itertuples()],
-        }),
-    }  # fmt: skip
+        "diagnostics": pd.DataFrame(
+            {
+                "model": diagnostics["model"],
+                "method": diagnostics["method"],
+                "R-hat": diagnostics["r_hat"].map("{:.3f}".format),
+                "effective size": diagnostics["ess"].map("{:,.0f}".format),
+                "divergences": diagnostics["divergences"],
+            }
+        ),
+        "coefficients": pd.DataFrame(
+            {
+                "model": (coefficients["model"] + " " + coefficients["equation"]).str.strip(),
+                "term": coefficients["term"],
+                "estimate (interval)": [wording.row_text(row) for row in coefficients.itertuples()],
+            }
+        ).drop_duplicates(),
+        "checks": pd.DataFrame(
+            {
+                **checks[["model", "arm", "statistic"]],
+                "observed": checks["observed"].map("{:.3g}".format),
+                "simulated (95% range)": [
+                    interval_text(row.replicated, row.lower, row.upper) for row in checks.itertuples()
+                ],
+            }
+        ),
+    }

@@ -58,7 +58,8 @@ def read_study(path: Path) -> StudyFile:
         raise MedgraphError(f"{path.name} is not valid TOML in UTF-8: {error}.") from None
     if content.get("format") != FORMAT:
         raise MedgraphError(
-            f"{path.name} has format {content.get('format')!r}, and this medgraph reads study files of format {FORMAT}. "
+            f"{path.name} has format {content.get('format')!r}, and this medgraph reads study files of "
+            f"format {FORMAT}. "
             "If a newer medgraph wrote it, upgrade."
         )
     for section in content:

@@ -10,7 +10,7 @@ from medgraph.study.study import Study
 MOST_SHUFFLED_A_ROW = 200  # with more observations than this a row, drawing the counts directly is quicker
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False)
+@numba.njit(cache=True, nogil=True, _nrt=False)  # type: ignore[call-overload]
 def _shuffle_counts(units: Ints, sizes: Ints, seeds: Ints, deck: Ints, tally: Ints, out: Floats) -> None:
     """One partial shuffle a replicate serves every size. `out` is replicates x sizes x rows; `units` holds rows."""
     for replicate in range(len(seeds)):

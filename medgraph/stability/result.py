@@ -102,7 +102,9 @@ class Stability(Result):
 
     def headline(self) -> str:
         fraction, mediators = self.quoted_fraction, self.discovery.mediators
-        where = f"In {self.replicates[fraction]:,} subsamples of {'half' if fraction == 0.5 else f'{fraction:.0%} of'} the {'data' if self.discovery.study.cluster is None else 'participants'}"
+        share = "half" if fraction == 0.5 else f"{fraction:.0%} of"
+        units = "data" if self.discovery.study.cluster is None else "participants"
+        where = f"In {self.replicates[fraction]:,} subsamples of {share} the {units}"
         shares = {
             name: self.frequency("mediator", name) or 0.0
             for name in self.leading("mediator", mediators, max(3, len(mediators)))

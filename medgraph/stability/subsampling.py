@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import joblib
@@ -95,9 +96,7 @@ def _tallies(job: Job, n_jobs: int, scheduler: str | None) -> Iterator[tuple[ran
     cuts = np.unique(done + np.searchsorted(reached, np.linspace(0, reached[-1], n_tasks + 1), side="right")).tolist()
     run = _run_in_thread if threads else _run_in_process
     with workers(cores, scheduler, threads, shared=[job]) as parallel:
-        yield from parallel(
-            joblib.delayed(run)(job, range(first, end)) for first, end in zip(cuts, cuts[1:], strict=False)
-        )
+        yield from parallel(joblib.delayed(run)(job, range(first, end)) for first, end in pairwise(cuts))
 
 
 def checked_design(fractions: Any, replicates: Any) -> dict[float, int]:

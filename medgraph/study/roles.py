@@ -149,7 +149,9 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any], mediators: objec
     order = _order(names, groups, candidates, strict=mediators is None)
     return Roles(
         **resolved,
-        **{role: given.get(role) for role in ("control", "treated", "event")},
+        control=given.get("control"),
+        treated=given.get("treated"),
+        event=given.get("event"),
         candidates=tuple(candidates),
         order=order,
         **resolve_column_settings(names, given),

@@ -84,5 +84,6 @@ def ask_about_repeats(unclaimed: Mapping[str, pd.Series], treatment: NDArray[Any
                 continue
         raise MedgraphError(
             f"Is '{name}' the participant? Its {len(distinct):,} values fill {known.sum():,} rows. If rows with one "
-            f'value belong together, say id="{name}" (--id "{name}"). If every row is independent, say id=False (--no-id).'
+            f'value belong together, say id="{name}" (--id "{name}"). If every row is independent, say '
+            "id=False (--no-id)."
         )

@@ -44,5 +44,5 @@ class Term:
         if self.variable.type == "ordinal":
             ranks = np.arange(1, len(self.center) + 1)
             mean = ranks @ self.center
-            columns[0] = (values - mean) / (np.sqrt(max(ranks**2 @ self.center - mean**2, 0)) or 1.0)
+            columns[0] = (values - mean) / (np.sqrt(np.maximum(ranks**2 @ self.center - mean**2, 0)) or 1.0)
         return columns

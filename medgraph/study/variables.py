@@ -65,7 +65,7 @@ def level_key(value: object) -> str:
 def encode(
     column: pd.Series, declared: str | None, order: Sequence[Any] | None, missing_codes: Sequence[Any] | None
 ) -> tuple[Variable, NDArray[Any]]:
-    """The variable, with int16 codes if it has levels and floats if not. Empty `missing_codes` vouch for every value."""
+    """The variable, with int16 codes if it has levels and floats if not. Empty `missing_codes` vouch for all values."""
     name = str(column.name)
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
@@ -175,7 +175,8 @@ def _refuse_undeclared_code(name: str, distinct: NDArray[np.float64]) -> None:
         if gap > (high - low) * (2 if abs(code) == 9 else 1) or code < -9 < 0 <= low:
             raise MedgraphError(
                 f"Column '{name}' holds {code:g}, far outside its other values ({low:g} to {high:g}). If that marks a "
-                f'missing value, say so with missing_codes={{"{name}": [{code:g}]}} (--missing-codes "{name}={code:g}").'
+                f'missing value, say so with missing_codes={{"{name}": [{code:g}]}} (--missing-codes '
+                f'"{name}={code:g}").'
                 f' If it is real, say missing_codes={{"{name}": []}} (--missing-codes "{name}=").'
             )
 

@@ -1,0 +1,42 @@
+# Times one peer on one CSV file, and prints JSON. Usage: Rscript peers.R TASK FILE [ARGUMENTS]
+arguments <- commandArgs(TRUE)
+task <- arguments[1]
+data <- read.csv(arguments[2], stringsAsFactors = TRUE)
+seconds <- function(work) system.time(work)[["elapsed"]]
+set.seed(1)
+
+regression <- function(kind, response, terms) {
+  formula <- reformulate(terms, if (kind == "survival") quote(survival::Surv(t, y)) else response)
+  # The bootstrap refits from the call, so the call must hold the formula itself.
+  eval(switch(kind,
+    continuous = bquote(lm(.(formula), data)),
+    binary = bquote(glm(.(formula), binomial, data)),
+    count = bquote(glm(.(formula), poisson, data)),
+    ordinal = bquote(polr(.(formula), data, Hess = TRUE)),
+    survival = bquote(survival::survreg(.(formula), data))
+  ), globalenv())
+}
+
+if (task == "mediate") {  # columns a, m, y, any t, and the baseline; arguments: the two types and the draws
+  suppressMessages({library(mediation); library(MASS)})
+  kinds <- c(m = arguments[3], y = arguments[4])
+  for (name in names(kinds)[kinds == "ordinal"]) data[[name]] <- factor(data[[name]])
+  baseline <- setdiff(names(data), c("m", "y", "t"))
+  first <- regression(kinds[["m"]], "m", baseline)
+  second <- regression(kinds[["y"]], "y", c("m", baseline))
+  result <- list(seconds = seconds(suppressMessages(mediate(
+    first, second, treat = "a", mediator = "m", outcome = "t", sims = as.integer(arguments[5]),
+    boot = kinds[["y"]] == "ordinal"
+  ))))
+} else {
+  suppressMessages(library(bnlearn))
+  data[] <- lapply(data, factor)
+  if (task == "hc") {
+    result <- list(seconds = seconds(network <- hc(data, score = arguments[3])), arcs = arcs(network))
+  } else {  # boot.strength on half the rows; argument: the replicates
+    result <- list(seconds = seconds(boot.strength(
+      data, R = as.integer(arguments[3]), m = nrow(data) %/% 2, algorithm = "hc", algorithm.args = list(score = "aic")
+    )))
+  }
+}
+cat(jsonlite::toJSON(result, auto_unbox = TRUE, digits = 6))
