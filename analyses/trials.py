@@ -107,11 +107,13 @@ def screening_trial(n, rng, noise=2, a=None, normal=None):
     })  # fmt: skip
 
 
-def network_sample(size, n, most_parents, rng, levels=3):
+def network_sample(size, n, most_parents, rng, levels=3, chordal=False):
     """Rows from a random Bayesian network in which each variable leans towards its parents' levels, and its edges."""
     names, columns, edges = [f"v{place}" for place in range(size)], [], set()
     for place in range(size):
         parents = rng.choice(place, min(place, most_parents), replace=False).tolist() if place else []
+        if chordal and place > 1:  # the two ends of an earlier edge
+            parents = [names.index(name) for name in sorted(map(sorted, edges))[rng.integers(len(edges))]]
         edges |= {frozenset((names[parent], names[place])) for parent in parents}
         odds = np.ones((levels, n), np.float32)
         for parent in parents:

@@ -68,12 +68,13 @@ def stability(rng, settings):
 
 
 def search(rng, settings):
-    for (size, n), parents in product(((30, 5000), (100, 20_000)), (1, 2)):
-        data, truth = network_sample(size, n, parents, rng)
+    graphs = {"tree": (1, False), "two parents, chordal": (2, True), "two parents, not chordal": (2, False)}
+    for (size, n), (graph, (parents, chordal)) in product(((30, 5000), (100, 20_000)), graphs.items()):
+        data, truth = network_sample(size, n, parents, rng, chordal=chordal)
         peer = in_r("hc", data, "bic")
         ours = set(map(frozenset, mg.search_loglinear(data, criterion="bic").model.graph.edges))
         found = [len(truth & edges) for edges in (ours, set(map(frozenset, peer["arcs"])))]
-        task = f"BIC search, {size} x {n:,}, {parents} parents: {found[0]} of {len(truth)} edges"
+        task = f"BIC search, {size} x {n:,}, {graph}: {found[0]} of {len(truth)} edges"
         ours = seconds(lambda data=data: mg.search_loglinear(data, criterion="bic"))
         show(task, ours, f"hc: {found[1]} edges", peer["seconds"])
 

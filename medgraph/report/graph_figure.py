@@ -15,6 +15,7 @@ from medgraph.stability.result import STABLE
 
 MOST_NODES = 40
 NAME_WIDTH = 22
+NARROW_NAME_WIDTH = 13
 # Fill and border.
 ROLES = {
     "treatment": ("#dcecf7", BLUE),
@@ -32,7 +33,8 @@ def graph_figure(
     roles = dict(graph.nodes(data="role", default=""))
     layers = _chain_layers(graph, roles) if is_chain else _distance_layers(graph, roles)
     shown = [name for layer in layers for name in layer if name is not None]
-    texts = {name: label(name, NAME_WIDTH) for name in shown}
+    # Many layers need narrow boxes to stay legible at the width of a page.
+    texts = {name: label(name, *((NAME_WIDTH, 3) if len(layers) <= 3 else (NARROW_NAME_WIDTH, 4))) for name in shown}
     longest = max(len(line) for text in texts.values() for line in text.split("\n"))
     n_lines = max(text.count("\n") + 1 for text in texts.values())
     box = np.array([max(1.0, 0.085 * longest + 0.25), 0.17 * n_lines + 0.16 + 0.14 * any(roles.values())])

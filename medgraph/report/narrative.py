@@ -8,7 +8,7 @@ from medgraph.gformula import wording
 from medgraph.gformula.effects import Effects
 from medgraph.missing.pooling import COPIES
 from medgraph.pipeline import Analysis
-from medgraph.results import listed
+from medgraph.results import counted, listed
 
 LIBRARIES = ("numpy", "scipy", "pandas", "numba", "stanli")
 
@@ -110,7 +110,7 @@ def assumptions(result: Analysis) -> list[str]:
 
 def methods(result: Analysis) -> str:
     study, discovery, effects = result.study, result.discovery, result.effects
-    sentences = [f"We analysed {study.size_text()} and screened {len(study.roles.candidates):,} candidate mediators."]
+    sentences = [f"We analysed {study.size_text()} and screened {counted(len(study.roles.candidates), 'candidate')}."]
     sentences += discovery.search_lines()
     if discovery.method == "ordered":
         sentences.append(
