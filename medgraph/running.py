@@ -1,5 +1,6 @@
 """Seeds and cores. Work is cut into pieces and seeded before it meets a core, so `n_jobs` never changes a result."""
 
+import signal
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -61,7 +62,10 @@ def workers(
 ) -> Iterator[joblib.Parallel]:
     """A pool that yields results in order: local processes or threads, or a Dask cluster that gets `shared` once."""
     if scheduler is None:
-        yield joblib.Parallel(core_count(n_jobs), backend="threading" if threads else "loky", return_as="generator")
+        # Ctrl-C reaches every process. The workers leave it to the parent, which stops them.
+        processes = {"backend": "loky", "initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+        backend = {"backend": "threading"} if threads else processes
+        yield joblib.Parallel(core_count(n_jobs), return_as="generator", **backend)
         return
     try:
         from distributed import Client
