@@ -1,9 +1,9 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -192,8 +192,9 @@ def test_ctrl_c_stops_the_workers_and_writes_nothing(tmp_path):
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     ) as process:
-        process.stderr.read(40)  # the progress bar has started
-        time.sleep(4)
+        shown = b""
+        while not re.search(rb" \d{3,}/", shown):  # the workers have returned their first subsamples
+            shown += process.stderr.read1() or pytest.fail(shown.decode())
         os.killpg(process.pid, signal.SIGINT)
         messages = process.communicate(timeout=30)[1].decode()  # ends only when every worker has let go of the pipe
     assert process.returncode == 130 and "stopped" in messages and "Traceback" not in messages
