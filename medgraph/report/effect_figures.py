@@ -1,6 +1,5 @@
-"""Forest plots, effects over a sensitivity setting, and predictive checks."""
+"""Forest plots, and effects over a sensitivity setting."""
 
-import numpy as np
 import pandas as pd
 
 from medgraph.gformula.effects import Effects
@@ -15,7 +14,7 @@ from medgraph.gformula.wording import (
     rows_of,
     title,
 )
-from medgraph.report.canvas import BLUE, GREEN, GREY, INK, PALE, VERMILION, WIDTH, Picture, label
+from medgraph.report.canvas import BLUE, GREY, INK, VERMILION, WIDTH, Picture, label
 
 MOST_PANELS = 12
 MOST_CURVES = 9
@@ -107,21 +106,4 @@ def setting_figure(effects: Effects, table: pd.DataFrame, setting: str, axis_wor
             axes.locator_params(nbins=4)
         for axes in grid[len(own) :]:
             axes.set_visible(False)
-    return figure
-
-
-def predictive_figure(checks: pd.DataFrame) -> Picture:
-    """Each observed statistic, in half-widths of its replicates' 95% range."""
-    checks = checks.head(60)
-    half = ((checks["upper"] - checks["lower"]) / 2).replace(0, np.inf)
-    distance = (checks["observed"] - (checks["upper"] + checks["lower"]) / 2) / half
-    figure = Picture(figsize=(WIDTH, 0.22 * len(checks) + 0.9), layout="constrained")
-    axes = figure.subplots()
-    axes.axvspan(-1, 1, color=PALE, lw=0)
-    for chosen, colour, marker in ((distance.abs() <= 1, GREEN, "o"), (distance.abs() > 1, VERMILION, "X")):
-        axes.plot(distance[chosen], np.flatnonzero(chosen), marker, color=colour)
-    axes.set_yticks(
-        range(len(checks)), [label(f"{row.model}: {row.statistic}, {row.arm}", 55, 1) for row in checks.itertuples()]
-    )
-    axes.set(ylim=(len(checks) - 0.5, -0.5), xlabel="Observed value; the band is the model's 95% range")
     return figure
