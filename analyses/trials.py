@@ -121,3 +121,21 @@ def network_sample(size, n, most_parents, rng, levels=3, chordal=False):
         reached = np.cumsum(odds, axis=0)
         columns.append((reached[:-1] < rng.random(n) * reached[-1]).sum(axis=0))
     return pd.DataFrame(dict(zip(names, columns, strict=True)), copy=False), edges
+
+
+def mixed_trial(n, size, rng, missing=0.0):
+    """Candidates of every type in turn, and the arguments of `analyze`. `missing` is the share lost from each column.
+
+    The first three are mediators, the next two side effects, and the next two prognostic. The rest share hidden causes.
+    """
+    a, (z1, z2, *causes) = rng.integers(0, 2, n), rng.standard_normal((6, n))
+    kinds = {f"c{place}": MEDIATOR_TYPES[place % len(MEDIATOR_TYPES)] for place in range(size)}
+    columns, y = {}, 0.3 * a + 0.4 * z1 + rng.standard_normal(n)
+    for place, (name, kind) in enumerate(kinds.items()):
+        eta = 0.9 * a * (place < 5) + 0.4 * z1 - 0.3 * z2 + 0.8 * causes[place % len(causes)] * (place > 6)
+        values = draw(kind, eta, rng)
+        y += 0.3 * values / values.std() * (place in (0, 1, 2, 5, 6))
+        columns[name] = np.array(["low", "middle", "high"])[values] if kind == "nominal" else values
+    data = pd.DataFrame({"a": a, "z1": z1, "z2": z2, **columns, "y": y})
+    types = {name: kind for name, kind in kinds.items() if kind == "count"}
+    return data.mask((rng.random(data.shape) < missing) & (data.columns != "a")), SCREENING_ROLES | {"types": types}

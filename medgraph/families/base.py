@@ -6,6 +6,7 @@ standard deviation, cut points), one leading entry each. The remaining axes of t
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -128,13 +129,17 @@ class Family(ABC):
         """What a row's exposure adds to eta when a value is drawn for it."""
         return 0.0
 
+    def expected_sum(self, eta: Floats, aux: Floats, weights: Floats) -> Floats:
+        """`expected`, summed with these weights over the last axis."""
+        return np.vecdot(self.expected(eta, aux), weights)
+
     def nodes(self, eta: Floats, aux: Floats, resolution: int) -> tuple[Floats, Floats]:
         """Values and their probabilities, along a new first axis. Higher resolutions use more values."""
         raise NotImplementedError(f"a {self.name} variable cannot be a mediator")
 
     def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
         values, probabilities = self.nodes(eta, aux, resolution=8)
-        return values.ravel()[(np.cumsum(probabilities[:-1], axis=0) < share).sum(axis=0)]
+        return values.take(sum((below < share for below in accumulate(probabilities[:-1])), np.uint16(0)))
 
     def simulate(self, eta: Floats, aux: Floats, like: Response, rng: np.random.Generator) -> Response:
         return Response(self.quantile(eta, aux, rng.uniform(1e-12, 1, eta.shape[1:])), like.exposure)

@@ -60,7 +60,7 @@ class Continuous(Family):
         return (self.origin + self.unit * eta[0]) + self.unit * np.exp(aux[0]) * nodes, weights
 
     def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
-        return self.origin + self.unit * (eta[0] + np.exp(aux[0]) * special.ndtri(share))
+        return self.expected(eta[0] + np.exp(aux[0]) * special.ndtri(share), aux)
 
     def reported_aux(self, aux: Floats, shift: Floats) -> Floats:
         return self.unit * np.exp(aux)

@@ -20,9 +20,10 @@ class Link(NamedTuple):
 
 def _logistic_cumulative(cuts: Floats, eta: Floats) -> Floats:
     """One exponential serves every cut point."""
-    odds = np.exp(np.minimum(eta, 300)) * np.exp(np.minimum(-cuts, 300))
-    odds += 1
-    return np.reciprocal(odds, out=odds)
+    odds = np.exp(np.clip(cuts, -300, 300))
+    with np.errstate(over="ignore"):
+        total = np.exp(eta) + odds
+    return np.divide(odds, total, out=total)
 
 
 def _logistic_density(x: Floats, cdf: Floats) -> tuple[Floats, Floats]:

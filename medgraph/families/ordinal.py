@@ -67,11 +67,17 @@ class Ordinal(Categorical):
         )
 
     def expected(self, eta: Floats, aux: Floats) -> Floats:
-        below = self.link.cumulative(aux, eta)
-        shares = np.empty((len(below) + 1, *below.shape[1:]))
-        shares[0], shares[-1] = below[0], 1 - below[-1]
-        np.subtract(below[1:], below[:-1], out=shares[1:-1])
-        return shares
+        return _shares(self.link.cumulative(aux, eta), 1.0)
+
+    def expected_sum(self, eta: Floats, aux: Floats, weights: Floats) -> Floats:
+        return _shares(np.vecdot(self.link.cumulative(aux, eta), weights), weights.sum(axis=-1))
 
     def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
-        return self.codes[(aux < eta[0] + self.link.quantile(share)).sum(axis=0)]
+        return self.codes.take((aux < eta[0] + self.link.quantile(share)).sum(axis=0, dtype=np.uint8))
+
+
+def _shares(below: Floats, whole: Floats | float) -> Floats:
+    shares = np.empty((len(below) + 1, *below.shape[1:]))
+    shares[0], shares[-1] = below[0], whole - below[-1]
+    np.subtract(below[1:], below[:-1], out=shares[1:-1])
+    return shares

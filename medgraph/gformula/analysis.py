@@ -44,6 +44,7 @@ class Analysis:
     plan: Plan
     fixed: tuple[float, ...]
     datasets: Sequence[Study]  # the study, or its imputations
+    population: Population
     posteriors: Sequence[Posterior]
     draws: Mapping[Key, Floats]
     added_variance: float
@@ -56,21 +57,13 @@ class Analysis:
         return Draws([model.unpack(free) for model, free in zip(self.models, frees, strict=True)], hidden)
 
     def standardiser(self, frees: Sequence[Floats], hidden: Floats | None = None) -> Standardiser:
-        population = Population(self.chain, self.datasets[0])
-        return Standardiser(self.chain, self.plan, self.unpack(frees, hidden), population, self.options.seed)
+        draws = self.unpack(frees, hidden)
+        return Standardiser(self.chain, self.plan, draws, self.population, self.options.seed, self.options.n_jobs)
 
     def standardise(self, frees: Sequence[Floats], hidden: Floats | None = None) -> tuple[dict[Key, Floats], float]:
         """The effects at these draws of the models' parameters, and the share of variance that sampling rows adds."""
-        covariates_vary = set(self.study.roles.baseline) & set(self.study.incomplete)
-        datasets = self.datasets if covariates_vary else self.datasets[:1]
-        standardiser = self.standardiser(frees, hidden)
-        owner = dataset_of_draws(len(frees[0]), len(datasets))
-        means = np.empty((len(self.plan.worlds), len(standardiser.measures), len(owner)))
-        for number, dataset in enumerate(datasets):
-            chosen = np.flatnonzero(owner == number)
-            population = Population(self.chain, dataset) if number else standardiser.population
-            means[..., chosen] = standardiser.means(chosen, population, number, self.options.n_jobs)
-        return self.effects_from(means), standardiser.added_variance
+        means, added_variance = self.standardiser(frees, hidden).means()
+        return self.effects_from(means), added_variance
 
     def effects_from(self, means: Floats) -> dict[Key, Floats]:
         outcome, effects = self.models[-1], {}
@@ -112,7 +105,8 @@ def run_analysis(study: Study, options: Options, datasets: Sequence[Study] | Non
     ]
     if study.cluster is not None:
         posteriors = _with_clusters(models, posteriors, datasets, options.seed)
-    analysis = Analysis(study, options, chain, plan, fixed, datasets, posteriors, {}, 0.0)
+    population = Population(chain, datasets if imputed & set(study.roles.baseline) else datasets[:1])
+    analysis = Analysis(study, options, chain, plan, fixed, datasets, population, posteriors, {}, 0.0)
     draws, added_variance = analysis.standardise([posterior.free for posterior in posteriors])
     return replace(analysis, draws=draws, added_variance=added_variance)
 

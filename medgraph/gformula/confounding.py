@@ -15,6 +15,7 @@ from medgraph.errors import MedgraphError
 from medgraph.gformula.analysis import Analysis, Key
 from medgraph.gformula.clustering import joint_normal
 from medgraph.gformula.laplace import LogDensity, Normal, approximate, find_mode
+from medgraph.gformula.lattice import spread_points
 from medgraph.gformula.program import confounder_dose, stan_data
 from medgraph.gformula.runners import Density
 from medgraph.gformula.sampling import dataset_of_draws, sample_posterior
@@ -64,13 +65,11 @@ class Confounded:
         So every delta shares its random numbers, the plain fit's skew and cluster correction carry over, and the
         result tends to the plain fit as the bias tends to zero.
         """
-        from scipy.stats import qmc
-
         n_datasets = len(self.plain)
         n_refits = REFITS // (4 if len(self.analysis.study.weights) * len(self.models) > LARGE else 1)
-        shares = qmc.Sobol(self.n_bias, rng=generator(seed, "bias")).random(n_refits)
         n_refits = min(n_refits, len(self.free)) if scale.any() else n_datasets
-        biases = _from_prior(special.ndtri(shares[:n_refits]), center, scale, uniform)
+        shares = spread_points(self.n_bias, n_refits, generator(seed, "bias")).T
+        biases = _from_prior(special.ndtri(shares), center, scale, uniform)
         # Naming U's states the other way round changes every sign and nothing else.
         shapes = (biases[:, :, None] * biases[:, None, :]).reshape(n_refits, -1)
         owner = dataset_of_draws(len(self.free), n_datasets)

@@ -44,5 +44,7 @@ def _fitted_quantile(ordered: Floats, tail: float) -> float:
 
 def monte_carlo_error(draws: Floats, robust: bool) -> float:
     """Of the mean or the median, from batches that each take one stretch of every chain, and so one imputation."""
-    batches = np.array_split(draws.reshape(CHAINS, -1), BATCHES, axis=1)
-    return float(np.std([np.median(batch) if robust else batch.mean() for batch in batches], ddof=1) / np.sqrt(BATCHES))
+    size = len(draws) // CHAINS // BATCHES
+    batches = draws.reshape(CHAINS, -1)[:, : size * BATCHES].reshape(CHAINS, BATCHES, size).swapaxes(0, 1)
+    middles = (np.median if robust else np.mean)(batches.reshape(BATCHES, -1), axis=1)
+    return float(middles.std(ddof=1) / np.sqrt(BATCHES))

@@ -1,5 +1,8 @@
 """The covariate distribution that effects are averaged over, and its Bayesian bootstrap."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import numpy as np
 
 from medgraph.arrays import Floats, Ints, group_rows, group_sums, matrix_power
@@ -11,40 +14,55 @@ from medgraph.study.study import Study
 MOST_DIRICHLET_UNITS = 2_000  # beyond this a Dirichlet-weighted mean is normal, and is drawn as such
 
 
+class Line(NamedTuple):
+    """One data set's patterns in some order, and the observations up to each."""
+
+    patterns: Ints
+    reached: Floats
+
+    def systematic_sample(self, size: int, start: float) -> Ints:
+        return self.patterns[np.searchsorted(self.reached, (np.arange(size) + start) * self.reached[-1] / size)]
+
+
 class Population:
-    def __init__(self, chain: Chain, study: Study) -> None:
-        n_rows = len(study.weights)
-        terms = chain.models[-1].baseline
-        baseline = np.vstack(
-            [np.empty((0, n_rows)), *(term.columns(study.values(term.variable.name)) for term in terms)]
-        )
+    """The distinct covariate patterns of all the data sets, and how often each data set has them."""
+
+    def __init__(self, chain: Chain, datasets: Sequence[Study]) -> None:
+        self.study = study = datasets[0]
+        n_rows, terms = len(study.weights), chain.models[-1].baseline
+        values = [np.concatenate([each.values(term.variable.name) for each in datasets]) for term in terms]
         offsets = np.zeros((len(chain.models) - 1, n_rows))
         for row, model in zip(offsets, chain.models, strict=False):
             row += model.family.offset(Response.of(study, model.name).exposure)
         dose = confounder_dose(study)
-        keys = [*(study.columns[term.variable.name] for term in terms), *offsets, dose]
-        example, self.pattern = group_rows(keys, n_rows)
-        self.rows = Rows(baseline, offsets, dose).take(example)
-        self.counts = np.bincount(self.pattern, study.weights)
-        self.study = study
+        keys = [*values, *(np.tile(column, len(datasets)) for column in (*offsets, dose))]
+        example, pattern = group_rows(keys, n_rows * len(datasets))
+        baseline = [term.columns(column[example]) for term, column in zip(terms, values, strict=True)]
+        own = example % n_rows
+        self.rows = Rows(np.vstack([np.empty((0, len(own))), *baseline]), offsets[:, own], dose[own])
+        self.patterns = pattern.reshape(len(datasets), n_rows)
 
     def __len__(self) -> int:
-        return len(self.counts)
+        return len(self.rows.dose)
 
-    def systematic_sample(self, order: Ints, size: int, start: float) -> Ints:
-        """Patterns at even steps through the population, lined up in this order."""
-        reached = np.cumsum(self.counts[order])
-        return order[np.searchsorted(reached, (np.arange(size) + start) * reached[-1] / size)]
+    def counts(self, dataset: int) -> Floats:
+        return np.bincount(self.patterns[dataset], self.study.weights, len(self))
 
-    def bootstrap_means(self, values: Floats, n_draws: int, rng: np.random.Generator) -> Floats:
+    def line(self, dataset: int, order: Ints | None = None) -> Line:
+        counts = self.counts(dataset)
+        present = np.flatnonzero(counts) if order is None else order[counts[order] > 0]
+        return Line(present, np.cumsum(counts[present]))
+
+    def bootstrap_means(self, values: Floats, dataset: int, n_draws: int, rng: np.random.Generator) -> Floats:
         """Draws x quantities, from their values by pattern. Participants are the units that get random weights."""
-        study = self.study
-        mean = values @ self.counts / self.counts.sum()
-        sizes: Floats
-        shape: Floats
-        totals, sizes, shape = values - mean[:, None], np.ones(len(self)), self.counts
-        if study.cluster is not None:
-            totals = group_sums(totals[:, self.pattern] * study.weights, study.cluster, study.n_participants)
+        study, counts = self.study, self.counts(dataset)
+        mean = values @ counts / counts.sum()
+        if study.cluster is None:
+            shape = counts[counts > 0]
+            totals, sizes = values[:, counts > 0] - mean[:, None], np.ones(len(shape))
+        else:
+            by_row = (values[:, self.patterns[dataset]] - mean[:, None]) * study.weights
+            totals = group_sums(by_row, study.cluster, study.n_participants)
             sizes, shape = np.bincount(study.cluster, study.weights), np.ones(study.n_participants)
         if len(shape) <= MOST_DIRICHLET_UNITS:
             means = []

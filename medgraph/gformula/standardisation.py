@@ -5,126 +5,150 @@ posterior mean, and a sample of them measures how far each draw lies from that: 
 the sample's size and the quadrature's resolution, so that neither error matters beside the posterior's own spread.
 """
 
-from functools import cached_property
+from collections.abc import Mapping
+from functools import cached_property, reduce
 
 import numpy as np
 
 from medgraph.arrays import Floats, Ints, group_sums
 from medgraph.errors import MedgraphError
 from medgraph.gformula.estimands import Plan, on_scale
+from medgraph.gformula.lattice import spread_points
 from medgraph.gformula.population import Population
+from medgraph.gformula.sampling import dataset_of_draws
 from medgraph.gformula.worlds import Chain, Draws
 from medgraph.running import generator, in_threads
 
 RESOLUTIONS = (1, 3, 5, 8, 12, 20, 32, 50, 80)
 QUADRATURE_ERROR = 0.01  # in posterior standard deviations
-ADDED_VARIANCE = 0.01  # as a share of the posterior's; an interval widens by half as much
+# As shares of the posterior's variance, for the worst effect. An interval widens by half as much, and with 4,000 draws
+# its width has a Monte Carlo error of 1.5% anyway.
+ADDED_VARIANCE = 0.01
+ADDED_BY_SIMULATION = 0.03
 PILOT_DRAWS = 96
 SMALLEST_SAMPLE = 32
+SIMULATED_PILOT_SAMPLE = 256
 LARGEST_SIMULATED_SAMPLE = 8192
-BLOCK = 30_000  # values evaluated at once, to stay within the processor's cache
+PLUG_IN_SAMPLE = 2048
+DRAWS_A_SAMPLE = 50
+BLOCK = 65_536  # values evaluated at once, to stay within the processor's cache
+WORTH_THREADS = 1e6  # values
 
 
 class Standardiser:
-    def __init__(self, chain: Chain, plan: Plan, draws: Draws, population: Population, seed: int) -> None:
-        self.chain, self.plan, self.seed = chain, plan, seed
+    def __init__(self, chain: Chain, plan: Plan, draws: Draws, population: Population, seed: int, n_jobs: int) -> None:
+        self.chain, self.plan, self.population, self.seed, self.n_jobs = chain, plan, population, seed, n_jobs
         self.n_draws = draws.parameters[0].coefficients.shape[1]
         self.draws = draws.with_mean()
         self.measures = chain.models[-1].family.measures
         self.pilot = np.linspace(0, self.n_draws - 1, min(PILOT_DRAWS, self.n_draws)).astype(int)
-        self.resolution = 1
-        self._meet(population)
         self.resolution = self._choose_resolution()
-        self.sample_size, self.added_variance = self._choose_sample_size()
 
-    def _meet(self, population: Population) -> None:
-        self.population = population
-        self.__dict__.pop("_anchor", None)
-
-    def means(self, chosen: Ints, population: Population, purpose: int, n_jobs: int) -> Floats:
-        """Worlds x measures x the chosen draws."""
-        if population is not self.population:
-            self._meet(population)
-        rng = generator(self.seed, "bootstrap", purpose)
-        if not self.chain.is_simulated and self.sample_size >= len(population):
-            weights = population.bootstrap_means(np.eye(len(population)), len(chosen), rng)
-            step = max(1, BLOCK // (len(population) * self.resolution))
-
-            def weighted(first: int) -> Floats:
-                means = self._evaluate(chosen[first : first + step], np.arange(len(population)), rng)
-                return np.einsum("wlds,ds->wld", means, weights[first : first + step])
-
-            return np.concatenate([weighted(first) for first in range(0, len(chosen), step)], axis=2)
-        anchor = self._anchor[0]
-        level = population.bootstrap_means(anchor.reshape(-1, len(population)), len(chosen), rng)
-        sampled, sampled_anchor = self._sampled(chosen, self.sample_size, purpose, n_jobs)
-        means = level.T.reshape(*anchor.shape[:2], -1) + sampled - sampled_anchor
+    def means(self) -> tuple[Floats, float]:
+        """Worlds x measures x draws, and the share of variance that sampling adds."""
+        size, added = self._choose_sample_size()
+        owner = dataset_of_draws(self.n_draws, len(self.population.patterns))
+        groups = {dataset: np.flatnonzero(owner == dataset) for dataset in range(len(self.population.patterns))}
+        means = np.empty((len(self.plan.worlds), len(self.measures), self.n_draws))
+        if not self.chain.is_simulated and size >= len(self.population):
+            for dataset, chosen in groups.items():
+                means[..., chosen] = self._in_full(dataset, chosen)
+            return means, added
+        sampled, sampled_anchor = self._sampled(groups, size, "sample", DRAWS_A_SAMPLE)
+        for dataset, chosen in groups.items():
+            means[..., chosen] = self._levels(dataset, len(chosen))
+        means += sampled - sampled_anchor
         # Far from the anchor, the difference of two tiny risks can overshoot. The sample's own mean cannot.
-        invalid = np.zeros(len(chosen), bool)
+        invalid = np.zeros(self.n_draws, bool)
         for place, measure in enumerate(self.measures):
             if len(measure.scales) > 1:
                 top = 1 if "odds_ratio" in measure.scales else np.inf
                 invalid |= np.any((means[:, place] <= 0) | (means[:, place] >= top), axis=0)
-        return np.where(invalid, sampled, means)
+        return np.where(invalid, sampled, means), added
 
     def plug_in(self, draws: Draws) -> Floats:
         """Worlds x measures x draws on one fixed sample, so that differences between calls are smooth."""
-        rows = self.population.systematic_sample(self._anchor[1], 4096, 0.5)
-        return self.chain.means(
-            draws, self.population.rows.take(rows), self.resolution, self._shares(4096, generator(self.seed))
-        ).mean(axis=3)
+        rows = self.population.line(0).systematic_sample(PLUG_IN_SAMPLE, 0.5)
+        rows, times = (rows, np.ones(len(rows))) if self.chain.is_simulated else np.unique(rows, return_counts=True)
+        shares = spread_points(self.chain.n_dimensions, len(rows), generator(self.seed))
+        return self.chain.means(draws, self.population.rows.take(rows), self.resolution, shares, times / times.sum())
 
-    def _shares(self, size: int, rng: np.random.Generator) -> Floats:
-        """Sobol points under a random shift."""
-        if not self.chain.is_simulated:
-            return np.empty((0, size))
-        return np.clip((self._sobol[:, :size] + rng.random((self.chain.n_dimensions, 1))) % 1, 1e-12, 1 - 1e-12)
+    def _in_full(self, dataset: int, chosen: Ints) -> Floats:
+        population, rng = self.population, generator(self.seed, "bootstrap", dataset)
+        weights = population.bootstrap_means(np.eye(len(population)), dataset, len(chosen), rng)
+        step = max(1, BLOCK // (len(population) * self.resolution))
+        blocks = [slice(first, first + step) for first in range(0, len(chosen), step)]
+        means = [
+            self.chain.means(
+                self.draws.take(chosen[part]), population.rows, self.resolution, np.empty(0), weights[part]
+            )
+            for part in blocks
+        ]
+        return np.concatenate(means, axis=2)
+
+    def _average(self, chosen: Ints, rows: Ints, resolution: int, rng: np.random.Generator) -> Floats:
+        """Worlds x measures x the chosen draws, over these rows."""
+        draws, shares = self.draws.take(chosen), spread_points(self.chain.n_dimensions, len(rows), rng)
+        n_blocks = min(len(rows), -(-len(chosen) * len(rows) * resolution // BLOCK))
+        sums = [
+            self.chain.means(draws, self.population.rows.take(part), resolution, points, np.ones(len(part)))
+            for part, points in zip(np.array_split(rows, n_blocks), np.array_split(shares, n_blocks, 1), strict=True)
+        ]
+        return np.sum(sums, axis=0) / len(rows)
 
     @cached_property
-    def _sobol(self) -> Floats:
-        from scipy.stats import qmc
-
-        points = qmc.Sobol(self.chain.n_dimensions, rng=generator(self.seed, "sobol")).random(LARGEST_SIMULATED_SAMPLE)
-        return np.ascontiguousarray(points.T)
-
-    def _evaluate(self, draws: Ints, rows: Ints, rng: np.random.Generator, resolution: int | None = None) -> Floats:
-        chosen = self.population.rows.take(rows)
-        return self.chain.means(
-            self.draws.take(draws), chosen, resolution or self.resolution, self._shares(len(rows), rng)
-        )
-
-    @cached_property
-    def _anchor(self) -> tuple[Floats, Ints]:
-        """Worlds x measures x patterns at the posterior mean, and an order that puts similar patterns together."""
-        counts = self.population.counts
-        repeats = np.ones(len(counts), int)
+    def _anchor(self) -> Floats:
+        """Worlds x measures x patterns, at the posterior mean."""
+        population, mean = self.population, self.draws.take(np.array([self.n_draws]))
+        repeats = np.ones(len(population), int)
         if self.chain.is_simulated:
-            points = np.clip(32 * counts.sum(), 2**16, 2**22)
-            repeats = np.ceil(points * counts / counts.sum()).astype(int)
-        rows = np.repeat(np.arange(len(counts)), repeats)
-        rng = generator(self.seed, "anchor")
-        totals = np.zeros((len(self.chain.worlds) * len(self.measures), len(counts)))
-        for block in np.split(rows, range(LARGEST_SIMULATED_SAMPLE, len(rows), LARGEST_SIMULATED_SAMPLE)):
-            values = self._evaluate(np.array([self.n_draws]), block, rng).reshape(len(totals), -1)
-            totals[:, block[0] : block[-1] + 1] += group_sums(values, block - block[0], block[-1] - block[0] + 1)
-        anchor = (totals / repeats).reshape(len(self.chain.worlds), len(self.measures), -1)
-        return anchor, np.argsort(anchor[:, -1].mean(axis=0), kind="stable")
+            most = reduce(np.maximum, map(population.counts, range(len(population.patterns))))
+            repeats = np.ceil(np.clip(32, 2**16 / population.study.n, 2**22 / population.study.n) * most).astype(int)
+        rows = np.repeat(np.arange(len(population)), repeats)
+        size = LARGEST_SIMULATED_SAMPLE
 
-    def _sampled(self, chosen: Ints, size: int, purpose: int, n_jobs: int, most: int = 100) -> tuple[Floats, Floats]:
-        """Sample means at each draw and, on the same sample, at the anchor. Each block of draws has a fresh sample."""
-        step = int(np.clip(BLOCK // (size * self.resolution), 8, most))
-        order = self._anchor[1]
+        def sums(first: int) -> Floats:
+            block = rows[first : first + size]
+            shares = spread_points(self.chain.n_dimensions, size, generator(self.seed, "anchor", first))
+            values = self.chain.means(mean, population.rows.take(block), self.resolution, shares[:, : len(block)])
+            return group_sums(values.reshape(-1, len(block)), block - block[0], block[-1] - block[0] + 1)
 
-        def block(first: int) -> tuple[Floats, Floats]:
-            rng = generator(self.seed, "sample", purpose, first)
-            rows = self.population.systematic_sample(order, size, rng.random())
-            means = self._evaluate(np.append(chosen[first : first + step], self.n_draws), rows, rng).mean(axis=3)
-            return means[..., :-1], np.broadcast_to(means[..., -1:], means[..., :-1].shape)
+        totals = np.zeros((len(self.chain.worlds) * len(self.measures), len(population)))
+        firsts = range(0, len(rows), size)
+        for first, part in zip(firsts, in_threads(sums, firsts, self.n_jobs), strict=True):
+            totals[:, rows[first] : rows[first] + part.shape[1]] += part
+        return (totals / repeats).reshape(len(self.chain.worlds), len(self.measures), -1)
 
-        blocks = in_threads(
-            block, range(0, len(chosen), step), n_jobs if len(chosen) * size * self.resolution > 1e6 else 1
-        )
-        return np.concatenate([own for own, _ in blocks], axis=2), np.concatenate([base for _, base in blocks], axis=2)
+    def _levels(self, dataset: int, n_draws: int) -> Floats:
+        """The anchor's means under the Bayesian bootstrap: worlds x measures x draws."""
+        anchor, rng = self._anchor.reshape(-1, len(self.population)), generator(self.seed, "bootstrap", dataset)
+        return self.population.bootstrap_means(anchor, dataset, n_draws, rng).T.reshape(*self._anchor.shape[:2], -1)
+
+    @cached_property
+    def _order(self) -> Ints:
+        """It puts similar patterns together, so that a systematic sample is stratified."""
+        return np.argsort(self._anchor[:, -1].mean(axis=0), kind="stable")
+
+    def _sampled(self, groups: Mapping[int, Ints], size: int, purpose: str, step: int) -> tuple[Floats, Floats]:
+        """Sample means at each data set's draws and, on the same sample, at the anchor. `step` draws share a sample."""
+        lines = {dataset: self.population.line(dataset, self._order) for dataset in groups}
+        blocks = [
+            (dataset, chosen[first : first + step])
+            for dataset, chosen in groups.items()
+            for first in range(0, len(chosen), step)
+        ]
+
+        def evaluate(block: tuple[int, Ints]) -> Floats:
+            dataset, chosen = block
+            rng = generator(self.seed, purpose, chosen[0])
+            rows = lines[dataset].systematic_sample(size, rng.random())
+            return self._average(np.append(chosen, self.n_draws), rows, self.resolution, rng)
+
+        draws = np.concatenate(list(groups.values()))
+        means = in_threads(evaluate, blocks, self.n_jobs if len(draws) * size * self.resolution > WORTH_THREADS else 1)
+        own = np.concatenate([block[..., :-1] for block in means], axis=2)
+        anchors = np.concatenate([np.repeat(block[..., -1:], block.shape[2] - 1, axis=2) for block in means], axis=2)
+        return own[..., np.argsort(draws)], anchors[..., np.argsort(draws)]
 
     def _effects(self, means: Floats) -> Floats:
         weights = self.plan.main_weights
@@ -141,10 +165,10 @@ class Standardiser:
         if self.chain.is_simulated or len(self.chain.models) == 1 or mediator.variable.levels:
             return 1
         rng = generator(self.seed)
-        rows = self.population.systematic_sample(np.arange(len(self.population)), min(16, len(self.population)), 0.5)
+        rows = self.population.line(0).systematic_sample(min(16, len(self.population)), 0.5)
 
         def effects(resolution: int) -> Floats:
-            return self._effects(self._evaluate(self.pilot[::4], rows, rng, resolution).mean(axis=3))
+            return self._effects(self._average(self.pilot[::4], rows, resolution, rng))
 
         finest = effects(RESOLUTIONS[-1])
         for resolution in RESOLUTIONS[:-1]:
@@ -159,19 +183,29 @@ class Standardiser:
         return RESOLUTIONS[-1]
 
     def _choose_sample_size(self) -> tuple[int, float]:
-        simulated = self.chain.is_simulated
+        """And the share of variance that it adds."""
+        if self.chain.is_simulated:
+            # The variance falls at least as fast as the size grows, so one small pilot serves.
+            per_point = SIMULATED_PILOT_SAMPLE * self._added_variance(SIMULATED_PILOT_SAMPLE)
+            size = int(np.clip(per_point / ADDED_BY_SIMULATION, SIMULATED_PILOT_SAMPLE, LARGEST_SIMULATED_SAMPLE))
+            return size, per_point / size
         size = SMALLEST_SAMPLE
-        while simulated or size < len(self.population):
-            level = self._anchor[0] @ self.population.counts / self.population.counts.sum()
-            one, other = (
-                self._effects(level[..., None] + np.subtract(*self._sampled(self.pilot, size, purpose, 1, most=8)))
-                for purpose in (10_001, 10_002)
-            )
-            added = _relative_variance((one - other) / np.sqrt(2), (one + other) / 2)
-            if added < ADDED_VARIANCE * (1 + simulated) or (simulated and size == LARGEST_SIMULATED_SAMPLE):
+        while size < len(self.population):
+            added = self._added_variance(size)
+            if added < ADDED_VARIANCE:
                 return size, added
-            size *= 4 if added > 8 * ADDED_VARIANCE and size < LARGEST_SIMULATED_SAMPLE / 2 else 2
+            size *= 4 if added > 8 * ADDED_VARIANCE else 2
         return size, 0.0
+
+    def _added_variance(self, size: int) -> float:
+        level = self._levels(0, len(self.pilot))
+        one, other = (
+            self._effects(level + np.subtract(*self._sampled({0: self.pilot}, size, purpose, 8)))
+            for purpose in ("pilot", "second pilot")
+        )
+        noise = (one - other) / np.sqrt(2)
+        added = _relative_variance(noise, (one + other) / 2)
+        return added / max(1 - added / 2, 0.1)  # the mean of the two holds half the noise itself
 
 
 def _relative_variance(errors: Floats, effects: Floats) -> float:

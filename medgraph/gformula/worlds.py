@@ -1,6 +1,6 @@
 """The expected outcome in each counterfactual world, for some rows and some draws."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,7 +10,6 @@ from scipy import special
 from medgraph.arrays import Floats, Ints
 from medgraph.gformula.estimands import World
 from medgraph.gformula.model import Model, Parameters
-from medgraph.study.terms import Term
 
 # Independent copies of the chain: the confounders' own, the mediators', and that of a mediator drawn apart.
 STREAMS = 3
@@ -63,62 +62,81 @@ class Chain:
     def n_dimensions(self) -> int:
         return STREAMS * (len(self.models) - 1) * self.is_simulated
 
-    def means(self, draws: Draws, rows: Rows, resolution: int, shares: Floats) -> Floats:
-        """Worlds x measures x draws x rows. `shares` holds a point of the unit cube for each row, if simulated."""
-        if draws.hidden is None:
-            return _Evaluation(self, draws, rows, shares, None).means(resolution)
-        prevalence, intercept, slope = draws.hidden[:3, :, None]
-        strength = draws.hidden[3:, :, None]
-        without, with_it = (
-            _Evaluation(self, draws, rows, shares, strength * (state - prevalence)).means(resolution)
-            for state in (0, 1)
-        )
-        return without + special.expit(intercept + slope * rows.dose) * (with_it - without)
+    def means(self, draws: Draws, rows: Rows, resolution: int, shares: Floats, weights: Floats | None = None) -> Floats:
+        """Worlds x measures x draws x rows, or summed over the rows with `weights`, which broadcast to draws x rows.
+
+        `shares` holds a point of the unit cube for each row, if simulated.
+        """
+        states: list[tuple[Floats | None, Floats]] = [(None, np.ones((1, 1)))]
+        if draws.hidden is not None:
+            prevalence, intercept, slope = draws.hidden[:3, :, None]
+            doses, dose_of_row = np.unique(rows.dose, return_inverse=True)
+            chance = special.expit(intercept + slope * doses).take(dose_of_row, axis=1)
+            strength = draws.hidden[3:, :, None]
+            states = [(-prevalence * strength, 1 - chance), ((1 - prevalence) * strength, chance)]
+        parts = []
+        for shifts, chance in states:
+            evaluation = _Evaluation(self, draws, rows, shares, shifts)
+            means = np.stack(list(evaluation.means(resolution, None if weights is None else chance * weights)))
+            parts.append(means * chance if weights is None else means)
+        return sum(parts[1:], parts[0])
 
 
 class _Evaluation:
     """Linear predictors are equations x nodes x draws x rows; values leave out the first axis."""
 
     def __init__(self, chain: Chain, draws: Draws, rows: Rows, shares: Floats, shifts: Floats | None) -> None:
-        self.chain, self.draws, self.shares = chain, draws, shares
-        self.drawn: dict[tuple[int, int, tuple[float, ...]], Floats] = {}
-        self.contributions: dict[tuple[int, int, float | None, int], tuple[Floats, Floats]] = {}
-        self.bases = []
-        for place, (model, (coefficients, _)) in enumerate(zip(chain.models, draws.parameters, strict=True)):
-            first = int(model.family.has_intercept)
-            base = coefficients[..., first : first + len(rows.baseline)] @ rows.baseline
-            if first:
-                base += coefficients[..., :1]
-            if place < len(rows.offsets):
-                base += rows.offsets[place]
-            self.bases.append((base if shifts is None else base + shifts[place])[:, None])
+        self.chain, self.draws, self.rows, self.shares, self.shifts = chain, draws, rows, shares, shifts
+        self._drawn: dict[tuple[int, int, tuple[float, ...]], Floats] = {}
+        self._regressions: dict[tuple[int, float], tuple[Floats, list[Floats]]] = {}
+        self.terms = chain.models[-1].parents
+        self.draw_numbers = np.arange(draws.parameters[0].aux.shape[1])[:, None]
 
     def aux(self, place: int) -> Floats:
         return self.draws.parameters[place].aux[:, None, :, None]
 
-    def eta(self, place: int, arm: float, parents: Sequence[Floats]) -> Floats:
-        model, coefficients = self.chain.models[place], self.draws.parameters[place].coefficients
-        arm_columns = model.treatment.columns(np.array(arm))
-        moved = coefficients[..., model.slots[model.treatment.variable.name, False]] @ arm_columns
-        eta = self.bases[place] + moved[:, None, :, None]
-        for index, (term, values) in enumerate(zip(model.parents, parents, strict=True)):
-            crossed = model.slots.get((term.variable.name, True))
-            key = (place, index, arm if crossed else None, id(values))
-            if key not in self.contributions:
+    def encoded(self, place: int, values: Floats) -> Floats:
+        """A standardised number, or a level's place in a table of draws x levels."""
+        term = self.terms[place]
+        if term.variable.levels:
+            return values.astype(np.intp) + len(term.variable.levels) * self.draw_numbers
+        return term.columns(values)[0]
+
+    def regression(self, place: int, arm: float) -> tuple[Floats, list[Floats]]:
+        """The linear predictor without the parents, and each parent's slope or its table of draws x levels."""
+        if (place, arm) not in self._regressions:
+            model, coefficients = self.chain.models[place], self.draws.parameters[place].coefficients
+            first, arm_columns = int(model.family.has_intercept), model.treatment.columns(np.array(arm))
+            constant = coefficients[..., model.slots[model.treatment.variable.name, False]] @ arm_columns[:, None]
+            constant += coefficients[..., :1] * first + (0 if self.shifts is None else self.shifts[place])
+            base = coefficients[..., first : first + len(self.rows.baseline)] @ self.rows.baseline
+            base += constant
+            if place < len(self.rows.offsets) and model.family.variable.exposure:
+                base += self.rows.offsets[place]
+            tables = []
+            for term in model.parents:
                 slopes = coefficients[..., model.slots[term.variable.name, False]]
-                if crossed:
-                    slopes = slopes + arm_columns @ coefficients[..., crossed].reshape(
-                        *slopes.shape[:2], len(arm_columns), -1
-                    )
-                # The values are kept with their contribution, so that their id stays theirs.
-                self.contributions[key] = values, _contribution(term, slopes, values)
-            eta = eta + self.contributions[key][1]
+                if crossed := model.slots.get((term.variable.name, True)):
+                    by_arm = coefficients[..., crossed].reshape(*slopes.shape[:2], len(arm_columns), -1)
+                    slopes = slopes + arm_columns @ by_arm
+                levels = np.arange(len(term.variable.levels), dtype=float)
+                tables.append((slopes @ term.columns(levels)).reshape(len(slopes), -1) if len(levels) else slopes)
+            self._regressions[place, arm] = base[:, None], tables
+        return self._regressions[place, arm]
+
+    def eta(self, place: int, arm: float, parents: Sequence[Floats]) -> Floats:
+        base, tables = self.regression(place, arm)
+        eta = base
+        for term, table, values in zip(self.terms, tables, parents, strict=False):
+            added = table.take(values, axis=1, mode="wrap") if term.variable.levels else table[:, None] * values
+            # Writing over the fresh array keeps the work within the processor's cache.
+            eta = np.add(eta, added, out=added if added.shape[3] == base.shape[3] else None)
         return eta
 
     def value(self, place: int, stream: int, arms: tuple[float, ...]) -> Floats:
         """A simulated variable. `arms` gives the treatment of each variable up to it; its confounders share its own."""
         key = (place, stream, arms)
-        if key not in self.drawn:
+        if key not in self._drawn:
             own = arms[-1]
             parents = [
                 self.value(
@@ -128,53 +146,44 @@ class _Evaluation:
                 )
                 for earlier in range(place)
             ]
-            share = self.shares[place + stream * (len(self.chain.models) - 1)]
-            self.drawn[key] = self.chain.models[place].family.quantile(
-                self.eta(place, own, parents), self.aux(place), share
-            )
-        return self.drawn[key]
+            share = self.shares[place + stream * len(self.terms)]
+            drawn = self.chain.models[place].family.quantile(self.eta(place, own, parents), self.aux(place), share)
+            self._drawn[key] = self.encoded(place, drawn)
+        return self._drawn[key]
 
-    def outcome(self, arm: float, parents: Sequence[Floats]) -> Floats:
-        last = len(self.chain.models) - 1
-        return self.chain.models[last].family.expected(self.eta(last, arm, parents), self.aux(last))
+    def outcome(self, arm: float, parents: Sequence[Floats], weights: Floats | None = None) -> Floats:
+        last = len(self.terms)
+        family, eta, aux = self.chain.models[last].family, self.eta(last, arm, parents), self.aux(last)
+        return family.expected(eta, aux) if weights is None else family.expected_sum(eta, aux, weights)
 
-    def means(self, resolution: int) -> Floats:
-        if self.chain.is_simulated or len(self.chain.models) == 1:
-            return np.stack([self.outcome(world.arm, self._parents(world))[:, 0] for world in self.chain.worlds])
-        mediator, means = self.chain.models[0].family, []
+    def means(self, resolution: int, weights: Floats | None) -> Iterator[Floats]:
+        """For each world in turn."""
+        mediator = self.chain.models[0].family
         nodes: dict[float, tuple[Floats, Floats]] = {}
         outcomes: dict[tuple[float, float | None], Floats] = {}
         for world in self.chain.worlds:
-            if world.fixed:
-                means.append(self.outcome(world.arm, self._parents(world))[:, 0])
+            if self.chain.is_simulated or world.fixed or not self.terms:
+                yield self.outcome(world.arm, self._parents(world), weights)[:, 0]
                 continue
             (arm,) = world.mediator_arms
             if arm not in nodes:
-                nodes[arm] = mediator.nodes(self.eta(0, arm, [])[:, 0], self.aux(0)[:, 0], resolution)
+                values, probabilities = mediator.nodes(self.eta(0, arm, [])[:, 0], self.aux(0)[:, 0], resolution)
+                nodes[arm] = self.encoded(0, values), probabilities
             values, probabilities = nodes[arm]
             key = (world.arm, None if mediator.is_discrete else arm)  # discrete nodes are the same in every arm
             if key not in outcomes:
                 outcomes[key] = self.outcome(world.arm, [values])
-            means.append(np.einsum("lpds,pds->lds", outcomes[key], probabilities))
-        return np.stack(means)
+            by_row = np.einsum("lpds,pds->lds", outcomes[key], probabilities)
+            yield by_row if weights is None else np.vecdot(by_row, weights)
 
     def _parents(self, world: World) -> list[Floats]:
         first = self.chain.n_confounders
         parents = [self.value(place, 0, (world.arm,) * (place + 1)) for place in range(first)]
-        if world.fixed:
-            return parents + [np.full((1, 1, 1), value) for value in world.fixed]
+        for place, value in enumerate(world.fixed, first):
+            parents.append(self.encoded(place, np.full((1, 1, 1), value)))
         for place in range(len(world.mediator_arms)):
             stream, arms = int(not world.natural), world.mediator_arms[: place + 1]
             if world.apart is not None and world.apart[0] == place:
                 stream, arms = 2, (world.apart[1],) * (place + 1)
             parents.append(self.value(first + place, stream, (0.0,) * first + arms))
         return parents
-
-
-def _contribution(term: Term, slopes: Floats, values: Floats) -> Floats:
-    """What a variable adds to a linear predictor. `slopes` is equations x draws x the term's columns."""
-    if not term.variable.levels:
-        return (slopes / term.scale)[:, None] * (values - term.center[0])
-    by_level = slopes @ term.columns(np.arange(len(term.variable.levels), dtype=float))
-    places = values.astype(np.intp) + by_level.shape[2] * np.arange(by_level.shape[1])[:, None]
-    return by_level.reshape(len(by_level), -1).take(places, axis=1)
