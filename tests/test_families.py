@@ -9,7 +9,7 @@ from trials import OUTCOME_TYPES, family_trial
 
 from medgraph.families import family_for
 from medgraph.families.base import Response, Settings
-from medgraph.families.regression import Design, regression_for
+from medgraph.families.regression import Design, derivatives_at, regression_for
 from medgraph.gformula.options import Options
 from medgraph.gformula.program import stan_data
 from medgraph.gformula.runners import Density
@@ -84,8 +84,12 @@ def test_stan_and_the_fast_fit_have_one_likelihood(kind, link):
     gaps = []
     for point in points:
         coefficients, aux = model.unpack(point[None])
-        rows = family.derivatives(
-            family.observed(Response.of(study, "y")), coefficients[:, 0] @ model.matrix(study), aux[:, 0], study.weights
+        rows = derivatives_at(
+            family,
+            family.observed(Response.of(study, "y")),
+            coefficients[:, 0] @ model.matrix(study),
+            aux[:, 0],
+            study.weights,
         )
         gaps.append(double(point)[0] - single(point)[0] - study.weights @ rows.log_lik)
     np.testing.assert_allclose(gaps, 0, atol=1e-7)

@@ -7,6 +7,7 @@ LAYERS = [
     "errors",
     "limits",
     "arrays",
+    "compiling",
     "running",
     "results",
     "reading",

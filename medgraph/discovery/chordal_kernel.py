@@ -10,13 +10,13 @@ separates u from v, and removing it does if S is complete. So a move's worth cha
 import math
 from typing import Any
 
-import numba
 import numpy as np
 
 from medgraph.arrays import Floats, Ints
+from medgraph.compiling import compiled
 
 # Scratch arrays all come from the caller, so numba need not count references, which would be most of the work.
-compiled = numba.njit(cache=True, nogil=True, _nrt=False, error_model="numpy")  # type: ignore[call-overload]
+kernel = compiled(_nrt=False)
 WORD = 32  # edges in each word of a packed graph
 EMPTY = -1
 SMALLEST_GAIN = 1e-9
@@ -25,7 +25,7 @@ SMALLEST_GAIN = 1e-9
 Arrays = Any
 
 
-@compiled
+@kernel
 def _tabulate(data: Arrays, scratch: Arrays, size: int) -> int:
     """The margin of the first `size` listed variables."""
     codes, counts, shape, _ = data
@@ -45,7 +45,7 @@ def _tabulate(data: Arrays, scratch: Arrays, size: int) -> int:
     return cells
 
 
-@compiled
+@kernel
 def _slot(held: Ints, key: int) -> int:
     slot = key & (len(held) - 1)
     while held[slot] != key and held[slot] != EMPTY:
@@ -53,7 +53,7 @@ def _slot(held: Ints, key: int) -> int:
     return slot
 
 
-@compiled
+@kernel
 def _new_entropy(data: Arrays, cache: Arrays, scratch: Arrays, size: int, key: int) -> float:
     table, total = scratch[2], 0.0
     for place in range(_tabulate(data, scratch, size)):
@@ -67,13 +67,13 @@ def _new_entropy(data: Arrays, cache: Arrays, scratch: Arrays, size: int, key: i
     return total
 
 
-@numba.njit(inline="always")
+@compiled(inline="always")
 def _entropy(data: Arrays, cache: Arrays, scratch: Arrays, size: int, key: int) -> float:
     slot = _slot(cache[0], key)
     return cache[1][slot] if cache[0][slot] == key else _new_entropy(data, cache, scratch, size, key)
 
 
-@compiled
+@kernel
 def _log_p(data: Arrays, scratch: Arrays, size: int, statistic: float) -> float:
     """Of independence of the last two listed variables given the rest, on the df that the occupied cells leave."""
     table, rows, columns = scratch[2], data[2][scratch[0][size - 2]], data[2][scratch[0][size - 1]]
@@ -105,7 +105,7 @@ def _log_p(data: Arrays, scratch: Arrays, size: int, statistic: float) -> float:
     return log_p
 
 
-@numba.njit(inline="always")
+@compiled(inline="always")
 def _change(data: Arrays, cache: Arrays, scratch: Arrays, rule: Arrays, graph: Ints, u: int, v: int) -> float:
     """The change in the criterion from adding the edge, or from removing it if it is there."""
     shape, keys, listed = data[2], data[3], scratch[0]
@@ -132,7 +132,7 @@ def _change(data: Arrays, cache: Arrays, scratch: Arrays, rule: Arrays, graph: I
     return -change if graph[u, v] else change
 
 
-@compiled
+@kernel
 def keeps_chordal(graph: Ints, u: int, v: int, marks: Ints, queue: Ints) -> bool:
     size = 0
     for other in range(len(graph)):
@@ -158,7 +158,7 @@ def keeps_chordal(graph: Ints, u: int, v: int, marks: Ints, queue: Ints) -> bool
     return True
 
 
-@compiled
+@kernel
 def _climb(
     data: Arrays,
     cache: Arrays,
@@ -202,7 +202,7 @@ def _climb(
                         changes[min(end, other), max(end, other)] = np.nan
 
 
-@compiled
+@kernel
 def _score(data: Arrays, cache: Arrays, scratch: Arrays, graph: Ints, penalty: float) -> float:
     """The criterion, from each variable given its neighbours that come earlier in a maximum cardinality search."""
     shape, keys, listed, taken, earlier = data[2], data[3], scratch[0], scratch[3], scratch[4]
@@ -228,7 +228,7 @@ def _score(data: Arrays, cache: Arrays, scratch: Arrays, graph: Ints, penalty: f
     return score
 
 
-@compiled
+@kernel
 def search(
     table: Arrays,
     counts: Floats,

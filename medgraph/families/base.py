@@ -55,7 +55,13 @@ class Derivatives(NamedTuple):
     curvature: Floats  # equations x equations x rows
     aux_score: Floats  # aux x rows
     cross_curvature: Floats  # aux x equations x rows
-    aux_curvature: Floats  # aux x aux, summed with the weights
+    aux_curvature: Floats  # aux x aux, summed with the weights; the lower triangle is read
+
+    @classmethod
+    def zeros(cls, family: "Family", n_rows: int) -> "Derivatives":
+        equations, aux = family.n_equations, len(family.aux_names)
+        shapes = ((), (equations,), (equations, equations), (aux,), (aux, equations))
+        return cls._make([*(np.zeros((*shape, n_rows)) for shape in shapes), np.zeros((aux, aux))])
 
 
 class Measure(NamedTuple):
@@ -91,8 +97,10 @@ class Family(ABC):
     @abstractmethod
     def observed(self, response: Response) -> Observed: ...
 
+    @staticmethod
     @abstractmethod
-    def derivatives(self, data: Observed, eta: Floats, aux: Floats, weights: Floats) -> Derivatives: ...
+    def row_derivatives(data: Observed, eta: Floats, aux: Floats, weights: Floats, out: Derivatives) -> None:
+        """Fill `out`, which holds zeros or an earlier call's values. numba compiles this, so it is plain loops."""
 
     @abstractmethod
     def expected(self, eta: Floats, aux: Floats) -> Floats:
@@ -184,10 +192,3 @@ class Categorical(Family):
 
 def along_first_axis(values: Floats, eta: Floats) -> Floats:
     return values.reshape((-1,) + (1,) * (eta.ndim - 1))
-
-
-def without_aux(log_lik: Floats, score: Floats, curvature: Floats) -> Derivatives:
-    n_equations, n_rows = score.shape
-    return Derivatives(
-        log_lik, score, curvature, np.empty((0, n_rows)), np.empty((0, n_equations, n_rows)), np.empty((0, 0))
-    )

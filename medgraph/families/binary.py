@@ -1,5 +1,7 @@
 """Logistic or probit regression."""
 
+import math
+
 import numpy as np
 
 from medgraph.arrays import Floats
@@ -12,9 +14,9 @@ from medgraph.families.base import (
     Response,
     Settings,
     along_first_axis,
-    without_aux,
 )
-from medgraph.families.links import LINKS, TINY
+from medgraph.families.links import LINKS
+from medgraph.families.scalars import TINY, latent
 from medgraph.study.variables import Variable
 
 
@@ -38,12 +40,15 @@ class Binary(Family):
         sign = 2 * response.values - 1
         return Observed(sign, np.zeros(len(sign), np.intp), response.exposure, np.array([self.link.stan_flag], float))
 
-    def derivatives(self, data: Observed, eta: Floats, aux: Floats, weights: Floats) -> Derivatives:
-        signed = data.y * eta
-        probability = np.maximum(self.link.cdf(signed), TINY)
-        density, slope = self.link.density(signed, probability)
-        ratio = density / probability
-        return without_aux(np.log(probability[0]), data.y * ratio, (ratio * ratio - slope / probability)[None])
+    @staticmethod
+    def row_derivatives(data: Observed, eta: Floats, aux: Floats, weights: Floats, out: Derivatives) -> None:
+        for row in range(len(weights)):
+            probability, density, slope = latent(data.constants[0], data.y[row] * eta[0, row])
+            probability = max(probability, TINY)
+            ratio = density / probability
+            out.log_lik[row] = math.log(probability)
+            out.score[0, row] = data.y[row] * ratio
+            out.curvature[0, 0, row] = ratio * ratio - slope / probability
 
     def expected(self, eta: Floats, aux: Floats) -> Floats:
         return self.link.cdf(eta)

@@ -1,5 +1,6 @@
 """Linear regression with normal errors, on the standardised response. Aux is the log residual SD."""
 
+import math
 from functools import cache
 
 import numpy as np
@@ -39,18 +40,16 @@ class Continuous(Family):
         y = (response.values - self.origin) / self.unit
         return Observed(y, np.zeros(len(y), np.intp), response.exposure, np.array([self.residual_scale]))
 
-    def derivatives(self, data: Observed, eta: Floats, aux: Floats, weights: Floats) -> Derivatives:
-        precision = np.exp(-2 * aux[0])
-        residual = data.y - eta
-        squared = residual**2 * precision
-        return Derivatives(
-            -0.5 * squared[0] - aux[0],
-            residual * precision,
-            np.full((1, *eta.shape), precision),
-            squared - 1,
-            np.zeros((1, *eta.shape)),
-            np.array([[2 * weights.sum()]]),
-        )
+    @staticmethod
+    def row_derivatives(data: Observed, eta: Floats, aux: Floats, weights: Floats, out: Derivatives) -> None:
+        precision = math.exp(-2 * aux[0])
+        out.aux_curvature[0, 0] = 0.0
+        for row in range(len(weights)):
+            residual = data.y[row] - eta[0, row]
+            out.log_lik[row] = -0.5 * residual**2 * precision - aux[0]
+            out.score[0, row], out.curvature[0, 0, row] = residual * precision, precision
+            out.aux_score[0, row] = residual**2 * precision - 1
+            out.aux_curvature[0, 0] += 2 * weights[row]
 
     def expected(self, eta: Floats, aux: Floats) -> Floats:
         return self.origin + self.unit * eta

@@ -1,5 +1,6 @@
 """Negative binomial regression with a log link. Aux is the log of the shape, which is infinite for a Poisson count."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -7,6 +8,7 @@ from scipy import special
 
 from medgraph.arrays import Floats, moments
 from medgraph.families.base import Derivatives, Family, Measure, Observed, Response, Settings, along_first_axis
+from medgraph.families.scalars import polygammas
 from medgraph.study.variables import Variable
 
 LARGEST_LOG_SHAPE = 10.0  # past this a fast fit is Poisson to rounding
@@ -55,30 +57,31 @@ class Count(Family):
         distinct, level = np.unique(response.values, return_inverse=True)
         return Observed(response.values, level, self.origin + np.log(response.exposure), distinct)
 
-    def derivatives(self, data: Observed, eta: Floats, aux: Floats, weights: Floats) -> Derivatives:
-        shape, counts, y = np.exp(aux[0]), data.constants, data.y
-        log_odds = np.minimum(eta[0] + data.exposure - aux[0], 300)
-        odds = np.exp(log_odds)
-        share, log_total = odds / (1 + odds), np.log1p(odds)
-        gamma = (special.gammaln(counts + shape) - special.gammaln(shape))[data.level]
-        digamma = (special.digamma(counts + shape) - special.digamma(shape))[data.level]
-        trigamma = (special.zeta(2, counts + shape) - special.zeta(2, shape))[data.level]
-        score = y - (y + shape) * share
-        curvature = (y + shape) * share * (1 - share)
-        aux_score = shape * (digamma - log_total) - score
-        bend = -weights @ (shape * (digamma - log_total + 2 * share) + shape * shape * trigamma - curvature)
-        if aux[0] > LARGEST_LOG_SHAPE and weights @ aux_score > 0:
-            aux_score = np.zeros_like(aux_score)
+    @staticmethod
+    def row_derivatives(data: Observed, eta: Floats, aux: Floats, weights: Floats, out: Derivatives) -> None:
+        shape, gammas = math.exp(aux[0]), np.zeros((len(data.constants), 3))
+        at_zero = polygammas(shape)
+        for level, count in enumerate(data.constants):
+            digamma, trigamma = polygammas(count + shape)
+            gammas[level, 0] = math.lgamma(count + shape) - math.lgamma(shape)
+            gammas[level, 1], gammas[level, 2] = digamma - at_zero[0], trigamma - at_zero[1]
+        pull = bend = 0.0
+        for row in range(len(weights)):
+            y, level = data.y[row], data.level[row]
+            log_odds = min(eta[0, row] + data.exposure[row] - aux[0], 300.0)
+            odds = math.exp(log_odds)
+            share, log_total = odds / (1 + odds), math.log1p(odds)
+            score, curvature = y - (y + shape) * share, (y + shape) * share * (1 - share)
+            gap = gammas[level, 1] - log_total
+            out.log_lik[row] = gammas[level, 0] + y * log_odds - (y + shape) * log_total
+            out.score[0, row], out.curvature[0, 0, row], out.aux_score[0, row] = score, curvature, shape * gap - score
+            pull += weights[row] * out.aux_score[0, row]
+            bend -= weights[row] * (shape * (gap + 2 * share) + shape * shape * gammas[level, 2] - curvature)
+        if aux[0] > LARGEST_LOG_SHAPE and pull > 0:
+            out.aux_score.fill(0.0)
+            pull = 0.0
         # The mean and the shape are orthogonal in expectation. The floor keeps a step in the shape below two.
-        bend = max(abs(bend), abs(weights @ aux_score) / 2)
-        return Derivatives(
-            gamma + y * log_odds - (y + shape) * log_total,
-            score[None],
-            curvature[None, None],
-            aux_score[None],
-            np.zeros((1, *eta.shape)),
-            np.array([[bend]]),
-        )
+        out.aux_curvature[0, 0] = max(abs(bend), abs(pull) / 2)
 
     def tidy_aux(self, aux: Floats) -> Floats:
         return np.clip(aux, -LARGEST_LOG_SHAPE, LARGEST_LOG_SHAPE)

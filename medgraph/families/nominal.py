@@ -1,10 +1,12 @@
 """Multinomial logistic regression, with one equation for each level after the first."""
 
+import math
+
 import numpy as np
 
 from medgraph.arrays import Floats
-from medgraph.families.base import Categorical, Derivatives, Observed, Response, Settings, without_aux
-from medgraph.families.links import TINY
+from medgraph.families.base import Categorical, Derivatives, Observed, Response, Settings
+from medgraph.families.scalars import TINY
 from medgraph.study.variables import Variable
 
 
@@ -27,14 +29,22 @@ class Nominal(Categorical):
             places.astype(float), places * len(places) + np.arange(len(places)), response.exposure, np.zeros(1)
         )
 
-    def derivatives(self, data: Observed, eta: Floats, aux: Floats, weights: Floats) -> Derivatives:
-        probabilities = self.expected(eta, aux)
-        later = probabilities[1:]
-        return without_aux(
-            np.log(np.maximum(probabilities.ravel()[data.level], TINY)),
-            (data.y == np.arange(1, len(probabilities))[:, None]) - later,
-            later[:, None] * (np.eye(len(later))[:, :, None] - later),
-        )
+    @staticmethod
+    def row_derivatives(data: Observed, eta: Floats, aux: Floats, weights: Floats, out: Derivatives) -> None:
+        for row in range(len(weights)):
+            total, own = 1.0, int(data.y[row]) - 1
+            for equation in range(len(eta)):
+                out.score[equation, row] = math.exp(min(eta[equation, row], 300.0))
+                total += out.score[equation, row]
+            out.log_lik[row] = math.log(max((out.score[own, row] if own >= 0 else 1.0) / total, TINY))
+            for equation in range(len(eta)):
+                out.score[equation, row] /= total  # the probabilities, until the curvature is made of them
+            for equation in range(len(eta)):
+                for other in range(len(eta)):
+                    bend = (equation == other) - out.score[other, row]
+                    out.curvature[equation, other, row] = out.score[equation, row] * bend
+            for equation in range(len(eta)):
+                out.score[equation, row] = (equation == own) - out.score[equation, row]
 
     def expected(self, eta: Floats, aux: Floats) -> Floats:
         odds = np.concatenate([np.ones_like(eta[:1]), np.exp(np.minimum(eta, 300))])

@@ -1,15 +1,15 @@
 """Cumulative logit or probit regression: P(Y <= k) = F(cut k - eta). Aux are the cut points."""
 
+import math
 from itertools import pairwise
 
 import numpy as np
 
 from medgraph.arrays import Floats
 from medgraph.families.base import Categorical, Derivatives, Observed, Response, Settings
-from medgraph.families.links import LINKS, TINY
+from medgraph.families.links import LINKS
+from medgraph.families.scalars import TINY, latent
 from medgraph.study.variables import Variable
-
-FAR = 500.0  # stands for the infinite cut points at the two ends
 
 
 class Ordinal(Categorical):
@@ -45,26 +45,27 @@ class Ordinal(Categorical):
     def reported_aux(self, aux: Floats, shift: Floats) -> Floats:
         return aux - shift
 
-    def derivatives(self, data: Observed, eta: Floats, aux: Floats, weights: Floats) -> Derivatives:
-        cuts = np.concatenate([[-FAR], aux, [FAR]])
-        ends = np.stack([cuts[1:][data.level], cuts[data.level]]) - eta
-        cdf = self.link.cdf(ends)
-        probability = np.maximum(cdf[0] - cdf[1], TINY)
-        density, slope = self.link.density(ends, cdf)
-        (upper, lower), (upper_slope, lower_slope) = density / probability, slope / probability
-        upper_bend, lower_bend, both = upper * upper - upper_slope, lower * lower + lower_slope, -upper * lower
-        places = np.arange(len(aux))[:, None]
-        is_upper, is_lower = (data.level == places).astype(float), (data.level == places + 1).astype(float)
-        beside = is_upper[1:] @ (weights * both)
-        diagonal = is_upper @ (weights * upper_bend) + is_lower @ (weights * lower_bend)
-        return Derivatives(
-            np.log(probability),
-            (lower - upper)[None],
-            (upper_bend + lower_bend + 2 * both)[None, None],
-            is_upper * upper - is_lower * lower,
-            (is_upper * (-upper_bend - both) - is_lower * (lower_bend + both))[:, None],
-            np.diag(diagonal) + np.diag(beside, 1) + np.diag(beside, -1),
-        )
+    @staticmethod
+    def row_derivatives(data: Observed, eta: Floats, aux: Floats, weights: Floats, out: Derivatives) -> None:
+        out.aux_curvature.fill(0.0)
+        for row in range(len(weights)):
+            level = data.level[row]
+            top = latent(data.constants[0], aux[level] - eta[0, row]) if level < len(aux) else (1.0, 0.0, 0.0)
+            bottom = latent(data.constants[0], aux[level - 1] - eta[0, row]) if level > 0 else (0.0, 0.0, 0.0)
+            probability = max(top[0] - bottom[0], TINY)
+            upper, lower = top[1] / probability, bottom[1] / probability
+            upper_bend, lower_bend = upper * upper - top[2] / probability, lower * lower + bottom[2] / probability
+            both = -upper * lower
+            out.log_lik[row], out.score[0, row] = math.log(probability), lower - upper
+            out.curvature[0, 0, row] = upper_bend + lower_bend + 2 * both
+            if level < len(aux):
+                out.aux_score[level, row], out.cross_curvature[level, 0, row] = upper, -upper_bend - both
+                out.aux_curvature[level, level] += weights[row] * upper_bend
+            if level > 0:
+                out.aux_score[level - 1, row], out.cross_curvature[level - 1, 0, row] = -lower, -lower_bend - both
+                out.aux_curvature[level - 1, level - 1] += weights[row] * lower_bend
+            if 0 < level < len(aux):
+                out.aux_curvature[level, level - 1] += weights[row] * both
 
     def expected(self, eta: Floats, aux: Floats) -> Floats:
         return _shares(self.link.cumulative(aux, eta), 1.0)

@@ -1,22 +1,21 @@
 """Weighted maximum likelihood for any family, on any subset of a design's columns."""
 
-import importlib
 import math
-from functools import cache, cached_property, lru_cache
-from types import ModuleType
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from medgraph.arrays import Floats, Ints, matrix_power
-from medgraph.families.base import Derivatives, Family, Response
+from medgraph.families.base import Derivatives, Family, Observed, Response
 from medgraph.families.continuous import Continuous
+from medgraph.families.kernels import score_statistics, wald_statistics
+from medgraph.families.newton import derivatives_for, invert, newton_for, shared_information
 
 RIDGE = 1e-7  # keeps separated or aliased fits finite, and moves no log likelihood by more than rounding would
 TOLERANCE = 1e-5  # on twice the gain that another step promises
-MOST_STEPS = 60
 WIDEST_GRAM = 300
+NO_GRAM = np.empty((0, 0))
 
 
 class Design:
@@ -27,14 +26,17 @@ class Design:
         self.weights = weights
 
     @cached_property
-    def _gram(self) -> Floats:
+    def gram(self) -> Floats:
+        """All the weighted inner products, or none where they are too many."""
+        if len(self.matrix) > WIDEST_GRAM:
+            return NO_GRAM
         scaled = self.matrix * np.sqrt(self.weights)
         return scaled @ scaled.T
 
     def products(self, active: Ints) -> Floats:
         """The weighted inner products of these rows with all rows."""
-        if len(self.matrix) <= WIDEST_GRAM:
-            return self._gram.take(active, axis=0)
+        if len(self.gram):
+            return self.gram.take(active, axis=0)
         return (self.matrix[active] * self.weights) @ self.matrix.T
 
 
@@ -48,7 +50,7 @@ class Fit(NamedTuple):
 
 
 class Regression:
-    """Newton's method with step halving."""
+    """By Newton's method."""
 
     # The likelihood ratio is taken to lie within this factor of the score or Wald statistic.
     slack = 1.5
@@ -59,36 +61,12 @@ class Regression:
         self.weights = design.weights
 
     def fit(self, active: Ints, start: Fit | None = None, tolerance: float = TOLERANCE) -> Fit:
-        predictors = self.design.matrix[active]
-        shape = (len(active), self.family.n_equations)
-        point = self._start(active, start)
-        size = shape[0] * shape[1]
-
-        def evaluate(point: Floats) -> tuple[Derivatives, float]:
-            eta = point[:size].reshape(shape).T @ predictors
-            rows = self.family.derivatives(self.data, eta, point[size:], self.weights)
-            return rows, float(self.weights @ rows.log_lik - 0.5 * self.ridge * point @ point)
-
-        with np.errstate(all="ignore"):  # a step too far gives nonsense, which the halving rejects
-            rows, value = evaluate(point)
-            for _ in range(MOST_STEPS):
-                weighted = self.weights * rows.score
-                gradient = np.append(predictors @ weighted.T, rows.aux_score @ self.weights) - self.ridge * point
-                covariance = _inverse(self._information(predictors, rows), self.ridge)
-                step = covariance @ gradient
-                promised = float(step @ gradient)
-                if not promised > tolerance:
-                    point, value = point + step, value + promised / 2
-                    break
-                for _ in range(30):
-                    new_rows, new_value = evaluate(point + step)
-                    if new_value >= value:
-                        break
-                    step = step / 2
-                else:
-                    break
-                point, rows, value = point + step, new_rows, new_value
-        return Fit(active, point[:size].reshape(shape), point[size:], value, covariance, rows)
+        point, rows = self._start(active, start), Derivatives.zeros(self.family, len(self.weights))
+        value, covariance = newton_for(self.family.row_derivatives)(
+            self.data, self.design.matrix.take(active, axis=0), self.weights, point, self.ridge, tolerance, rows
+        )
+        size = len(active) * self.family.n_equations
+        return Fit(active, point[:size].reshape(-1, self.family.n_equations), point[size:], value, covariance, rows)
 
     def _start(self, active: Ints, start: Fit | None) -> Floats:
         coefficients = np.zeros((len(self.design.matrix), self.family.n_equations))
@@ -98,34 +76,18 @@ class Regression:
             or (start.coefficients.shape[1], len(start.aux)) != (self.family.n_equations, len(self.family.aux_names))
             or np.abs(start.coefficients).max(initial=0) > 8
         ):
-            return np.append(coefficients[active], self.family.start(self.data, self.weights))
+            return np.concatenate([coefficients[active].ravel(), self.family.start(self.data, self.weights)])
         coefficients[start.active] = start.coefficients
-        return np.append(coefficients[active], start.aux)
+        return np.concatenate([coefficients.take(active, axis=0).ravel(), start.aux])
 
-    def _shared_information(self, predictors: Floats, rows: Derivatives, others: Floats) -> Floats:
-        """Between the model's parameters and the coefficients that `others` would have."""
-        n_equations, size = len(rows.score), len(predictors) * len(rows.score)
-        left = np.empty((size + len(rows.aux_score), len(self.weights)))
-        shared = np.empty((len(left), len(others), n_equations))
-        for equation in range(n_equations):
-            by_equation = left[:size].reshape(len(predictors), n_equations, len(self.weights))
-            np.multiply(predictors[:, None], self.weights * rows.curvature[:, equation], out=by_equation)
-            np.multiply(self.weights, rows.cross_curvature[:, equation], out=left[size:])
-            shared[..., equation] = left @ others.T
-        return shared.reshape(len(left), len(others) * n_equations)
-
-    def _information(self, predictors: Floats, rows: Derivatives) -> Floats:
-        left = self._shared_information(predictors, rows, predictors)
-        if not len(rows.aux_score):
-            return left
-        return np.hstack([left, np.vstack([left[left.shape[1] :].T, rows.aux_curvature])])
+    def _covariance(self, predictors: Floats, rows: Derivatives) -> Floats:
+        return invert(shared_information(predictors, self.weights, rows, predictors, True), self.ridge)
 
     def derivatives(self, fit: Fit) -> Derivatives:
         if fit.rows is not None:
             return fit.rows
-        return self.family.derivatives(
-            self.data, fit.coefficients.T @ self.design.matrix[fit.active], fit.aux, self.weights
-        )
+        eta = fit.coefficients.T @ self.design.matrix[fit.active]
+        return derivatives_at(self.family, self.data, eta, fit.aux, self.weights)
 
     def draw(self, fit: Fit, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Coefficients and aux from the normal approximation to their posterior."""
@@ -138,33 +100,31 @@ class Regression:
     def gains(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
         """About twice the log likelihood gained by adding each range of design rows."""
         matrix, rows = self.design.matrix, self.derivatives(fit)
-        shared = self._shared_information(matrix[fit.active], rows, matrix)
+        shared = shared_information(matrix[fit.active], self.weights, rows, matrix, False)
         score = (matrix @ (self.weights * rows.score).T).ravel()
-        return _kernels().score_statistics(
-            matrix, self.weights * rows.curvature, score, shared, fit.covariance @ shared, starts, stops
+        return score_statistics(
+            matrix, self.weights * rows.curvature, NO_GRAM, score, shared, fit.covariance @ shared, starts, stops
         )
 
     def losses(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
         """About twice the log likelihood lost by removing each range of design rows."""
-        return _kernels().wald_statistics(fit.coefficients, fit.covariance, fit.active, starts, stops)
+        return wald_statistics(fit.coefficients, fit.covariance, fit.active, starts, stops)
 
     def gain_of(self, fit: Fit, added: Ints) -> float:
         """The score statistic for adding these design rows together. The fit need not have quite converged."""
         rows, predictors = self.derivatives(fit), self.design.matrix[np.append(fit.active, added)]
         score = np.append(predictors @ (self.weights * rows.score).T, rows.aux_score @ self.weights)
         own = np.delete(score, np.arange(fit.coefficients.size, len(predictors) * len(rows.score)))
-        return float(
-            score @ _inverse(self._information(predictors, rows), self.ridge) @ score - own @ fit.covariance @ own
-        )
+        return float(score @ self._covariance(predictors, rows) @ score - own @ fit.covariance @ own)
 
     def influences(self, fit: Fit, wanted: Ints) -> Floats:
         """Wanted design rows x equations x observations: the pull on a coefficient, in or out of the model, up
         to scale.
         """
         others, predictors, rows = self.design.matrix[wanted], self.design.matrix[fit.active], self.derivatives(fit)
-        own = _inverse(self._information(predictors, rows), self.ridge) @ parameter_scores(predictors, rows)
+        own = self._covariance(predictors, rows) @ parameter_scores(predictors, rows)
         pulls = others[:, None] * rows.score
-        pulls -= (self._shared_information(predictors, rows, others).T @ own).reshape(pulls.shape)
+        pulls -= (shared_information(predictors, self.weights, rows, others, False).T @ own).reshape(pulls.shape)
         inside = own[: fit.coefficients.size].reshape(len(predictors), *rows.score.shape)
         pulls[np.isin(wanted, fit.active)] = inside[np.isin(fit.active, wanted)]
         return pulls
@@ -184,7 +144,7 @@ class LeastSquares(Regression):
 
     def fit(self, active: Ints, start: Fit | None = None, tolerance: float = TOLERANCE) -> Fit:
         """`covariance` is for the coefficients alone."""
-        inverse = _inverse(self.design.products(active).take(active, axis=1), self.ridge)
+        inverse = invert(self.design.products(active).take(active, axis=1), self.ridge)
         products = self.products.take(active)
         coefficients = inverse @ products
         variance = max((self.total - float(coefficients @ products)) / self.n, 1e-12)
@@ -201,8 +161,8 @@ class LeastSquares(Regression):
         shared = self.design.products(fit.active)
         score = self.products - fit.coefficients[:, 0] @ shared
         solved = fit.covariance @ shared / variance
-        explained = _kernels().score_statistics(
-            self.design.matrix, self.weights[None, None], score, shared, solved, starts, stops
+        explained = score_statistics(
+            self.design.matrix, self.weights.reshape(1, 1, -1), self.design.gram, score, shared, solved, starts, stops
         )
         return -self.n * np.log(np.maximum(1 - explained / (self.n * variance), 1e-12 / variance))
 
@@ -219,19 +179,7 @@ def parameter_scores(predictors: Floats, rows: Derivatives) -> Floats:
     return np.vstack([(predictors[:, None] * rows.score).reshape(-1, rows.score.shape[1]), rows.aux_score])
 
 
-@cache
-def _kernels() -> ModuleType:
-    """numba loads only when a search starts; imputation and the g-formula do without."""
-    return importlib.import_module("medgraph.families.kernels")
-
-
-_identity = lru_cache(maxsize=128)(np.eye)
-
-
-def _inverse(information: Floats, ridge: float) -> Floats:
-    size = len(information)
-    if size == 0:
-        return information
-    identity = _identity(size)
-    _, inverse, failed = lapack.dposv(information + ridge * identity, identity)
-    return np.linalg.pinv(np.nan_to_num(information), hermitian=True) if failed else inverse.T
+def derivatives_at(family: Family, data: Observed, eta: Floats, aux: Floats, weights: Floats) -> Derivatives:
+    rows = Derivatives.zeros(family, len(weights))
+    derivatives_for(family.row_derivatives)(data, eta, np.ascontiguousarray(aux), weights, rows)
+    return rows

@@ -3,6 +3,8 @@
 Time is counted in mean times to an event, so its unit changes nothing.
 """
 
+import math
+
 import numpy as np
 
 from medgraph.arrays import Floats
@@ -55,20 +57,20 @@ class Survival(Family):
         spent = (response.exposure - self.starts[level]) / self.time_unit
         return Observed(response.values, level, spent, np.append(np.diff(self.starts), 0) / self.time_unit)
 
-    def derivatives(self, data: Observed, eta: Floats, aux: Floats, weights: Floats) -> Derivatives:
-        periods = np.arange(len(aux))[:, None]
-        last = data.level == periods
-        spent = (data.level > periods) * data.constants[:, None] + last * data.exposure
-        due = spent * np.exp(aux)[:, None] * np.exp(np.minimum(eta, 300))
-        total = due.sum(axis=0)
-        return Derivatives(
-            data.y * (aux[data.level] + eta[0]) - total,
-            (data.y - total)[None],
-            total[None, None],
-            last * data.y - due,
-            due[:, None],
-            np.diag(due @ weights),
-        )
+    @staticmethod
+    def row_derivatives(data: Observed, eta: Floats, aux: Floats, weights: Floats, out: Derivatives) -> None:
+        out.aux_curvature.fill(0.0)
+        hazards = np.exp(aux)
+        for row in range(len(weights)):
+            last, relative, total = data.level[row], math.exp(min(eta[0, row], 300.0)), 0.0
+            for period in range(last + 1):
+                due = (data.exposure[row] if period == last else data.constants[period]) * hazards[period] * relative
+                out.aux_score[period, row] = (period == last) * data.y[row] - due
+                out.cross_curvature[period, 0, row] = due
+                out.aux_curvature[period, period] += weights[row] * due
+                total += due
+            out.log_lik[row] = data.y[row] * (aux[last] + eta[0, row]) - total
+            out.score[0, row], out.curvature[0, 0, row] = data.y[row] - total, total
 
     def expected(self, eta: Floats, aux: Floats) -> Floats:
         lengths = np.diff(np.minimum(np.append(self.starts, np.inf), self.horizon))

@@ -18,7 +18,6 @@ from medgraph.gformula.sampling import CHAINS, Posterior, dataset_of_draws, samp
 from medgraph.gformula.specification import fixed_values, specify_models
 from medgraph.gformula.standardisation import Standardiser
 from medgraph.gformula.worlds import Chain, Draws
-from medgraph.missing.imputation import impute
 from medgraph.running import generator
 from medgraph.study.study import Study
 
@@ -117,6 +116,8 @@ def completed_datasets(study: Study, seed: int) -> list[Study]:
     assert outcome is not None
     if set(study.incomplete) <= {outcome}:
         return [study]
+    from medgraph.missing.imputation import impute  # complete data do without numba
+
     return [
         replace(study, columns={**each.study.columns, outcome: study.columns[outcome]})
         for each in impute(study, IMPUTATIONS, seed)

@@ -7,7 +7,6 @@ from scipy.linalg import block_diag
 
 from medgraph.arrays import Floats, group_sums, matrix_power
 from medgraph.families.base import Response
-from medgraph.families.regression import parameter_scores
 from medgraph.gformula.laplace import Normal
 from medgraph.gformula.model import Model
 from medgraph.study.study import Study
@@ -43,12 +42,14 @@ def widen_for_clusters(
 
 
 def _row_scores(model: Model, mode: Floats, study: Study) -> Floats:
+    from medgraph.families.regression import derivatives_at, parameter_scores  # only here is numba needed
+
     response = Response.of(study, model.name)
     seen = ~np.isnan(response.values)
     family, matrix = model.family, model.matrix(study)[:, seen]
     coefficients, aux = model.unpack(mode[None])
-    rows = family.derivatives(
-        family.observed(response.rows(seen)), coefficients[:, 0] @ matrix, aux[:, 0], study.weights[seen]
+    rows = derivatives_at(
+        family, family.observed(response.rows(seen)), coefficients[:, 0] @ matrix, aux[:, 0], study.weights[seen]
     )
     free_aux, nudge = mode[len(mode) - len(aux) :, None], 1e-6
     jacobian = (family.constrain(free_aux + nudge * np.eye(len(aux))) - aux) / nudge

@@ -1,12 +1,12 @@
 """The inner loops on tables."""
 
-import numba
 import numpy as np
 
 from medgraph.arrays import Floats, Ints
+from medgraph.compiling import compiled
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def proportional_fit(
     fitted: Floats, observed: Floats, cell_of: Ints, size: int, tolerance: float, most_cycles: int
 ) -> None:
@@ -35,7 +35,7 @@ def proportional_fit(
             return
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled()
 def lattice_entropies(
     counts: Floats, cell: Ints, source: Ints, target: Ints, ends: Ints, n_log_n: Floats, out: Floats
 ) -> None:

@@ -1,16 +1,16 @@
 """Subsamples without replacement. A replicate's draws depend on the seed and its number alone."""
 
-import numba
 import numpy as np
 
 from medgraph.arrays import Floats, Ints
+from medgraph.compiling import compiled
 from medgraph.running import generator
 from medgraph.study.study import Study
 
 MOST_SHUFFLED_A_ROW = 200  # with more observations than this a row, drawing the counts directly is quicker
 
 
-@numba.njit(cache=True, nogil=True, _nrt=False)  # type: ignore[call-overload]
+@compiled(_nrt=False)
 def _shuffle_counts(units: Ints, sizes: Ints, seeds: Ints, deck: Ints, tally: Ints, out: Floats) -> None:
     """One partial shuffle a replicate serves every size. `out` is replicates x sizes x rows; `units` holds rows."""
     for replicate in range(len(seeds)):
