@@ -1,12 +1,14 @@
 """What the simulation studies share: their options, their workers and their output."""
 
 import argparse
+import sys
+from functools import partial
 from pathlib import Path
 
-import joblib
+import cloudpickle
 from tqdm import tqdm
 
-from medgraph.running import workers
+from medgraph.workers import in_processes
 
 OUTPUT = Path(__file__).parent / "output"
 
@@ -22,9 +24,12 @@ def options(description, runs):
 
 def repeat(run, settings, *arguments):
     """run(*arguments, seed) for each seed, as one flat list of its rows."""
-    with workers(settings.n_jobs, settings.scheduler) as parallel:
-        results = parallel(joblib.delayed(run)(*arguments, seed) for seed in range(settings.runs))
-        return [row for rows in tqdm(results, total=settings.runs, leave=False, disable=None) for row in rows]
+    # A cluster's workers have medgraph but not this folder, so its code travels with the work.
+    for module in list(sys.modules.values()):
+        if Path(getattr(module, "__file__", None) or "").parent == OUTPUT.parent:
+            cloudpickle.register_pickle_by_value(module)
+    results = in_processes(partial(run, *arguments), range(settings.runs), settings.n_jobs, settings.scheduler)
+    return [row for rows in tqdm(results, total=settings.runs, leave=False, disable=None) for row in rows]
 
 
 def show(table, name):

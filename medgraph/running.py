@@ -1,8 +1,8 @@
 """Seeds and cores. Work is cut into pieces and seeded before it meets a core, so `n_jobs` never changes a result."""
 
-import signal
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import TypeVar
@@ -15,7 +15,6 @@ from medgraph.errors import MedgraphError, check_whole
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
-CONNECT_SECONDS = 10
 
 
 def generator(seed: int, *purpose: str | int) -> np.random.Generator:
@@ -51,31 +50,13 @@ def single_blas_thread() -> Iterator[None]:
 
 def in_threads(work: Callable[[Item], Outcome], items: Sequence[Item], n_jobs: int) -> list[Outcome]:
     """For work that spends its time outside the interpreter."""
-    if min(core_count(n_jobs), len(items)) == 1:
-        return [work(item) for item in items]
-    return joblib.Parallel(core_count(n_jobs), backend="threading")(joblib.delayed(work)(item) for item in items)
+    return list(from_threads(work, items, n_jobs))
 
 
-@contextmanager
-def workers(
-    n_jobs: int, scheduler: str | None = None, threads: bool = False, shared: Sequence[object] = ()
-) -> Iterator[joblib.Parallel]:
-    """A pool that yields results in order: local processes or threads, or a Dask cluster that gets `shared` once."""
-    if scheduler is None:
-        # Ctrl-C reaches every process. The workers leave it to the parent, which stops them.
-        processes = {"backend": "loky", "initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-        backend = {"backend": "threading"} if threads else processes
-        yield joblib.Parallel(core_count(n_jobs), return_as="generator", **backend)
+def from_threads(work: Callable[[Item], Outcome], items: Sequence[Item], n_jobs: int) -> Iterator[Outcome]:
+    """The outcomes in order, as they come."""
+    if min(core_count(n_jobs), len(items)) <= 1:
+        yield from map(work, items)
         return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise MedgraphError('scheduler needs Dask. Install it with: pip install "dask[distributed]"') from None
-    try:
-        client = Client(scheduler, timeout=CONNECT_SECONDS)
-    except (OSError, ValueError):
-        raise MedgraphError(
-            f"No Dask scheduler answers at '{scheduler}'. Check the address, such as tcp://host:8786."
-        ) from None
-    with client, joblib.parallel_config(backend="dask", scatter=list(shared) or None):
-        yield joblib.Parallel(-1, batch_size=1, return_as="generator")
+    with ThreadPoolExecutor(core_count(n_jobs)) as pool:
+        yield from pool.map(work, items)

@@ -9,6 +9,7 @@ LAYERS = [
     "arrays",
     "compiling",
     "running",
+    "workers",
     "results",
     "reading",
     "study",

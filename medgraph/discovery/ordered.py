@@ -10,7 +10,8 @@ import pandas as pd
 from medgraph.arrays import Floats, Ints
 from medgraph.discovery.base import NO_EVIDENCE_CAUTION, Discovery, Edge, Finding, Method, edge_name
 from medgraph.discovery.criteria import SearchSettings
-from medgraph.discovery.regressions import Evidence, Neighbourhood, Regressions, Sample, extended_penalty
+from medgraph.discovery.moved import TreatmentLinks
+from medgraph.discovery.regressions import Neighbourhood, Regressions, Sample, extended_penalty
 from medgraph.loglinear.fit import chi_squared_p
 from medgraph.missing.pooling import Stack
 from medgraph.results import listed, p_text, table_text
@@ -47,13 +48,11 @@ class Ordered(Method):
         self.repeats_all_links = (
             bool(self.roles.order) or self.regressions.predictors.matrix.size <= LARGEST_FULL_REPEAT
         )
-
-    def treatment_links(self, sample: Sample, exact: bool) -> dict[str, Evidence]:
-        return sample.one_link_each(self.roles.candidates, self.roles.baseline, self.roles.treatment, exact)
+        self.links = TreatmentLinks(self.regressions, self.roles.candidates, self.roles.baseline, self.roles.treatment)
 
     def chain(self, sample: Sample, among_candidates: bool = True) -> Chain:
         roles = self.roles
-        moved = tuple(name for name, link in self.treatment_links(sample, exact=False).items() if link.margin > 0)
+        moved = tuple(name for name, link in self.links.evidence(sample, exact=False).items() if link.margin > 0)
         outcome = sample.select(self.outcome, self.adjusted, roles.candidates)
         edges = [(roles.treatment, name) for name in moved] + [(name, self.outcome) for name in outcome.chosen]
         if outcome.evidence(roles.treatment)[0].margin > 0:
@@ -139,7 +138,7 @@ class OrderedDiscovery(Discovery):
 
     def _screening(self) -> pd.DataFrame:
         rows: list[dict[str, Any]] = []
-        for name, first in self.finder.treatment_links(self.finder.regressions.whole, exact=True).items():
+        for name, first in self.finder.links.evidence(self.finder.regressions.whole, exact=True).items():
             second, state = self.chain.outcome.evidence(name)
             row: dict[str, Any] = {"candidate": name, "type": self.study.variables[name].type}
             row |= dict(zip(("verdict", "reason"), self._verdict(name), strict=True))

@@ -13,7 +13,7 @@ from medgraph.discovery.criteria import SearchSettings
 from medgraph.discovery.stepwise import Predictors, Selection, Stepwise
 from medgraph.families import family_for
 from medgraph.families.base import Response
-from medgraph.families.regression import Design, Fit, Regression, regression_for
+from medgraph.families.regression import Design, Regression, regression_for
 from medgraph.missing.pooling import Stack
 
 # Extended BIC's extra 2 log p for each predictor is phased in between these numbers of predictors.
@@ -45,7 +45,6 @@ class Regressions:
             stack.study, [name for name in graph_variables(stack.study) if name != response_only]
         )
         self._inflations: dict[tuple[str, tuple[str, ...]], Floats] = {}
-        self.starts: dict[str, Fit] = {}
 
     @cached_property
     def whole(self) -> "Sample":
@@ -59,10 +58,12 @@ class Regressions:
             return inflation
         if key not in self._inflations:
             rows = self.whole.rows_with(response)
-            for is_first in (True, False):
-                stepwise = self.whole.stepwise(response, forced, open_, inflation)
-                selection = stepwise.empty() if is_first else stepwise.climb(stepwise.empty(), adding=True)
-                wanted = self.predictors.rows_of([*open_, *forced], False)
+            wanted, selection = self.predictors.rows_of([*open_, *forced], False), None
+            for _ in range(2):
+                stepwise, before = self.whole.stepwise(response, forced, open_, inflation), selection
+                selection = stepwise.empty() if before is None else stepwise.climb(before, adding=True)
+                if selection is before:
+                    break
                 pulls = stepwise.regression.influences(selection.fit, wanted)
                 ratios = np.ones(len(self.predictors.matrix))
                 ratios[wanted] = (
@@ -70,9 +71,9 @@ class Regressions:
                     .reshape(len(wanted), -1)
                     .mean(axis=1)
                 )
-                inflation = np.array(
-                    [max(1, ratios[first:end].mean()) if end > first else 1 for first, _, end in self.predictors.bounds]
-                )
+                first, _, end = self.predictors.bounds.T
+                reached = np.append(0, ratios.cumsum())
+                inflation = np.maximum((reached[end] - reached[first]) / np.maximum(end - first, 1), 1)
             self._inflations[key] = inflation
         return self._inflations[key]
 
@@ -81,29 +82,33 @@ class Sample:
     def __init__(self, shared: Regressions, weights: Floats) -> None:
         self.shared, self.predictors, self.study = shared, shared.predictors, shared.stack.study
         self.rows, self.weights = np.flatnonzero(weights), weights
-        self.design = self._design(self.rows)
         self._regressions: dict[str, Regression | None] = {}
 
-    def _design(self, rows: Ints) -> Design:
-        matrix = self.predictors.matrix
+    @cached_property
+    def design(self) -> Design:
+        return self.design_of(self.predictors.matrix)
+
+    def design_of(self, matrix: Floats, rows: Ints | None = None) -> Design:
+        rows = self.rows if rows is None else rows
         return Design(matrix if len(rows) == matrix.shape[1] else matrix.take(rows, axis=1), self.weights[rows])
 
     def rows_with(self, name: str) -> Ints:
         return self.rows[~np.isnan(self.study.values(name)[self.rows])] if name in self.study.incomplete else self.rows
 
     def regression(self, name: str) -> Regression | None:
-        """None where the variable does not vary in this sample."""
+        """On all the predictors."""
         if name not in self._regressions:
-            rows, variable = self.rows_with(name), self.study.variables[name]
-            response = Response.of(self.study, name).rows(rows)
-            varies = len(rows) > 1 and (
-                response.values.any() if variable.type == "survival" else np.ptp(response.values) > 0
-            )
-            design = self.design if len(rows) == len(self.rows) else self._design(rows)
-            self._regressions[name] = (
-                regression_for(family_for(variable, response, design.weights), design, response) if varies else None
-            )
+            rows = self.rows_with(name)
+            design = self.design if len(rows) == len(self.rows) else self.design_of(self.predictors.matrix, rows)
+            self._regressions[name] = self.regression_on(design, name)
         return self._regressions[name]
+
+    def regression_on(self, design: Design, name: str) -> Regression | None:
+        """None where the variable does not vary in this sample."""
+        variable, response = self.study.variables[name], Response.of(self.study, name).rows(self.rows_with(name))
+        values = response.values
+        varies = len(values) > 1 and (values if variable.type == "survival" else values != values[0]).any()
+        return regression_for(family_for(variable, response, design.weights), design, response) if varies else None
 
     def penalty(self, n: float) -> float:
         return self.shared.settings.criterion.penalty(n * self.shared.stack.distinct_share)
@@ -125,62 +130,6 @@ class Sample:
         inflation = self.shared.inflation(name, forced, open_)
         stepwise = self.stepwise(name, forced, open_, inflation)
         return Neighbourhood(self, stepwise, stepwise.select(self.shared.settings.direction), inflation)
-
-    def one_link_each(
-        self, names: Sequence[str], forced: Sequence[str], cause: str, exact: bool
-    ) -> dict[str, Evidence]:
-        """Each variable's dependence on one cause, given the forced ones.
-
-        Unless exact, clear cases keep their score test.
-        """
-        first, _, end = self.predictors.bounds[self.predictors.place[cause]]
-        continuous = [name for name in names if self.study.variables[name].type == "continuous"]
-        statistics = dict(zip(continuous, self._least_squares_links(continuous, forced, cause).tolist(), strict=True))
-        n, links = self.design.weights.sum(), {}
-        for name in names:
-            inflation = float(self.shared.inflation(name, forced, [cause])[self.predictors.place[cause]])
-            penalty, df = self.penalty(n) * inflation, int(end - first)
-            if name not in statistics:
-                regression = self.regression(name)
-                if regression is None:
-                    links[name] = NO_EVIDENCE
-                    continue
-                df *= regression.family.n_equations
-                statistics[name] = self._link(name, regression, forced, cause, None if exact else df * penalty)
-            links[name] = Evidence(statistics[name] / inflation, df, df * penalty / inflation)
-        return links
-
-    def _least_squares_links(self, names: Sequence[str], forced: Sequence[str], cause: str) -> Floats:
-        rows = self.predictors.bounds[[self.predictors.place[name] for name in names], 0]
-        totals = np.square(self.design.matrix[rows]) @ self.design.weights
-        left = []
-        for given in (forced, [*forced, cause]):
-            active = self.predictors.rows_of(given, True)
-            products = self.design.products(active)
-            fitted = np.linalg.solve(products[:, active] + 1e-7 * np.eye(len(active)), products[:, rows])
-            left.append(np.maximum(totals - np.einsum("ij,ij->j", fitted, products[:, rows]), 1e-6))
-        return self.design.weights.sum() * np.log(left[0] / left[1])
-
-    def _link(
-        self, name: str, regression: Regression, forced: Sequence[str], cause: str, threshold: float | None
-    ) -> float:
-        active = self.predictors.rows_of(forced, regression.family.has_intercept)
-        added = self.predictors.rows_of([cause], False)
-        if (
-            self is not self.shared.whole
-            and name not in self.shared.starts
-            and (whole := self.shared.whole.regression(name))
-        ):
-            self.shared.starts[name] = whole.fit(active)
-        start = None if self is self.shared.whole else self.shared.starts.get(name)
-        if threshold is not None:
-            rough = regression.fit(active, start, tolerance=0.5)
-            score = regression.gain_of(rough, added)
-            if not threshold / regression.slack < score < threshold * regression.slack:
-                return score
-            start = rough
-        smaller = regression.fit(active, start)
-        return max(0.0, 2 * (regression.fit(np.union1d(active, added), smaller).log_lik - smaller.log_lik))
 
 
 class Neighbourhood:

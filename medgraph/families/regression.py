@@ -14,6 +14,7 @@ from medgraph.families.newton import derivatives_for, invert, newton_for, shared
 
 RIDGE = 1e-7  # keeps separated or aliased fits finite, and moves no log likelihood by more than rounding would
 TOLERANCE = 1e-5  # on twice the gain that another step promises
+SEPARATED = 8.0  # a standardised coefficient this large is on its way to infinity
 WIDEST_GRAM = 300
 NO_GRAM = np.empty((0, 0))
 
@@ -74,7 +75,7 @@ class Regression:
         if (
             start is None
             or (start.coefficients.shape[1], len(start.aux)) != (self.family.n_equations, len(self.family.aux_names))
-            or np.abs(start.coefficients).max(initial=0) > 8
+            or np.abs(start.coefficients).max(initial=0) > SEPARATED
         ):
             return np.concatenate([coefficients[active].ravel(), self.family.start(self.data, self.weights)])
         coefficients[start.active] = start.coefficients
@@ -116,6 +117,11 @@ class Regression:
         score = np.append(predictors @ (self.weights * rows.score).T, rows.aux_score @ self.weights)
         own = np.delete(score, np.arange(fit.coefficients.size, len(predictors) * len(rows.score)))
         return float(score @ self._covariance(predictors, rows) @ score - own @ fit.covariance @ own)
+
+    def added_covariance(self, fit: Fit, added: Ints) -> Floats:
+        """Of the coefficients that these design rows would have, where they are zero."""
+        own = slice(fit.coefficients.size, fit.coefficients.size + len(added) * self.family.n_equations)
+        return self._covariance(self.design.matrix[np.append(fit.active, added)], self.derivatives(fit))[own, own]
 
     def influences(self, fit: Fit, wanted: Ints) -> Floats:
         """Wanted design rows x equations x observations: the pull on a coefficient, in or out of the model, up

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import orjson
 import stanli
 
 from medgraph.arrays import Floats
@@ -34,7 +35,9 @@ class Density:
 
     def __init__(self, data: StanData) -> None:
         self.data = data
-        self.model = stanli.Model(mir=_intermediate_code(), data=data)
+        # orjson writes arrays ten times as fast as stanli's own json.dumps, if they are contiguous.
+        text = orjson.dumps(data, np.ascontiguousarray, orjson.OPT_SERIALIZE_NUMPY).decode()
+        self.model = stanli.Model(mir=_intermediate_code(), data=text)
 
     def __call__(self, point: Floats) -> tuple[float, Floats]:
         """The log density and its gradient; minus infinity where they cannot be computed."""

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
-import joblib
 import numpy as np
 from tqdm import tqdm
 
@@ -15,11 +14,12 @@ from medgraph.arrays import Ints
 from medgraph.discovery.base import Discovery, Finding, Method
 from medgraph.discovery.discovering import DiscoveryOptions
 from medgraph.errors import MedgraphError, check_whole
-from medgraph.running import core_count, single_blas_thread, workers
+from medgraph.running import core_count, from_threads, single_blas_thread
 from medgraph.stability.drawing import Subsamples
 from medgraph.stability.result import Stability, Tally
 from medgraph.study.building import build_study
 from medgraph.study.roles import as_list
+from medgraph.workers import in_processes
 
 FRACTIONS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 REPLICATES = 500
@@ -58,15 +58,6 @@ class Job:
         return tally
 
 
-def _run_in_process(job: Job, replicates: range) -> tuple[range, Tally]:
-    with single_blas_thread():
-        return replicates, job.run(replicates)
-
-
-def _run_in_thread(job: Job, replicates: range) -> tuple[range, Tally]:
-    return replicates, job.run(replicates)
-
-
 def _tallies(job: Job, n_jobs: int, scheduler: str | None) -> Iterator[tuple[range, Tally]]:
     """A few timed replicates decide how the rest are shared out. Tallies add up the same however that is done."""
     total, done, size, seconds = int(job.replicates.max()), 0, 1, 0.0
@@ -81,22 +72,16 @@ def _tallies(job: Job, n_jobs: int, scheduler: str | None) -> Iterator[tuple[ran
     left = each * np.maximum(job.replicates - done, 0).sum()
     threads = job.finder.releases_lock and scheduler is None
     cores = core_count(n_jobs) if threads or left > WORTH_PROCESSES else 1
-    # Each task to a local process carries the data, so those tasks are fewer and longer.
-    n_tasks = min(
-        total - done,
-        max(
-            2 * cores, int(left / TASK_SECONDS) if threads or cores == 1 else min(12 * cores, int(left / TASK_SECONDS))
-        ),
-    )
+    n_tasks = min(total - done, max(2 * cores, int(left / TASK_SECONDS)))
     reached = (
         np.cumsum((job.replicates[:, None] > np.arange(done, total)).sum(axis=0))
         if np.ptp(job.replicates)
         else np.arange(1, total - done + 1)
     )
     cuts = np.unique(done + np.searchsorted(reached, np.linspace(0, reached[-1], n_tasks + 1), side="right")).tolist()
-    run = _run_in_thread if threads else _run_in_process
-    with workers(cores, scheduler, threads, shared=[job]) as parallel:
-        yield from parallel(joblib.delayed(run)(job, range(first, end)) for first, end in pairwise(cuts))
+    batches = [range(first, end) for first, end in pairwise(cuts)]
+    tallies = from_threads(job.run, batches, cores) if threads else in_processes(job.run, batches, cores, scheduler)
+    yield from zip(batches, tallies, strict=True)
 
 
 def checked_design(fractions: Any, replicates: Any) -> dict[float, int]:
