@@ -1,5 +1,5 @@
 import sys
 
-from medgraph.cli.main import main
+from medgraph.cli.main import command
 
-sys.exit(main())
+sys.exit(command())

@@ -2,7 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
-from scipy import integrate, stats
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import integrate, special, stats
 from statsmodels.duration.survfunc import SurvfuncRight
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from trials import OUTCOME_TYPES, family_trial
@@ -10,8 +12,9 @@ from trials import OUTCOME_TYPES, family_trial
 from medgraph.families import family_for
 from medgraph.families.base import Response, Settings
 from medgraph.families.regression import Design, derivatives_at, regression_for
+from medgraph.families.scalars import polygammas
 from medgraph.gformula.options import Options
-from medgraph.gformula.program import stan_data
+from medgraph.gformula.program import Problem
 from medgraph.gformula.runners import Density
 from medgraph.gformula.specification import specify_models
 from medgraph.study.building import build_study
@@ -78,7 +81,7 @@ def test_weighted_fast_fits_equal_statsmodels_on_repeated_rows(kind, link):
 def test_stan_and_the_fast_fit_have_one_likelihood(kind, link):
     """Doubling the weights adds the likelihood once more, and leaves the prior."""
     study, model = prepared(kind, link)
-    data, family = stan_data([model], study), model.family
+    data, family = Problem([model], study).data(), model.family
     single, double = Density(data), Density(data | {"weight": 2 * data["weight"]})
     points = model.start(study) + np.random.default_rng(0).normal(0, 0.2, (3, model.n_parameters))
     gaps = []
@@ -93,6 +96,19 @@ def test_stan_and_the_fast_fit_have_one_likelihood(kind, link):
         )
         gaps.append(double(point)[0] - single(point)[0] - study.weights @ rows.log_lik)
     np.testing.assert_allclose(gaps, 0, atol=1e-7)
+
+
+@pytest.mark.parametrize("kind", OUTCOME_TYPES)
+def test_the_parts_of_a_problem_average_to_the_whole(kind):
+    study, model = prepared(kind)
+    problem, point = Problem([model], study), model.start(study) + 0.1
+    parts = [Density(part.data())(point)[0] for part in problem.parts(3)]
+    assert np.mean(parts) == pytest.approx(Density(problem.data())(point)[0], abs=1e-8)
+
+
+@given(st.floats(1e-3, 1e6))
+def test_polygammas_equal_scipys(x):
+    np.testing.assert_allclose(polygammas(x), special.polygamma([0, 1], x), rtol=1e-11, atol=1e-12)
 
 
 @pytest.mark.parametrize("kind", OUTCOME_TYPES[:-1])

@@ -1,6 +1,7 @@
 """The `medgraph` command."""
 
 import _thread
+import gc
 import io
 import os
 import signal
@@ -21,6 +22,14 @@ def _repeat_lost_interrupt(event: "sys.UnraisableHookArgs") -> None:
         threading.Timer(0.1, _thread.interrupt_main).start()
     else:
         sys.__unraisablehook__(event)
+
+
+def command() -> int:
+    """`main` in a process of its own. Most objects last until it ends, so cycles are seldom looked for."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

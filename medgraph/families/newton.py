@@ -121,18 +121,25 @@ def _gradient(predictors: Floats, weights: Floats, rows: Derivatives, point: Flo
 
 
 @cache
-def _registered(row_derivatives: Callable[..., None]) -> str:
-    """A digest of the families' code. numba holds a cached kernel against its closure, but not against other files."""
-    register_jitable(error_model="numpy")(row_derivatives)
+def _digest() -> str:
     sources = sorted((file.name, file) for file in files("medgraph.families").iterdir() if file.name.endswith(".py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for _, file in sources)).hexdigest()
+    return hashlib.sha256(b"".join(file.read_bytes() for _, file in sources)).hexdigest()[:10]
+
+
+@cache
+def _callable_in_kernels(row_derivatives: Callable[..., None]) -> None:
+    register_jitable(error_model="numpy")(row_derivatives)
+
+
+def _compiled_around(row_derivatives: Callable[..., None], kernel: Callable[..., Any]) -> Any:
+    """numba tells cached kernels apart by name, and sees no change in a callee's file. So the name holds both."""
+    _callable_in_kernels(row_derivatives)
+    kernel.__qualname__ = f"{row_derivatives.__qualname__.split('.')[0]}_{kernel.__name__}_{_digest()}"
+    return compiled()(kernel)
 
 
 @cache
 def newton_for(row_derivatives: Callable[..., None]) -> Any:
-    digest = _registered(row_derivatives)
-
-    @compiled()
     def newton(
         data: Observed,
         predictors: Floats,
@@ -143,7 +150,6 @@ def newton_for(row_derivatives: Callable[..., None]) -> Any:
         rows: Derivatives,
     ) -> tuple[float, Floats]:
         """Moves `point` to the maximum and fills `rows`. Returns the log likelihood and the covariance."""
-        assert len(digest)
         size, eta = len(predictors) * len(rows.score), np.zeros(rows.score.shape)
         value, step, covariance, trial = -np.inf, np.zeros(len(point)), np.zeros((0, 0)), np.zeros(len(point))
         for steps in range(MOST_STEPS + 1):
@@ -168,16 +174,12 @@ def newton_for(row_derivatives: Callable[..., None]) -> Any:
                 return value + promised / 2, covariance
         return value, covariance
 
-    return newton
+    return _compiled_around(row_derivatives, newton)
 
 
 @cache
 def derivatives_for(row_derivatives: Callable[..., None]) -> Any:
-    digest = _registered(row_derivatives)
-
-    @compiled()
     def derivatives(data: Observed, eta: Floats, aux: Floats, weights: Floats, rows: Derivatives) -> None:
-        assert len(digest)
         row_derivatives(data, eta, aux, weights, rows)
 
-    return derivatives
+    return _compiled_around(row_derivatives, derivatives)

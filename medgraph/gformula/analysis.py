@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from medgraph.gformula.estimands import Plan, on_scale, plan_effects
 from medgraph.gformula.model import Model
 from medgraph.gformula.options import FEWEST_DRAWS, Options
 from medgraph.gformula.population import Population
-from medgraph.gformula.program import stan_data
+from medgraph.gformula.program import Problem
 from medgraph.gformula.sampling import CHAINS, Posterior, dataset_of_draws, sample_posterior
 from medgraph.gformula.specification import fixed_values, specify_models
 from medgraph.gformula.standardisation import Standardiser
@@ -93,7 +92,7 @@ def run_analysis(study: Study, options: Options, datasets: Sequence[Study] | Non
         sample_posterior(
             f"'{model.name}'",
             [
-                partial(stan_data, [model], dataset)
+                Problem([model], dataset)
                 for dataset in (datasets if imputed & set(model.columns_used) else datasets[:1])
             ],
             model.start(study),

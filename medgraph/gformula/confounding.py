@@ -5,7 +5,7 @@ mediator's model and in the outcome's. The models of measured confounders are le
 """
 
 from collections.abc import Iterator
-from functools import cached_property, partial
+from contextlib import contextmanager
 
 import numpy as np
 from scipy import special
@@ -16,10 +16,10 @@ from medgraph.gformula.analysis import Analysis, Key
 from medgraph.gformula.clustering import joint_normal
 from medgraph.gformula.laplace import LogDensity, Normal, approximate, find_mode
 from medgraph.gformula.lattice import spread_points
-from medgraph.gformula.program import confounder_dose, stan_data
+from medgraph.gformula.program import Problem, confounder_dose
 from medgraph.gformula.runners import Density
-from medgraph.gformula.sampling import dataset_of_draws, sample_posterior
-from medgraph.running import generator
+from medgraph.gformula.sampling import FEWEST_THREADED_ROWS, dataset_of_draws, sample_posterior
+from medgraph.running import generator, in_threads
 
 REFITS = 1024
 # The curvature changes slowly with the bias, so the other refits take it from the nearest of these.
@@ -40,24 +40,49 @@ class Confounded:
             for number in range(len(analysis.datasets))
         ]
         self.free = np.hstack([posterior.free for posterior in self.posteriors])
-        self._densities: dict[int, Density] = {}
+        self._idle: list[list[Density]] = [[] for _ in self.plain]  # by data set; a thread takes one for itself
+        self._standard = Normal(np.zeros(self.free.shape[1]), np.eye(self.free.shape[1]))
+        self._size = len(analysis.study.weights) * len(self.models)
 
-    def _given(self, bias: Floats, dataset: int) -> LogDensity:
+    @contextmanager
+    def _given(self, bias: Floats, dataset: int) -> Iterator[LogDensity]:
         """The log density at a fixed bias, in units where the plain posterior is a standard normal."""
-        if dataset not in self._densities:
+        try:
+            density = self._idle[dataset].pop()
+        except IndexError:
             unit_prior = np.zeros(self.n_bias), np.ones(self.n_bias)
-            self._densities[dataset] = Density(stan_data(self.models, self.analysis.datasets[dataset], unit_prior))
-        density, (mode, root) = self._densities[dataset], self.plain[dataset]
+            density = Density(Problem(self.models, self.analysis.datasets[dataset], unit_prior).data())
+        mode, root = self.plain[dataset]
+        whole = np.concatenate([mode, bias])
 
         def whitened(point: Floats) -> tuple[float, Floats]:
-            value, gradient = density(np.concatenate([mode + root @ point, bias]))
-            return value, gradient[: len(mode)] @ root
+            np.add(mode, root.dot(point), out=whole[: len(mode)])
+            value, gradient = density(whole)
+            return value, gradient[: len(mode)].dot(root)
 
-        return whitened
+        yield whitened
+        self._idle[dataset].append(density)
 
-    @cached_property
-    def _standard(self) -> Normal:
-        return Normal(np.zeros(self.free.shape[1]), np.eye(self.free.shape[1]))
+    def _refits(self, biases: Floats) -> list[Normal]:
+        """Each starts from the nearest refit of an earlier wave, so the refits of one wave can run side by side."""
+        # Naming U's states the other way round changes every sign and nothing else.
+        shapes = (biases[:, :, None] * biases[:, None, :]).reshape(len(biases), -1)
+        found: list[Normal] = []
+
+        def refit(number: int) -> Normal:
+            curved = min(len(found), CURVED_REFITS)
+            distances = np.square(shapes[:curved] - shapes[number]).sum(axis=1)
+            is_near = curved and distances.min() < np.square(shapes[number]).sum()
+            guess = found[int(distances.argmin())] if is_near else self._standard
+            with self._given(biases[number], number % len(self.plain)) as density:
+                if number < CURVED_REFITS:
+                    return approximate(density, guess._replace(root=self._standard.root), TOLERANCE)
+                return Normal(find_mode(density, guess, TOLERANCE)[0], guess.root)
+
+        n_jobs = self.analysis.options.n_jobs if self._size >= FEWEST_THREADED_ROWS else 1
+        for end in (4, 12, 32, CURVED_REFITS, len(biases)):
+            found += in_threads(refit, range(len(found), min(end, len(biases))), n_jobs)
+        return found
 
     def without_feedback(self, center: Floats, scale: Floats, uniform: bool, seed: int) -> dict[Key, Floats]:
         """Draw the bias from its prior and refit. Each plain draw is carried to the same place in a refit's posterior.
@@ -66,12 +91,10 @@ class Confounded:
         result tends to the plain fit as the bias tends to zero.
         """
         n_datasets = len(self.plain)
-        n_refits = REFITS // (4 if len(self.analysis.study.weights) * len(self.models) > LARGE else 1)
+        n_refits = REFITS // (4 if self._size > LARGE else 1)
         n_refits = min(n_refits, len(self.free)) if scale.any() else n_datasets
         shares = spread_points(self.n_bias, n_refits, generator(seed, "bias")).T
         biases = _from_prior(special.ndtri(shares), center, scale, uniform)
-        # Naming U's states the other way round changes every sign and nothing else.
-        shapes = (biases[:, :, None] * biases[:, None, :]).reshape(n_refits, -1)
         owner = dataset_of_draws(len(self.free), n_datasets)
         blocks = [
             np.array_split(np.flatnonzero(owner == number), len(range(number, n_refits, n_datasets)))
@@ -79,18 +102,8 @@ class Confounded:
         ]
         moved, bias_of_draw = np.empty_like(self.free), np.empty((len(self.free), self.n_bias))
         whiteners = [np.linalg.inv(root) for _, root in self.plain]
-        curved: list[Normal] = []
-        for refit, bias in enumerate(biases):
+        for refit, (bias, (shift, spread)) in enumerate(zip(biases, self._refits(biases), strict=True)):
             dataset = refit % n_datasets
-            density, guess = self._given(bias, dataset), self._standard
-            distances = np.square(shapes[: len(curved)] - shapes[refit]).sum(axis=1)
-            if curved and distances.min() < np.square(shapes[refit]).sum():
-                guess = curved[int(distances.argmin())]
-            if refit < CURVED_REFITS:
-                shift, spread = approximate(density, guess._replace(root=self._standard.root), TOLERANCE)
-                curved.append(Normal(shift, spread))
-            else:
-                shift, spread = find_mode(density, guess, TOLERANCE)[0], guess.root
             rows, (mode, root) = blocks[dataset][refit // n_datasets], self.plain[dataset]
             moved[rows] = mode + (shift + (self.free[rows] - mode) @ whiteners[dataset].T @ spread.T) @ root.T
             bias_of_draw[rows] = bias
@@ -103,7 +116,7 @@ class Confounded:
             raise MedgraphError("feedback=True treats rows as independent, so it cannot be used with id. Leave it out.")
         posterior = sample_posterior(
             "the hidden confounder",
-            [partial(stan_data, self.models, dataset, (center, scale), uniform) for dataset in analysis.datasets],
+            [Problem(self.models, dataset, (center, scale), uniform) for dataset in analysis.datasets],
             np.append(self.plain[0].mode, np.full(self.n_bias, 0.1)),
             analysis.options.sampling_of(len(self.free)),
             generator(seed, "feedback"),
@@ -115,7 +128,8 @@ class Confounded:
         """The mode as the bias grows in one direction, on the first data set."""
         guess, (mode, root) = self._standard, self.plain[0]
         for strength in strengths:
-            guess = guess._replace(mode=find_mode(self._given(strength * direction, 0), guess, TOLERANCE / 10)[0])
+            with self._given(strength * direction, 0) as density:
+                guess = guess._replace(mode=find_mode(density, guess, TOLERANCE / 10)[0])
             yield self.with_bias((mode + root @ guess.mode)[None], strength * direction[None])
 
     def with_bias(self, free: Floats, bias: Floats) -> tuple[list[Floats], Floats]:

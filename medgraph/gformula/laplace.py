@@ -19,27 +19,28 @@ class Normal(NamedTuple):
 
 def find_mode(density: LogDensity, guess: Normal, tolerance: float) -> tuple[Floats, Floats]:
     """The mode and the gradient there, by BFGS from the guess. The tolerance is in posterior standard deviations."""
-    point, inverse = guess.mode, guess.root @ guess.root.T
+    point, inverse = guess.mode, guess.root.dot(guess.root.T)
     value, gradient = density(point)
+    step = inverse.dot(gradient)
     for _ in range(MOST_STEPS):
-        step = inverse @ gradient
-        promised = step @ gradient
+        promised = slope = step.dot(gradient)
         if not promised > tolerance**2:
             break
         for _ in range(40):
             new_value, new_gradient = density(point + step)
-            if new_value >= value + 1e-4 * (step @ gradient) and np.isfinite(new_gradient).all():
+            if new_value >= value + 1e-4 * slope and new_gradient.dot(new_gradient) < np.inf:
                 break
-            step = step * 0.3
+            step, slope = step * 0.3, slope * 0.3
         else:
             break
-        change = gradient - new_gradient
-        bend = step @ change
-        if bend > 1e-10 * promised:
-            pulled = inverse @ change
-            half = ((1 + change @ pulled / bend) / 2 * step - pulled)[:, None] * (step / bend)
-            inverse = inverse + half + half.T
+        taken, change = step, gradient - new_gradient
         point, value, gradient = point + step, new_value, new_gradient
+        step, bend = inverse.dot(gradient), taken.dot(change)
+        if step.dot(gradient) > tolerance**2 and bend > 1e-10 * promised:
+            pulled = inverse.dot(change)
+            half = ((1 + change.dot(pulled) / bend) / 2 * taken - pulled)[:, None] * (taken / bend)
+            inverse += half + half.T
+            step = inverse.dot(gradient)
     return point, gradient
 
 

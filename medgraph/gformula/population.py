@@ -57,6 +57,7 @@ class Population:
         """Draws x quantities, from their values by pattern. Participants are the units that get random weights."""
         study, counts = self.study, self.counts(dataset)
         mean = values @ counts / counts.sum()
+        sizes: Floats
         if study.cluster is None:
             shape = counts[counts > 0]
             totals, sizes = values[:, counts > 0] - mean[:, None], np.ones(len(shape))

@@ -1,6 +1,7 @@
 """The Stan program, and its data. Users' names and text never enter either."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -48,16 +49,36 @@ def confounder_dose(study: Study) -> Floats:
     return (values - mean) / spread
 
 
-def stan_data(
-    models: Sequence[Model], study: Study, bias: tuple[Floats, Floats] | None = None, uniform: bool = False
-) -> StanData:
-    """Rows that these models cannot tell apart are merged. `bias` is the centre and scale of U's parameters."""
-    if bias is None:
-        seen = ~is_absent(study.columns[models[0].name])
-        study = study if seen.all() else study.rows(seen, study.weights[seen])
-    names = dict.fromkeys(name for model in models for name in model.columns_used)
-    example, kind = group_rows((study.columns[name] for name in names), len(study.weights))
-    study = study.rows(example, np.bincount(kind, study.weights))
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Regressions on one data set. With `bias`, the centre and scale of its parameters, they share a hidden U."""
+
+    models: Sequence[Model]
+    study: Study
+    bias: tuple[Floats, Floats] | None = None
+    uniform: bool = False
+
+    def data(self) -> StanData:
+        return _stan_data(self.models, self._merged(), self.bias, self.uniform)
+
+    def parts(self, n_parts: int) -> list["Problem"]:
+        """Shares of the rows, weighted up so that the mean of their log densities is the whole's. Not with a bias."""
+        study = self._merged()
+        shares = (np.arange(first, len(study.weights), n_parts) for first in range(n_parts))
+        return [Problem(self.models, study.rows(rows, n_parts * study.weights[rows])) for rows in shares]
+
+    def _merged(self) -> Study:
+        """Rows that these models cannot tell apart become one."""
+        study = self.study
+        if self.bias is None:
+            seen = ~is_absent(study.columns[self.models[0].name])
+            study = study if seen.all() else study.rows(seen, study.weights[seen])
+        names = dict.fromkeys(name for model in self.models for name in model.columns_used)
+        example, kind = group_rows((study.columns[name] for name in names), len(study.weights))
+        return study.rows(example, np.bincount(kind, study.weights))
+
+
+def _stan_data(models: Sequence[Model], study: Study, bias: tuple[Floats, Floats] | None, uniform: bool) -> StanData:
     observed, is_seen = [], []
     for model in models:
         values, exposure = Response.of(study, model.name)
@@ -69,7 +90,7 @@ def stan_data(
         np.unique(confounder_dose(study), return_inverse=True) if bias else (np.zeros(0), np.zeros(0, int))
     )
     return {
-        "N": len(example),
+        "N": len(study.weights),
         "B": len(models),
         "family": [list(FAMILIES).index(model.family.name) for model in models],
         "n_columns": [len(model.labels) for model in models],

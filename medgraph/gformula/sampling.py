@@ -1,6 +1,7 @@
 """Posterior draws that have passed their diagnostics."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from medgraph.arrays import Floats, Ints
 from medgraph.errors import MedgraphError
 from medgraph.gformula.laplace import Normal, approximate, pareto_smooth, skew_offset
-from medgraph.gformula.program import StanData
+from medgraph.gformula.program import Problem
 from medgraph.gformula.runners import Density, Tuning, convergence, run_nuts
 from medgraph.running import core_count, in_threads
 
@@ -18,7 +19,9 @@ LEAST_ESS = 400
 MOST_PARETO_K = 0.5
 LEAST_EFFICIENCY = 0.6  # of the importance weights
 FEWEST_LAPLACE_ROWS = 300  # below this NUTS is as quick, and the posterior is often skewed
-FEWEST_THREADED_ROWS = 10_000
+FEWEST_THREADED_ROWS = 2_000  # with fewer, an evaluation spends much of its time in the interpreter
+ROWS_A_PART = 6_000
+FEWEST_PARTED_POINTS = 1_000  # fewer do not repay building the parts
 # The mode's curvature is the metric, so a short warm-up has only the step size to find.
 USUAL = Tuning(warmup=100, acceptance=0.85, thin=1)
 ADAPTIVE = Tuning(warmup=500, acceptance=0.85, thin=2)  # for a mixture, which its mode describes poorly
@@ -62,26 +65,13 @@ def dataset_of_draws(n_draws: int, n_datasets: int) -> Ints:
 
 
 def sample_posterior(
-    name: str, datasets: Sequence[Callable[[], StanData]], start: Floats, sampling: Sampling, rng: np.random.Generator
+    name: str, problems: Sequence[Problem], start: Floats, sampling: Sampling, rng: np.random.Generator
 ) -> Posterior:
     """Equal shares of the draws from each data set. Each method is tried only if the one before fails its checks."""
-    each = sampling.draws // CHAINS // len(datasets)
-    normals: list[Normal] = []
-    proposals: list[Floats] = []
-    log_weights, lean = [], np.zeros(len(start))
-    # A slightly wide proposal bounds the weights. Nearly equal ones would otherwise show a heavy tail of no size.
-    widening = 1 + 0.2 / np.sqrt(len(start))
-    for build in datasets:
-        density = Density(build())
-        n_parameters, use_laplace = density.data["P"], _suits_laplace(density.data, sampling)
-        guess = normals[0] if normals else Normal(start, np.eye(len(start)) / np.sqrt(density.data["weight"].sum()))
-        normals.append(approximate(density, guess))
-        if use_laplace:
-            lean = lean if proposals else skew_offset(density, normals[-1], rng)
-            noise = rng.standard_normal((CHAINS * each, len(start)))
-            proposals.append(normals[-1].mode + lean + widening * noise @ normals[-1].root.T)
-            ratios = _log_densities(density, proposals[-1], sampling.n_jobs) + 0.5 * np.square(noise).sum(axis=1)
-            log_weights.append(ratios - np.median(ratios))
+    each = sampling.draws // CHAINS // len(problems)
+    density = Density(problems[0].data())
+    n_parameters = density.data["P"]
+    normals, proposals, log_weights = _proposals(problems, density, start, sampling, rng)
 
     def judged(chains: list[Floats], method: str, divergences: int, pareto_k: float | None, thin: int) -> Posterior:
         # Imputations differ by design, so mixing is judged around each one's mode. U's own sign is not identified.
@@ -90,12 +80,12 @@ def sample_posterior(
         free = np.concatenate([draws[:, ::thin] for draws in chains], axis=1).reshape(-1, len(start))
         return Posterior(free, normals, Diagnostics(method, r_hat, min(ess, len(free)), divergences, pareto_k))
 
-    if len(proposals) == len(datasets) and np.isfinite(np.max(log_weights)):
+    if proposals and np.isfinite(np.max(log_weights)):
         weights, pareto_k = pareto_smooth(np.concatenate(log_weights))
         if pareto_k < MOST_PARETO_K and weights.mean() ** 2 > LEAST_EFFICIENCY * np.mean(weights**2):
             chains = [
                 points[_resample(share, rng)].reshape(CHAINS, each, -1)
-                for points, share in zip(proposals, np.split(weights, len(datasets)), strict=True)
+                for points, share in zip(proposals, np.split(weights, len(problems)), strict=True)
             ]
             posterior = judged(chains, "Laplace with PSIS", 0, pareto_k, 1)
             if posterior.diagnostics.passed:
@@ -106,9 +96,14 @@ def sample_posterior(
     ):
         runs = [
             _nuts(
-                density if len(datasets) == 1 else Density(build()), normal, each * tuning.thin, tuning, sampling, rng
+                density if len(problems) == 1 else Density(problem.data()),
+                normal,
+                each * tuning.thin,
+                tuning,
+                sampling,
+                rng,
             )
-            for build, normal in zip(datasets, normals, strict=True)
+            for problem, normal in zip(problems, normals, strict=True)
         ]
         posterior = judged(
             [chains for chains, _ in runs], method, sum(divergences for _, divergences in runs), None, tuning.thin
@@ -124,15 +119,45 @@ def sample_posterior(
     )
 
 
-def _suits_laplace(data: StanData, sampling: Sampling) -> bool:
-    return sampling.laplace and sampling.sampler == "stanli" and not data["hidden"] and data["N"] >= FEWEST_LAPLACE_ROWS
+def _proposals(
+    problems: Sequence[Problem], first: Density, start: Floats, sampling: Sampling, rng: np.random.Generator
+) -> tuple[list[Normal], list[Floats], list[Floats]]:
+    """Each data set's Laplace approximation and, where that may serve, draws from it and their log weights."""
+    data = first.data
+    use_laplace = sampling.laplace and sampling.sampler == "stanli" and not data["hidden"]
+    use_laplace &= data["N"] >= FEWEST_LAPLACE_ROWS
+    guess = approximate(first, Normal(start, np.eye(len(start)) / np.sqrt(data["weight"].sum())))
+    lean = skew_offset(first, guess, rng) if use_laplace else 0
+    # A slightly wide proposal bounds the weights. Nearly equal ones would otherwise show a heavy tail of no size.
+    widening = 1 + 0.2 / np.sqrt(len(start))
+    noises = rng.standard_normal((len(problems), use_laplace * sampling.draws // len(problems), len(start)))
+    n_jobs = sampling.n_jobs if data["N"] >= FEWEST_THREADED_ROWS else 1
+
+    def propose(number: int) -> tuple[Normal, Floats, Floats]:
+        density = Density(problems[number].data()) if number else first
+        normal = approximate(density, guess) if number else guess
+        points = normal.mode + lean + widening * noises[number] @ normal.root.T
+        values = _log_densities(problems[number], density, points, n_jobs if len(problems) == 1 else 1)
+        return normal, points, values + 0.5 * np.square(noises[number]).sum(axis=1)
+
+    normals, points, ratios = zip(*in_threads(propose, range(len(problems)), n_jobs), strict=True)
+    if not use_laplace:
+        return list(normals), [], []
+    return list(normals), list(points), [values - np.median(values) for values in ratios]
 
 
-def _log_densities(density: Density, points: Floats, n_jobs: int) -> Floats:
-    threads = core_count(n_jobs) if density.data["N"] >= FEWEST_THREADED_ROWS and len(points) >= 1000 else 1
-    copies = [density, *(Density(density.data) for _ in range(min(threads, 4) - 1))]
-    pieces = list(zip(copies, np.array_split(points, len(copies)), strict=True))
-    return np.concatenate(in_threads(lambda piece: [piece[0](point)[0] for point in piece[1]], pieces, n_jobs))
+def _log_densities(problem: Problem, density: Density, points: Floats, n_jobs: int) -> Floats:
+    """Many rows are taken a part at a time, which the processor's cache can hold."""
+    if density.data["N"] <= ROWS_A_PART or len(points) < FEWEST_PARTED_POINTS:
+        return np.array([density(point)[0] for point in points])
+
+    def values(part: Problem) -> list[float]:
+        own = Density(part.data())
+        return [own(point)[0] for point in points]
+
+    return np.mean(
+        in_threads(values, problem.parts(2 * math.ceil(density.data["N"] / ROWS_A_PART / 2)), n_jobs), axis=0
+    )
 
 
 def _resample(weights: Floats, rng: np.random.Generator) -> Ints:

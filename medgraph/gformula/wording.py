@@ -49,7 +49,9 @@ def at_level(table: pd.DataFrame, level: Any) -> pd.DataFrame:
 
 
 def in_order(table: pd.DataFrame, effects: tuple[str, ...]) -> list[Any]:
-    return [row for effect in effects for row in table.itertuples() if row.effect == effect]
+    return sorted(
+        (row for row in table.itertuples() if row.effect in effects), key=lambda row: effects.index(row.effect)
+    )
 
 
 def row_text(row: Any) -> str:

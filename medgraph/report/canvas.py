@@ -25,6 +25,7 @@ STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlelocation": "left",
+    "axes.titley": 1.0,  # nothing of ours is above an axis, so matplotlib need not measure to find the title's place
     "axes.titlesize": 10,
     "axes.titleweight": "bold",
     "legend.frameon": False,
@@ -61,6 +62,10 @@ def label(text: object, width: int = 80, lines: int = 3) -> str:
 def render(figure: Figure, kind: str) -> bytes:
     stream = io.BytesIO()
     with styled():
-        figure.savefig(stream, format=kind, dpi=200, metadata={"Date": None} if kind == "svg" else None)
-    figure.set_layout_engine(None)  # the first rendering has settled it
+        if (engine := figure.get_layout_engine()) is not None:
+            # Settled once. With an engine in place, savefig would draw everything twice.
+            engine.execute(figure)
+            figure.set_layout_engine(None)
+        options: Any = {"metadata": {"Date": None}} if kind == "svg" else {"pil_kwargs": {"compress_level": 3}}
+        figure.savefig(stream, format=kind, dpi=200, **options)
     return stream.getvalue()

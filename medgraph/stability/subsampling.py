@@ -65,7 +65,7 @@ def _tallies(job: Job, n_jobs: int, scheduler: str | None) -> Iterator[tuple[ran
         batch, began = range(done, min(total, done + size)), time.perf_counter()
         yield batch, job.run(batch)
         seconds = time.perf_counter() - began
-        done, size = batch.stop, size * (GROWTH if seconds < TASK_SECONDS / GROWTH else 1)
+        done, size = batch.stop, size * int(np.clip(TASK_SECONDS / 10 / seconds, 1, GROWTH))
     if done == total:
         return
     each = seconds / np.sum(np.clip(job.replicates, batch.start, batch.stop) - batch.start)
