@@ -156,3 +156,23 @@ def test_plain_survival_is_kaplan_meier_with_greenwoods_error():
     assert risk == pytest.approx(1 - alive.iloc[-1])
     assert area == pytest.approx(np.append(1, alive) @ np.diff([0, *alive.index, 1.05]))
     assert np.linalg.norm(influence[1]) == pytest.approx(curve.surv_prob_se[len(alive) - 1])
+
+
+@pytest.mark.parametrize(("kind", "link"), CASES)
+def test_summed_means_equal_the_sum_of_the_means(kind, link):
+    study, model = prepared(kind, link)
+    family, rng = model.family, np.random.default_rng(0)
+    _, aux = model.unpack(model.start(study) + rng.normal(0, 0.3, (5, model.n_parameters)))
+    eta = rng.normal(0, 1, (family.n_equations, 5, 37)) * np.array([0.1, 1, 5, 20, 60])[:, None]
+    for weights in (rng.random((1, 37)), rng.random((5, 37))):
+        expected = (family.expected(eta, aux[..., None]) * weights).sum(axis=2)
+        np.testing.assert_allclose(family.expected_sum(eta, aux, weights), expected, rtol=1e-9, atol=1e-10)
+
+
+@pytest.mark.parametrize(("mean", "shape"), [(0.3, 0.5), (4, 2), (60, 1), (900, 200)])
+def test_a_counts_quantiles_are_the_negative_binomials(mean, shape):
+    law, shares = stats.nbinom(shape, shape / (shape + mean)), (np.arange(2000) + 0.5) / 2000
+    family = family_for(Variable("n", "count"), Response(np.array([0, law.ppf(0.9999)]), np.ones(2)), np.ones(2))
+    found = family.quantile(np.full((1, 1, 2000), np.log(mean) - family.origin), np.log([[[shape]]]), shares)[0]
+    np.testing.assert_allclose(found, law.ppf(shares), rtol=0.05)
+    assert found.mean() == pytest.approx(mean, rel=0.003)

@@ -116,13 +116,13 @@ class Sample:
     def stepwise(self, name: str, forced: Sequence[str], open_: Sequence[str], inflation: Floats) -> Stepwise:
         regression = self.regression(name)
         assert regression is not None
-        n, bounds = regression.weights.sum(), self.predictors.bounds
-        sizes = (bounds - bounds[:, :1]) * regression.family.n_equations
-        costs = sizes * self.penalty(n) * inflation[:, None]
-        if self.shared.settings.criterion.rule == "bic":
-            costs += (sizes > 0) * inflation[:, None] * extended_penalty(len(open_))
+        n, sizes = float(regression.weights.sum()), self.predictors.sizes
+        costs = sizes * (regression.family.n_equations * self.penalty(n))
+        if self.shared.settings.criterion.rule == "bic" and (extra := extended_penalty(len(open_))):
+            costs += (sizes > 0) * extra
+        costs *= inflation[:, None]
         forced_rows = self.predictors.rows_of(forced, regression.family.has_intercept)
-        return Stepwise(regression, self.predictors, forced_rows, self.predictors.flags(open_), costs)
+        return Stepwise(regression, self.predictors, forced_rows, self.predictors.flags(open_), costs, n)
 
     def select(self, name: str, forced: Sequence[str], open_: Sequence[str]) -> "Neighbourhood":
         if self.regression(name) is None:

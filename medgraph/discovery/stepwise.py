@@ -27,9 +27,11 @@ class Predictors:
         blocks = [Term.of(study, name).score_first(study.values(name)) for name in names]
         self.matrix = np.vstack([np.ones(len(study.weights)), *blocks])
         ends = np.cumsum([1, *map(len, blocks)])
+        self.owner = np.repeat(np.arange(len(blocks)), np.diff(ends))  # of each row after the intercept
         has_score = np.array([study.variables[name].type == "ordinal" for name in names])
         # Variables x states: where the variable's rows end in that state.
         self.bounds = np.column_stack([ends[:-1], np.where(has_score, ends[:-1] + 1, ends[1:]), ends[1:]])
+        self.sizes = self.bounds - self.bounds[:, :1]
         self.fullest = np.where(self.bounds[:, 2] > self.bounds[:, 1], 2, 1)
         moves = [
             (place, low, high)
@@ -42,12 +44,12 @@ class Predictors:
 
     def flags(self, names: Sequence[str]) -> Flags:
         chosen = np.zeros(len(self.names), bool)
-        chosen[[self.place[name] for name in names]] = True
+        for name in names:
+            chosen[self.place[name]] = True
         return chosen
 
     def rows_of(self, names: Sequence[str], intercept: bool) -> Ints:
-        spans = [range(self.bounds[self.place[name], 0], self.bounds[self.place[name], 2]) for name in names]
-        return np.array(sorted([0] * intercept + [row for span in spans for row in span]), np.int64)
+        return np.concatenate([[intercept], self.flags(names)[self.owner]]).nonzero()[0]
 
 
 class Selection(NamedTuple):
@@ -60,7 +62,7 @@ class Stepwise:
     """Minimises minus twice the log likelihood plus `costs`, which is variables x states."""
 
     def __init__(
-        self, regression: Regression, predictors: Predictors, forced: Ints, is_open: Flags, costs: Floats
+        self, regression: Regression, predictors: Predictors, forced: Ints, is_open: Flags, costs: Floats, n: float
     ) -> None:
         self.regression, self.predictors, self.forced, self.is_open, self.costs = (
             regression,
@@ -69,35 +71,41 @@ class Stepwise:
             is_open,
             costs,
         )
-        moves = np.flatnonzero(is_open[predictors.variable])
+        moves = is_open[predictors.variable].nonzero()[0]
         self.variable, self.low, self.high = predictors.variable[moves], predictors.low[moves], predictors.high[moves]
         self.starts, self.stops = predictors.starts[moves], predictors.stops[moves]
+        self.widths = self.stops - self.starts
         self.prices = costs[self.variable, self.high] - costs[self.variable, self.low]
-        self.room = regression.weights.sum() / ROWS_A_COEFFICIENT / regression.family.n_equations
+        self._fitted: dict[bytes, Fit] = {}  # by design rows; the two directions often meet
+        self.room = n / ROWS_A_COEFFICIENT / regression.family.n_equations
 
     def score(self, selection: Selection) -> float:
         return float(self.costs[np.arange(len(self.costs)), selection.states].sum() - 2 * selection.fit.log_lik)
 
     def empty(self) -> Selection:
-        return Selection(np.zeros(len(self.costs), np.int64), self.regression.fit(self.forced))
+        return self._fit(np.zeros(len(self.costs), np.int64), self.forced, None)
+
+    def _fit(self, states: Ints, active: Ints, start: Fit | None) -> Selection:
+        key = active.tobytes()
+        if key in self._fitted:
+            return Selection(states, self._fitted[key])
+        fit = self.regression.fit(active, start)
+        self._fitted[key] = Fit(*fit[:-1])  # without the rows' derivatives, which are large
+        return Selection(states, fit)
 
     def select(self, direction: str) -> Selection:
         states = self.predictors.fullest * self.is_open
-        rows = self.predictors.rows_of(
-            [name for name, state in zip(self.predictors.names, states, strict=True) if state], False
-        )
+        rows = self.is_open[self.predictors.owner].nonzero()[0] + 1
         from_full = self.is_open.sum() <= MOST_IN_FULL_MODEL and len(rows) + len(self.forced) <= self.room
         forward = None if direction == "backward" and from_full else self.climb(self.empty(), adding=True)
         if direction == "forward" and forward is not None:
             return forward
         if from_full or forward is None:
-            start = Selection(
-                states, self.regression.fit(np.union1d(self.forced, rows), forward.fit if forward else None)
-            )
+            start = self._fit(states, np.sort(np.concatenate([self.forced, rows])), forward.fit if forward else None)
         else:
             start = forward
         backward = self.climb(start, adding=False)
-        if direction == "backward" or forward is None or np.array_equal(forward.states, backward.states):
+        if direction == "backward" or forward is None or forward.states.tobytes() == backward.states.tobytes():
             return backward
         return min(forward, backward, key=lambda end: round(self.score(end), 6))._replace(agree=False)
 
@@ -108,11 +116,8 @@ class Stepwise:
         before, after = active.searchsorted((first, last)).tolist()
         states = selection.states.copy()
         states[variable] = state
-        return Selection(
-            states,
-            self.regression.fit(
-                np.concatenate([active[:before], np.arange(first, end), active[after:]]), selection.fit
-            ),
+        return self._fit(
+            states, np.concatenate([active[:before], np.arange(first, end), active[after:]]), selection.fit
         )
 
     def climb(self, current: Selection, adding: bool) -> Selection:
@@ -121,7 +126,7 @@ class Stepwise:
         while True:
             possible = current.states[self.variable] == origin
             if adding:  # the cap on the model's size
-                possible &= self.stops - self.starts <= max(self.room, len(self.forced) + 3) - len(current.fit.active)
+                possible &= self.widths <= max(self.room, len(self.forced) + 3) - len(current.fit.active)
             moves = possible.nonzero()[0]
             if not len(moves):
                 return current

@@ -138,8 +138,8 @@ class Family(ABC):
         return 0.0
 
     def expected_sum(self, eta: Floats, aux: Floats, weights: Floats) -> Floats:
-        """`expected`, summed with these weights over the last axis."""
-        return np.vecdot(self.expected(eta, aux), weights)
+        """Measures x draws: `expected` for equations x draws x rows and aux x draws, summed with the rows' weights."""
+        return np.vecdot(self.expected(eta, aux[..., None]), weights)
 
     def nodes(self, eta: Floats, aux: Floats, resolution: int) -> tuple[Floats, Floats]:
         """Values and their probabilities, along a new first axis. Higher resolutions use more values."""

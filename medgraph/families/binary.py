@@ -53,6 +53,9 @@ class Binary(Family):
     def expected(self, eta: Floats, aux: Floats) -> Floats:
         return self.link.cdf(eta)
 
+    def expected_sum(self, eta: Floats, aux: Floats, weights: Floats) -> Floats:
+        return self.link.cumulative_sums(np.zeros((1, eta.shape[1])), -eta[0], weights)
+
     def nodes(self, eta: Floats, aux: Floats, resolution: int) -> tuple[Floats, Floats]:
         risk = self.link.cdf(eta)
         return along_first_axis(np.array([0.0, 1.0]), eta), np.concatenate([1 - risk, risk])

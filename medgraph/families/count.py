@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 
 from medgraph.arrays import Floats, moments
-from medgraph.families.base import Derivatives, Family, Measure, Observed, Response, Settings, along_first_axis
+from medgraph.families.base import Derivatives, Family, Measure, Observed, Response, Settings
 from medgraph.families.scalars import polygammas
 from medgraph.study.variables import Variable
 
@@ -89,14 +89,26 @@ class Count(Family):
     def expected(self, eta: Floats, aux: Floats) -> Floats:
         return np.exp(eta + self.origin)
 
+    def _ways(self, shape: Floats, resolution: int) -> tuple[Floats, Floats]:
+        """The counts that are summed over, and the part of their log mass that the mean leaves alone."""
+        counts, widths = (part.reshape((-1,) + (1,) * shape.ndim) for part in _summation_rule(self.top, resolution))
+        ways = special.gammaln(counts + shape) - special.gammaln(shape) - special.gammaln(counts + 1)
+        return counts, ways + np.log(widths)
+
     def nodes(self, eta: Floats, aux: Floats, resolution: int) -> tuple[Floats, Floats]:
-        counts, widths = (along_first_axis(part, eta) for part in _summation_rule(self.top, resolution))
-        shape = np.exp(aux[0])
-        log_odds = eta[0] + self.origin - aux[0]
+        shape, log_odds = np.exp(aux[0]), eta[0] + self.origin - aux[0]
+        counts, ways = self._ways(shape, resolution)
         log_total = np.log1p(np.exp(np.minimum(log_odds, 300)))
-        ways = special.gammaln(counts + shape) - special.gammaln(shape) - special.gammaln(counts + 1) + np.log(widths)
         mass = np.exp(np.maximum(ways + counts * (log_odds - log_total) - shape * log_total, -600))
         return counts, mass / mass.sum(axis=0)
+
+    def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
+        from medgraph.families.chain_kernels import count_quantiles  # one mediator does without numba
+
+        shape, log_odds = np.exp(aux.ravel()), eta[0] + (self.origin - aux[0])
+        counts, ways = self._ways(shape, resolution=20)
+        found = count_quantiles(counts.ravel(), ways, log_odds.reshape(len(shape), -1), shape, share.copy())
+        return found.reshape(log_odds.shape)
 
     def simulate(self, eta: Floats, aux: Floats, like: Response, rng: np.random.Generator) -> Response:
         shape = np.exp(aux[0])

@@ -71,7 +71,7 @@ class Ordinal(Categorical):
         return _shares(self.link.cumulative(aux, eta), 1.0)
 
     def expected_sum(self, eta: Floats, aux: Floats, weights: Floats) -> Floats:
-        return _shares(np.vecdot(self.link.cumulative(aux, eta), weights), weights.sum(axis=-1))
+        return _shares(self.link.cumulative_sums(aux, eta[0], weights), weights.sum(axis=-1))
 
     def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
         return self.codes.take((aux < eta[0] + self.link.quantile(share)).sum(axis=0, dtype=np.uint8))

@@ -25,7 +25,9 @@ REFITS = 1024
 # The curvature changes slowly with the bias, so the other refits take it from the nearest of these.
 CURVED_REFITS = 64
 LARGE = 8_000  # rows x models, beyond which a quarter of the refits are made
+# In posterior SDs, over all the parameters together.
 TOLERANCE = 0.05
+LAST_STEP = 0.25
 
 
 class Confounded:
@@ -77,7 +79,9 @@ class Confounded:
             with self._given(biases[number], number % len(self.plain)) as density:
                 if number < CURVED_REFITS:
                     return approximate(density, guess._replace(root=self._standard.root), TOLERANCE)
-                return Normal(find_mode(density, guess, TOLERANCE)[0], guess.root)
+                # The curvature is known closely enough for the last step to go unchecked.
+                near, gradient = find_mode(density, guess, LAST_STEP)
+                return Normal(near + guess.root.dot(gradient.dot(guess.root)), guess.root)
 
         n_jobs = self.analysis.options.n_jobs if self._size >= FEWEST_THREADED_ROWS else 1
         for end in (4, 12, 32, CURVED_REFITS, len(biases)):

@@ -15,6 +15,7 @@ import stanli
 from medgraph.arrays import Floats
 from medgraph.errors import MedgraphError
 from medgraph.gformula.program import StanData, stan_program
+from medgraph.running import core_count, in_threads
 
 SAMPLERS = ("stanli", "cmdstan")
 
@@ -76,11 +77,17 @@ def run_nuts(
     return fit.draws(), int(fit.divergences.sum())
 
 
-def convergence(chains: Floats) -> tuple[float, float]:
+def convergence(chains: Floats, n_jobs: int) -> tuple[float, float]:
     """The worst rank-normalised split R-hat and the least bulk or tail effective size, by Stan's estimators."""
-    names = [f"p{place}" for place in range(chains.shape[2])]
-    summary = stanli.Fit(names, chains, None, max_depth=0, seed=0).summary()
-    return float(summary.r_hat.max()), float(np.minimum(summary.ess_bulk, summary.ess_tail).min())
+
+    def judge(part: Floats) -> Floats:
+        names = [f"p{place}" for place in range(part.shape[2])]
+        summary = stanli.Fit(names, np.ascontiguousarray(part), None, max_depth=0, seed=0).summary()
+        return np.stack([summary.r_hat, np.minimum(summary.ess_bulk, summary.ess_tail)])
+
+    parts = np.array_split(chains, min(core_count(n_jobs), chains.shape[2]), axis=2)
+    r_hat, ess = np.hstack(in_threads(judge, parts, n_jobs))
+    return float(r_hat.max()), float(ess.min())
 
 
 def require_cmdstan() -> str:

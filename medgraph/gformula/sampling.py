@@ -76,7 +76,7 @@ def sample_posterior(
     def judged(chains: list[Floats], method: str, divergences: int, pareto_k: float | None, thin: int) -> Posterior:
         # Imputations differ by design, so mixing is judged around each one's mode. U's own sign is not identified.
         centred = np.concatenate([draws - normal.mode for draws, normal in zip(chains, normals, strict=True)], axis=1)
-        r_hat, ess = convergence(centred[..., :n_parameters])
+        r_hat, ess = convergence(centred[..., :n_parameters], sampling.n_jobs)
         free = np.concatenate([draws[:, ::thin] for draws in chains], axis=1).reshape(-1, len(start))
         return Posterior(free, normals, Diagnostics(method, r_hat, min(ess, len(free)), divergences, pareto_k))
 

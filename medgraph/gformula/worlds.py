@@ -77,8 +77,12 @@ class Chain:
         parts = []
         for shifts, chance in states:
             evaluation = _Evaluation(self, draws, rows, shares, shifts)
-            means = np.stack(list(evaluation.means(resolution, None if weights is None else chance * weights)))
-            parts.append(means * chance if weights is None else means)
+            if weights is None:
+                parts.append(np.stack(list(evaluation.means(resolution))) * chance)
+            elif self.is_simulated:
+                parts.append(np.stack(list(evaluation.sums(chance * weights))))
+            else:
+                parts.append(np.stack([np.vecdot(world, chance * weights) for world in evaluation.means(resolution)]))
         return sum(parts[1:], parts[0])
 
 
@@ -89,6 +93,7 @@ class _Evaluation:
         self.chain, self.draws, self.rows, self.shares, self.shifts = chain, draws, rows, shares, shifts
         self._drawn: dict[tuple[int, int, tuple[float, ...]], Floats] = {}
         self._regressions: dict[tuple[int, float], tuple[Floats, list[Floats]]] = {}
+        self._paths: dict[tuple[int, float], list[tuple[Floats, Floats]]] = {}
         self.terms = chain.models[-1].parents
         self.draw_numbers = np.arange(draws.parameters[0].aux.shape[1])[:, None]
 
@@ -125,12 +130,15 @@ class _Evaluation:
         return self._regressions[place, arm]
 
     def eta(self, place: int, arm: float, parents: Sequence[Floats]) -> Floats:
-        base, tables = self.regression(place, arm)
-        eta = base
-        for term, table, values in zip(self.terms, tables, parents, strict=False):
-            added = table.take(values, axis=1, mode="wrap") if term.variable.levels else table[:, None] * values
-            # Writing over the fresh array keeps the work within the processor's cache.
-            eta = np.add(eta, added, out=added if added.shape[3] == base.shape[3] else None)
+        """Worlds often share their first parents, so the sums on the way to the last one made are kept."""
+        eta, tables = self.regression(place, arm)
+        path = self._paths.setdefault((place, arm), [])
+        for index, (table, values) in enumerate(zip(tables, parents, strict=True)):
+            if index >= len(path) or path[index][0] is not values:
+                is_factor = bool(self.terms[index].variable.levels)
+                added = table.take(values, axis=1, mode="wrap") if is_factor else table[:, None] * values
+                path[index:] = [(values, np.add(eta, added, out=added if added.shape[3] == eta.shape[3] else None))]
+            eta = path[index][1]
         return eta
 
     def value(self, place: int, stream: int, arms: tuple[float, ...]) -> Floats:
@@ -151,19 +159,24 @@ class _Evaluation:
             self._drawn[key] = self.encoded(place, drawn)
         return self._drawn[key]
 
-    def outcome(self, arm: float, parents: Sequence[Floats], weights: Floats | None = None) -> Floats:
+    def outcome(self, arm: float, parents: Sequence[Floats]) -> Floats:
         last = len(self.terms)
-        family, eta, aux = self.chain.models[last].family, self.eta(last, arm, parents), self.aux(last)
-        return family.expected(eta, aux) if weights is None else family.expected_sum(eta, aux, weights)
+        return self.chain.models[last].family.expected(self.eta(last, arm, parents), self.aux(last))
 
-    def means(self, resolution: int, weights: Floats | None) -> Iterator[Floats]:
-        """For each world in turn."""
+    def sums(self, weights: Floats) -> Iterator[Floats]:
+        """Measures x draws for each world of a simulated chain."""
+        family, aux = self.chain.models[-1].family, self.draws.parameters[-1].aux
+        for world in self.chain.worlds:
+            yield family.expected_sum(self.eta(len(self.terms), world.arm, self._parents(world))[:, 0], aux, weights)
+
+    def means(self, resolution: int) -> Iterator[Floats]:
+        """Measures x draws x rows for each world."""
         mediator = self.chain.models[0].family
         nodes: dict[float, tuple[Floats, Floats]] = {}
         outcomes: dict[tuple[float, float | None], Floats] = {}
         for world in self.chain.worlds:
             if self.chain.is_simulated or world.fixed or not self.terms:
-                yield self.outcome(world.arm, self._parents(world), weights)[:, 0]
+                yield self.outcome(world.arm, self._parents(world))[:, 0]
                 continue
             (arm,) = world.mediator_arms
             if arm not in nodes:
@@ -173,8 +186,7 @@ class _Evaluation:
             key = (world.arm, None if mediator.is_discrete else arm)  # discrete nodes are the same in every arm
             if key not in outcomes:
                 outcomes[key] = self.outcome(world.arm, [values])
-            by_row = np.einsum("lpds,pds->lds", outcomes[key], probabilities)
-            yield by_row if weights is None else np.vecdot(by_row, weights)
+            yield np.einsum("lpds,pds->lds", outcomes[key], probabilities)
 
     def _parents(self, world: World) -> list[Floats]:
         first = self.chain.n_confounders
