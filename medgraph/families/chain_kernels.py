@@ -16,9 +16,11 @@ def logistic_sums(cuts: Floats, eta: Floats, weights: Floats) -> Floats:
         middle, own = cuts[len(cuts) // 2, draw], weights[draw % len(weights)]
         for row in range(len(odds)):
             # exp as a Taylor series to the power 512, good to 1e-10. Unlike the library's, it vectorises.
-            x = eta[draw, row] - middle
-            x = (-60.0 if x < -60 else 60.0 if x > 60 else x) * (1 / 512)
-            x = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720 + x * (1 / 5040)))))))
+            x = min(max(eta[draw, row] - middle, -60.0), 60.0) * (1 / 512)
+            tail = 1 / 24 + x * (1 / 120 + x * (1 / 720 + x * (1 / 5040)))
+            odds[row] = 1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * tail)))
+        for row in range(len(odds)):
+            x = odds[row]
             for _ in range(9):
                 x *= x
             odds[row] = x

@@ -59,7 +59,10 @@ class Continuous(Family):
         return (self.origin + self.unit * eta[0]) + self.unit * np.exp(aux[0]) * nodes, weights
 
     def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
-        return self.expected(eta[0] + np.exp(aux[0]) * special.ndtri(share), aux)
+        values = np.exp(aux[0]) * special.ndtri(share) + eta[0]
+        values *= self.unit
+        values += self.origin
+        return values
 
     def reported_aux(self, aux: Floats, shift: Floats) -> Floats:
         return self.unit * np.exp(aux)

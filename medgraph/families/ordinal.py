@@ -74,7 +74,11 @@ class Ordinal(Categorical):
         return _shares(self.link.cumulative_sums(aux, eta[0], weights), weights.sum(axis=-1))
 
     def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
-        return self.codes.take((aux < eta[0] + self.link.quantile(share)).sum(axis=0, dtype=np.uint8))
+        hidden = eta[0] + self.link.quantile(share)
+        places = np.zeros(hidden.shape, np.uint8)
+        for cut in aux:
+            places += (cut < hidden).view(np.uint8)
+        return places.astype(float) if self.codes[-1] == len(aux) else self.codes.take(places)
 
 
 def _shares(below: Floats, whole: Floats | float) -> Floats:

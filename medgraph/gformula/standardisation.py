@@ -5,8 +5,9 @@ posterior mean, and a sample of them measures how far each draw lies from that: 
 the sample's size and the quadrature's resolution, so that neither error matters beside the posterior's own spread.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,14 +26,24 @@ QUADRATURE_ERROR = 0.01  # in posterior standard deviations
 # its width has a Monte Carlo error of 1.5% anyway.
 ADDED_VARIANCE = 0.01
 ADDED_BY_SIMULATION = 0.03
-PILOT_DRAWS = 96
+PILOT_DRAWS = 192
 SMALLEST_SAMPLE = 32
-SIMULATED_PILOT_SAMPLE = 256
-LARGEST_SIMULATED_SAMPLE = 8192
+SIMULATED_PILOT = 320
+LARGEST_SIMULATION = 8192
+TRUSTS = (0.35, 0.7, 0.9, 1.0)
 PLUG_IN_SAMPLE = 2048
-DRAWS_A_SAMPLE = 50
+DRAWS_A_SAMPLE = (50, 100)  # the fewest and the most
 BLOCK = 65_536  # values evaluated at once, to stay within the processor's cache
 WORTH_THREADS = 1e6  # values
+
+
+class Parts(NamedTuple):
+    """Of the difference estimator. Each is worlds x measures x draws."""
+
+    sampled: Floats
+    sampled_anchor: Floats  # on the same sample, at the posterior mean
+    anchor: Floats  # on every pattern, at the posterior mean
+    bootstrapped: Floats  # the same, under each draw's random weights
 
 
 class Standardiser:
@@ -46,25 +57,13 @@ class Standardiser:
 
     def means(self) -> tuple[Floats, float]:
         """Worlds x measures x draws, and the share of variance that sampling adds."""
-        size, added = self._choose_sample_size()
         owner = dataset_of_draws(self.n_draws, len(self.population.patterns))
         groups = {dataset: np.flatnonzero(owner == dataset) for dataset in range(len(self.population.patterns))}
-        means = np.empty((len(self.plan.worlds), len(self.measures), self.n_draws))
-        if not self.chain.is_simulated and size >= len(self.population):
-            for dataset, chosen in groups.items():
-                means[..., chosen] = self._in_full(dataset, chosen)
-            return means, added
-        sampled, sampled_anchor = self._sampled(groups, size, "sample", DRAWS_A_SAMPLE)
-        for dataset, chosen in groups.items():
-            means[..., chosen] = self._levels(dataset, len(chosen))
-        means += sampled - sampled_anchor
-        # Far from the anchor, the difference of two tiny risks can overshoot. The sample's own mean cannot.
-        invalid = np.zeros(self.n_draws, bool)
-        for place, measure in enumerate(self.measures):
-            if len(measure.scales) > 1:
-                top = 1 if "odds_ratio" in measure.scales else np.inf
-                invalid |= np.any((means[:, place] <= 0) | (means[:, place] >= top), axis=0)
-        return np.where(invalid, sampled, means), added
+        size, trust, added = self._choose_sample()
+        if size >= len(self.population) and not self.chain.is_simulated:
+            return _by_draw(groups, self._in_full), added
+        step = int(np.clip(BLOCK // size, *DRAWS_A_SAMPLE))
+        return self._corrected(self._parts(groups, size, "sample", step), trust), added
 
     def plug_in(self, draws: Draws) -> Floats:
         """Worlds x measures x draws on one fixed sample, so that differences between calls are smooth."""
@@ -105,7 +104,7 @@ class Standardiser:
             most = reduce(np.maximum, map(population.counts, range(len(population.patterns))))
             repeats = np.ceil(np.clip(32, 2**16 / population.study.n, 2**22 / population.study.n) * most).astype(int)
         rows = np.repeat(np.arange(len(population)), repeats)
-        size = LARGEST_SIMULATED_SAMPLE
+        size = LARGEST_SIMULATION
 
         def sums(first: int) -> Floats:
             block = rows[first : first + size]
@@ -119,18 +118,21 @@ class Standardiser:
             totals[:, rows[first] : rows[first] + part.shape[1]] += part
         return (totals / repeats).reshape(len(self.chain.worlds), len(self.measures), -1)
 
-    def _levels(self, dataset: int, n_draws: int) -> Floats:
-        """The anchor's means under the Bayesian bootstrap: worlds x measures x draws."""
+    def _levels(self, dataset: int, chosen: Ints) -> Floats:
+        """The anchor's means, and those under the Bayesian bootstrap: each worlds x measures x draws."""
         anchor, rng = self._anchor.reshape(-1, len(self.population)), generator(self.seed, "bootstrap", dataset)
-        return self.population.bootstrap_means(anchor, dataset, n_draws, rng).T.reshape(*self._anchor.shape[:2], -1)
+        counts = self.population.counts(dataset)
+        weighted = self.population.bootstrap_means(anchor, dataset, len(chosen), rng).T
+        plain = np.broadcast_to(anchor @ counts[:, None] / counts.sum(), weighted.shape)
+        return np.stack([plain, weighted]).reshape(2, *self._anchor.shape[:2], -1)
 
     @cached_property
     def _order(self) -> Ints:
         """It puts similar patterns together, so that a systematic sample is stratified."""
         return np.argsort(self._anchor[:, -1].mean(axis=0), kind="stable")
 
-    def _sampled(self, groups: Mapping[int, Ints], size: int, purpose: str, step: int) -> tuple[Floats, Floats]:
-        """Sample means at each data set's draws and, on the same sample, at the anchor. `step` draws share a sample."""
+    def _parts(self, groups: Mapping[int, Ints], size: int, purpose: str, step: int) -> Parts:
+        """For each data set's draws. `step` draws share a sample."""
         lines = {dataset: self.population.line(dataset, self._order) for dataset in groups}
         blocks = [
             (dataset, chosen[first : first + step])
@@ -148,7 +150,19 @@ class Standardiser:
         means = in_threads(evaluate, blocks, self.n_jobs if len(draws) * size * self.resolution > WORTH_THREADS else 1)
         own = np.concatenate([block[..., :-1] for block in means], axis=2)
         anchors = np.concatenate([np.repeat(block[..., -1:], block.shape[2] - 1, axis=2) for block in means], axis=2)
-        return own[..., np.argsort(draws)], anchors[..., np.argsort(draws)]
+        order = np.argsort(draws)
+        return Parts(own[..., order], anchors[..., order], *_by_draw(groups, self._levels))
+
+    def _corrected(self, parts: Parts, trust: float) -> Floats:
+        """`trust` is the share of a sample's error at the anchor that is taken to hold at the draws too."""
+        means = parts.sampled - trust * (parts.sampled_anchor - parts.anchor) + (parts.bootstrapped - parts.anchor)
+        # Far from the anchor, the difference of two tiny risks can overshoot. The sample's own mean cannot.
+        invalid = np.zeros(means.shape[2], bool)
+        for place, measure in enumerate(self.measures):
+            if len(measure.scales) > 1:
+                top = 1 if "odds_ratio" in measure.scales else np.inf
+                invalid |= np.any((means[:, place] <= 0) | (means[:, place] >= top), axis=0)
+        return np.where(invalid, parts.sampled, means)
 
     def _effects(self, means: Floats) -> Floats:
         weights = self.plan.main_weights
@@ -168,7 +182,7 @@ class Standardiser:
         rows = self.population.line(0).systematic_sample(min(16, len(self.population)), 0.5)
 
         def effects(resolution: int) -> Floats:
-            return self._effects(self._average(self.pilot[::4], rows, resolution, rng))
+            return self._effects(self._average(self.pilot[::8], rows, resolution, rng))
 
         finest = effects(RESOLUTIONS[-1])
         for resolution in RESOLUTIONS[:-1]:
@@ -182,30 +196,37 @@ class Standardiser:
             )
         return RESOLUTIONS[-1]
 
-    def _choose_sample_size(self) -> tuple[int, float]:
-        """And the share of variance that it adds."""
+    def _choose_sample(self) -> tuple[int, float, float]:
+        """Its size, the trust in its anchor, and the share of variance that it adds."""
         if self.chain.is_simulated:
             # The variance falls at least as fast as the size grows, so one small pilot serves.
-            per_point = SIMULATED_PILOT_SAMPLE * self._added_variance(SIMULATED_PILOT_SAMPLE)
-            size = int(np.clip(per_point / ADDED_BY_SIMULATION, SIMULATED_PILOT_SAMPLE, LARGEST_SIMULATED_SAMPLE))
-            return size, per_point / size
+            added, trust = self._try_sample(SIMULATED_PILOT, TRUSTS)
+            size = int(np.clip(SIMULATED_PILOT * added / ADDED_BY_SIMULATION, SIMULATED_PILOT, LARGEST_SIMULATION))
+            return size, trust, added * SIMULATED_PILOT / size
         size = SMALLEST_SAMPLE
         while size < len(self.population):
-            added = self._added_variance(size)
+            added, trust = self._try_sample(size, (1.0,))
             if added < ADDED_VARIANCE:
-                return size, added
+                return size, trust, added
             size *= 4 if added > 8 * ADDED_VARIANCE else 2
-        return size, 0.0
+        return size, 1.0, 0.0
 
-    def _added_variance(self, size: int) -> float:
-        level = self._levels(0, len(self.pilot))
-        one, other = (
-            self._effects(level + np.subtract(*self._sampled({0: self.pilot}, size, purpose, 8)))
-            for purpose in ("pilot", "second pilot")
-        )
-        noise = (one - other) / np.sqrt(2)
-        added = _relative_variance(noise, (one + other) / 2)
-        return added / max(1 - added / 2, 0.1)  # the mean of the two holds half the noise itself
+    def _try_sample(self, size: int, trusts: Sequence[float]) -> tuple[float, float]:
+        """The least added variance, from how far two runs differ, and the trust that gives it."""
+        runs = [self._parts({0: self.pilot}, size, name, len(self.pilot) // 12 or 1) for name in ("first", "second")]
+
+        def added(trust: float) -> float:
+            one, other = (self._effects(self._corrected(run, trust)) for run in runs)
+            share = _relative_variance((one - other) / np.sqrt(2), (one + other) / 2)
+            return share / max(1 - share / 2, 0.02)  # the mean of the two holds half the noise itself
+
+        return min((added(trust), trust) for trust in trusts)
+
+
+def _by_draw(groups: Mapping[int, Ints], values: Callable[[int, Ints], Floats]) -> Floats:
+    """Each data set's values, along a last axis in the order of the draws."""
+    order = np.argsort(np.concatenate(list(groups.values())))
+    return np.concatenate([values(*group) for group in groups.items()], axis=-1)[..., order]
 
 
 def _relative_variance(errors: Floats, effects: Floats) -> float:
