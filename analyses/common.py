@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
@@ -28,8 +29,14 @@ def repeat(run, settings, *arguments):
     for module in list(sys.modules.values()):
         if Path(getattr(module, "__file__", None) or "").parent == OUTPUT.parent:
             cloudpickle.register_pickle_by_value(module)
-    results = in_processes(partial(run, *arguments), range(settings.runs), settings.n_jobs, settings.scheduler)
-    return [row for rows in tqdm(results, total=settings.runs, leave=False, disable=None) for row in rows]
+    work, seeds = partial(run, *arguments), range(settings.runs)
+    alone = settings.n_jobs == 1 and settings.scheduler is None
+    with (
+        nullcontext(map(work, seeds))
+        if alone
+        else in_processes(work, seeds, settings.n_jobs, settings.scheduler) as results
+    ):
+        return [row for rows in tqdm(results, total=settings.runs, leave=False, disable=None) for row in rows]
 
 
 def show(table, name):

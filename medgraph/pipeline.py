@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from medgraph.gformula.specification import survival_horizon
 from medgraph.results import Result, listed
 from medgraph.running import generator, single_blas_thread
 from medgraph.stability.result import Stability
-from medgraph.stability.subsampling import REPLICATES, checked_design, subsample
+from medgraph.stability.subsampling import REPLICATES, checked_design, subsampling
 from medgraph.study.building import build_study, checked
 from medgraph.study.roles import as_list
 from medgraph.study.study import Study
@@ -120,14 +121,16 @@ def analyze(
 
     with single_blas_thread():
         discovery = finding.method_for(first, options.seed).discover()
-    effects = _effects(discovery, second, options, is_split=split is not None)
-    stability = subsample(discovery, design, options.seed, options.n_jobs, scheduler, progress) if design else None
-    sensitivity = assess_sensitivity(effects, delta=deltas) if effects and discovery.mediators and deltas else None
-    missingness = (
-        assess_missingness(effects, shift=shifts)
-        if effects and shifts and effects.analyses[0].study.incomplete
-        else None
-    )
+    with (
+        subsampling(discovery, design, options.seed, options.n_jobs, scheduler, progress)
+        if design
+        else nullcontext(lambda: None)
+    ) as finish_stability:
+        effects = _effects(discovery, second, options, is_split=split is not None)
+        sensitivity = assess_sensitivity(effects, delta=deltas) if effects and discovery.mediators and deltas else None
+        is_shifted = effects and shifts and effects.analyses[0].study.incomplete
+        missingness = assess_missingness(effects, shift=shifts) if effects and is_shifted else None
+        stability = finish_stability()
     source = {key: getattr(data, "attrs", {}).get(key) for key in ("source", "sheet")}
     # Defaults are stored too, so that a study file keeps its meaning if one changes.
     given = {

@@ -4,7 +4,7 @@ import pickle
 import signal
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import cloudpickle
@@ -19,24 +19,28 @@ CONNECT_SECONDS = 10
 _received: dict[str, Callable[[Any], Any]] = {}  # in a worker, by the name of the run
 
 
+@contextmanager
 def in_processes(
     work: Callable[[Item], Outcome], items: Iterable[Item], n_jobs: int, scheduler: str | None = None
-) -> Iterator[Outcome]:
-    """The outcomes in order, as they come."""
-    if scheduler is None and core_count(n_jobs) == 1:
-        yield from map(work, items)
-        return
+) -> Iterator[Iterator[Outcome]]:
+    """Starts the work, and gives its outcomes in order as they come. An error within the block stops the workers."""
     name, parcel = f"medgraph-{uuid.uuid4().hex}", cloudpickle.dumps(work)
-    if scheduler is None:
-        # joblib writes a large array to one file for all tasks. Ctrl-C is left to the parent, which stops the workers.
-        shared = np.frombuffer(parcel, np.uint8)
-        quiet = {"initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
-        parallel = joblib.Parallel(core_count(n_jobs), "loky", return_as="generator", **quiet)
-        yield from parallel(joblib.delayed(_run_here)(name, shared, item) for item in items)
-        return
-    with _cluster(scheduler, name, parcel):
-        parallel = joblib.Parallel(-1, batch_size=1, pre_dispatch="all", return_as="generator")
-        yield from parallel(joblib.delayed(_run)(name, item) for item in items)
+    with ExitStack() as stack:
+        if scheduler is None:
+            # Ctrl-C reaches every process. The workers leave it to the parent, which stops them.
+            options = {"backend": "loky", "initializer": signal.signal, "initargs": (signal.SIGINT, signal.SIG_IGN)}
+            shared = np.frombuffer(parcel, np.uint8)  # joblib writes a large array to one file for all the tasks
+            tasks = [joblib.delayed(_run_here)(name, shared, item) for item in items]
+        else:
+            stack.enter_context(_cluster(scheduler, name, parcel))
+            options, tasks = {}, [joblib.delayed(_run)(name, item) for item in items]
+        # With fewer than two jobs, joblib would use this process.
+        n_jobs = max(2, core_count(n_jobs))
+        outcomes = joblib.Parallel(n_jobs, batch_size=1, pre_dispatch="all", return_as="generator", **options)(tasks)
+        try:
+            yield outcomes
+        except BaseException as error:
+            outcomes.throw(error)
 
 
 def _run(name: str, item: Any) -> Any:

@@ -1,14 +1,11 @@
-import threading
-import time
-
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import HIV_ROLES, expanded
-from trials import SCREENING_ROLES, screening_trial
+from trials import MEDIATOR_TYPES, SCREENING_ROLES, draw, screening_trial
 
 import medgraph as mg
-from medgraph.stability import subsampling
+from medgraph.discovery.regressions import Sample
 from medgraph.stability.drawing import Subsamples
 from medgraph.study.building import build_study
 
@@ -70,6 +67,32 @@ def test_each_ordered_subsample_gets_the_answer_of_discover():
         assert finding == mg.discover(pd.DataFrame(dict(discovery.study.columns))[row > 0], **SCREENING_ROLES).finding
 
 
+@pytest.mark.parametrize("is_clustered", [False, True])
+def test_screened_treatment_links_are_those_of_exact_fits(is_clustered):
+    """Weak links of every type, some to rare levels, so that many subsamples fall near the threshold."""
+    rng, n = np.random.default_rng(0), 2000
+    a, z = rng.integers(0, 2, n), rng.standard_normal(n)
+    columns = {
+        f"{kind}{place}": draw(kind, strength * a + z + shift, rng)
+        for kind in MEDIATOR_TYPES
+        for place, (strength, shift) in enumerate([(0, 0), (0.3, 0), (0.45, 0), (0.9, -5)])
+    }
+    data = pd.DataFrame({"a": a, "z": z, **columns, "y": rng.standard_normal(n)})
+    data = data.assign(who=np.arange(n) // 2 * 2 + a if is_clustered else np.arange(n))
+    types = {name: name[:-1] for name in columns}
+    finder = mg.discover(
+        data, treatment="a", baseline="z", outcome="y", candidates=list(columns), types=types, id="who"
+    ).finder
+    screened = [screen.least_share <= 0.5 for screen in finder.links._screens.values()]
+    assert 8 <= sum(screened) < len(screened)
+    verdicts = []
+    for row in Subsamples(finder.study, np.array([0.5]), seed=1).counts(range(60), np.array([0]))[:, 0]:
+        sample = Sample(finder.regressions, row)
+        quick, exact = (finder.links.evidence(sample, exact) for exact in (False, True))
+        verdicts += [(quick[name].margin > 0, exact[name].margin > 0) for name in columns]
+    assert set(verdicts) == {(False, False), (True, True)}
+
+
 def test_rows_counts_and_cores_give_identical_numbers(hiv):
     design = {"fractions": [0.01, 0.5, 1], "replicates": 30_000}
     one = mg.assess_stability(hiv, **HIV_ROLES, **design, n_jobs=1).tidy()
@@ -93,38 +116,6 @@ def test_tiny_subsamples_of_mixed_data_run():
             .between(0, 1)
             .all()
         )
-
-
-def test_processes_and_a_cluster_that_loses_a_worker_give_identical_numbers(monkeypatch):
-    from distributed import Client, LocalCluster
-
-    monkeypatch.setattr(subsampling, "WORTH_PROCESSES", 0)
-    monkeypatch.setattr(subsampling, "TASK_SECONDS", 0.1)
-    data = screening_trial(200, np.random.default_rng(0))
-    arguments = SCREENING_ROLES | {"fractions": [0.3, 0.5], "replicates": 200}
-    expected = mg.assess_stability(data, **arguments, n_jobs=1).tidy()
-    pd.testing.assert_frame_equal(mg.assess_stability(data, **arguments, n_jobs=2).tidy(), expected)
-    with (
-        LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        killed = []
-
-        def kill_a_busy_worker():
-            deadline = time.monotonic() + 60
-            while not killed and time.monotonic() < deadline:
-                done = client.run(lambda dask_worker: dask_worker.state.executed_count)
-                if busy := [nanny for nanny in cluster.workers.values() if done.get(nanny.worker_address, 0) > 1]:
-                    busy[0].process.process._process.kill()
-                    killed.append(busy[0])
-                time.sleep(0.02)
-
-        killer = threading.Thread(target=kill_a_busy_worker)
-        killer.start()
-        found = mg.assess_stability(data, **arguments, scheduler=cluster.scheduler_address).tidy()
-        assert killed
-        killer.join()
-    pd.testing.assert_frame_equal(found, expected)
 
 
 @pytest.mark.parametrize(

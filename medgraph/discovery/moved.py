@@ -47,7 +47,7 @@ class TreatmentLinks:
         for name, inflation in zip(self.names, self.inflations, strict=True):
             df, statistic = len(self.cause), statistics.get(name)
             screen = None if sample is self.shared.whole else self._screens.get(name)
-            if screen is not None and share >= screen.least_share:
+            if screen is not None and not exact and share >= screen.least_share:
                 df, linear = len(screen.pulls), float(np.square(screen.pulls @ sample.weights).sum()) / share
                 statistic = (
                     None if 1 / LINEAR_SLACK < linear / (df * penalty * inflation + 1e-12) < LINEAR_SLACK else linear

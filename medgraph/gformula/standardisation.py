@@ -213,7 +213,7 @@ class Standardiser:
 
     def _try_sample(self, size: int, trusts: Sequence[float]) -> tuple[float, float]:
         """The least added variance, from how far two runs differ, and the trust that gives it."""
-        runs = [self._parts({0: self.pilot}, size, name, len(self.pilot) // 12 or 1) for name in ("first", "second")]
+        runs = [self._parts({0: self.pilot}, size, name, PILOT_DRAWS // 8) for name in ("first", "second")]
 
         def added(trust: float) -> float:
             one, other = (self._effects(self._corrected(run, trust)) for run in runs)

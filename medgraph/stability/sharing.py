@@ -1,0 +1,98 @@
+"""The subsamples as pieces of work, and who gets them. Tallies add up the same however they are shared out."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+import numpy as np
+
+from medgraph.arrays import Ints
+from medgraph.discovery.base import Finding, Method
+from medgraph.running import core_count, from_threads
+from medgraph.stability.drawing import Subsamples
+from medgraph.stability.result import Tally
+from medgraph.workers import in_processes
+
+VALUES_AT_ONCE = 500_000  # counts held for one batch of subsamples
+GROWTH = 40  # of the timed batches
+# In seconds of work.
+TASK = 0.5
+START_UP = 1.5  # of a process
+WORTH_PROCESSES = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """All that a worker needs."""
+
+    finder: Method
+    subsamples: Subsamples
+    replicates: Ints  # for each fraction
+
+    def run(self, replicates: range) -> Tally:
+        tally = Tally(len(self.replicates))
+        step = max(1, VALUES_AT_ONCE // (len(self.replicates) * len(self.finder.study.weights)))
+        cuts = {
+            *range(replicates.start, replicates.stop, step),
+            *(n for n in self.replicates.tolist() if n in replicates),
+        }
+        findings: dict[Finding, Ints] = {}
+        for first, end in zip(sorted(cuts), [*sorted(cuts)[1:], replicates.stop], strict=True):
+            fractions = np.flatnonzero(self.replicates > first)
+            counts = self.subsamples.counts(range(first, end), fractions)
+            found, places = self.finder.findings(counts.reshape(-1, counts.shape[2]))
+            cells = places.reshape(counts.shape[:2]) * len(self.replicates) + fractions
+            times = np.bincount(cells.ravel(), minlength=len(found) * len(self.replicates)).reshape(len(found), -1)
+            for finding, row in zip(found, times, strict=True):
+                findings[finding] = findings.get(finding, 0) + row
+        for finding, row in findings.items():
+            tally.add(finding, row)
+        return tally
+
+    def size(self, replicates: range) -> int:
+        """The number of subsamples."""
+        return int(np.sum(np.clip(self.replicates, replicates.start, replicates.stop) - replicates.start))
+
+    def cut(self, replicates: range, n_batches: int) -> list[range]:
+        """Into batches of about equal size."""
+        numbers = np.unique(np.clip([0, *self.replicates], replicates.start, replicates.stop)).tolist()
+        reached = [self.size(range(replicates.start, end)) for end in numbers]
+        cuts = np.interp(np.linspace(0, reached[-1], n_batches + 1), reached, numbers).round().astype(int)
+        return [range(first, end) for first, end in pairwise(np.unique(cuts).tolist())]
+
+
+@contextmanager
+def tallies(job: Job, n_jobs: int, scheduler: str | None) -> Iterator[Iterator[tuple[range, Tally]]]:
+    """Other processes, if they are worth starting, set to work at once. Work in this one waits to be asked for."""
+    timed, seconds_each = _time_some(job)
+    rest = range(timed[-1][0].stop, int(job.replicates.max()))
+    left, cores = seconds_each * job.size(rest), core_count(n_jobs)
+    n_tasks = max(2 * cores, int(left / TASK))
+    if scheduler is not None:
+        n_tasks = max(n_tasks, int(5 * left / TASK))  # a cluster may have far more cores than this machine
+    elif job.finder.releases_lock or cores == 1 or left < WORTH_PROCESSES:
+        batches = job.cut(rest, n_tasks)
+        results = from_threads(job.run, batches, cores if job.finder.releases_lock else 1)
+        yield chain(timed, zip(batches, results, strict=True))
+        return
+    else:
+        cores = min(cores, math.ceil(left / START_UP))
+    batches = job.cut(rest, n_tasks)
+    with in_processes(job.run, batches, cores, scheduler) as results:
+        yield chain(timed, zip(batches, results, strict=True))
+
+
+def _time_some(job: Job) -> tuple[list[tuple[range, Tally]], float]:
+    """The first few replicates, and the seconds that a subsample takes. The very first also loads and compiles."""
+    total, size, seconds = int(job.replicates.max()), 1, 0.0
+    timed: list[tuple[range, Tally]] = []
+    batch = range(0)
+    while batch.stop < total and (len(timed) < 2 or seconds < TASK / 20):
+        batch, began = range(batch.stop, min(total, batch.stop + size)), time.perf_counter()
+        timed.append((batch, job.run(batch)))
+        seconds = time.perf_counter() - began
+        size *= int(np.clip(TASK / 10 / (seconds + 1e-9), 1, GROWTH))
+    return timed, seconds / job.size(batch)

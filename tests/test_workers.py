@@ -1,0 +1,116 @@
+"""Other processes and a Dask cluster, which these tests start on the loopback address."""
+
+import os
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from helpers import ROOT
+from trials import mixed_trial
+
+import medgraph as mg
+from medgraph.stability import sharing
+from medgraph.workers import in_processes
+
+DATA, ROLES = mixed_trial(300, 7, np.random.default_rng(0), missing=0.03)
+DESIGN = {"fractions": [0.3, 0.5], "replicates": 100}
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def on_one_core():
+    return mg.assess_stability(DATA, **ROLES, **DESIGN, n_jobs=1).tidy()
+
+
+def test_processes_give_the_numbers_of_one_core(monkeypatch, on_one_core):
+    monkeypatch.setattr(sharing, "WORTH_PROCESSES", 0)
+    pd.testing.assert_frame_equal(mg.assess_stability(DATA, **ROLES, **DESIGN, n_jobs=2).tidy(), on_one_core)
+
+
+def test_workers_beside_the_effects_give_the_numbers_of_one_core(monkeypatch):
+    monkeypatch.setattr(sharing, "WORTH_PROCESSES", 0)
+    one, two = (mg.analyze(DATA, **ROLES, replicates=40, draws=1000, delta=0.5, n_jobs=n_jobs) for n_jobs in (1, 2))
+    assert one.discovery.mediators
+    assert one.to_json() == two.to_json()
+
+
+def test_an_error_beside_the_workers_stops_them_quietly(recwarn):
+    with pytest.raises(mg.MedgraphError, match="mistake"), in_processes(time.sleep, [600, 600], 2):
+        raise mg.MedgraphError("A mistake.")
+    with in_processes(abs, [-1, -2], 2) as outcomes:
+        assert list(outcomes) == [1, 2]
+    assert not recwarn.list
+
+
+@pytest.mark.parametrize("on_cluster", [False, True])
+def test_each_worker_gets_the_data_once(cluster, tmp_path, on_cluster):
+    def arrive(values):
+        with open(tmp_path / "arrivals", "a") as log:
+            print(os.getpid(), file=log)
+        return lambda item: (time.sleep(0.05), values[item])[1]
+
+    class Work:
+        def __reduce__(self):
+            return arrive, (np.arange(300_000),)
+
+    with in_processes(Work(), range(20), 2, cluster.scheduler_address if on_cluster else None) as outcomes:
+        assert list(outcomes) == list(range(20))
+    assert set(Counter((tmp_path / "arrivals").read_text().split()).values()) == {1}
+
+
+def test_a_simulation_study_runs_on_a_cluster_that_lacks_its_folder(cluster):
+    with Client(cluster, set_as_default=False) as client:
+        client.run(lambda: sys.path.__setitem__(slice(None), [entry for entry in sys.path if "analyses" not in entry]))
+    script = "import common, selection; print(common.repeat(selection.true_mediators, common.options('', 3)))"
+    alone, on_cluster = (
+        subprocess.run([sys.executable, "-c", script, *flags], cwd=ROOT / "analyses", capture_output=True, check=True)
+        for flags in (["--n-jobs", "1"], ["--scheduler", cluster.scheduler_address])
+    )
+    assert alone.stdout == on_cluster.stdout
+    assert alone.stdout.count(b"two mediators") == 3
+
+
+@pytest.mark.parametrize("n_killed", [1, 2])
+def test_a_cluster_that_loses_workers_gives_the_numbers_of_one_core(cluster, monkeypatch, on_one_core, n_killed):
+    monkeypatch.setattr(sharing, "TASK", 0.05)
+    killed = []
+    with Client(cluster, set_as_default=False) as client:
+        client.wait_for_workers(2)
+        before = client.run(lambda dask_worker: dask_worker.state.executed_count)
+
+        def kill_midway():
+            deadline = time.monotonic() + 60
+            while not killed and time.monotonic() < deadline:
+                done = client.run(lambda dask_worker: dask_worker.state.executed_count)
+                if sum(done.values()) > sum(before.values()) + 4:
+                    killed.extend(sorted(client.run(os.getpid).values())[:n_killed])
+                    for pid in killed:
+                        os.kill(pid, 9)
+                time.sleep(0.02)
+
+        killer = threading.Thread(target=kill_midway)
+        killer.start()
+        found = mg.assess_stability(DATA, **ROLES, **DESIGN, scheduler=cluster.scheduler_address).tidy()
+        assert len(killed) == n_killed
+        killer.join()
+    pd.testing.assert_frame_equal(found, on_one_core)
+
+
+def test_a_cluster_with_no_worker_is_refused(monkeypatch):
+    monkeypatch.setattr("medgraph.workers.CONNECT_SECONDS", 1)
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as empty,
+        pytest.raises(mg.MedgraphError, match="has no worker"),
+    ):
+        mg.assess_stability(DATA, **ROLES, **DESIGN, scheduler=empty.scheduler_address)
