@@ -27,7 +27,7 @@ CURVED_REFITS = 64
 LARGE = 8_000  # rows x models, beyond which a quarter of the refits are made
 # In posterior SDs, over all the parameters together.
 TOLERANCE = 0.05
-LAST_STEP = 0.25
+LAST_STEP = 0.5
 
 
 class Confounded:

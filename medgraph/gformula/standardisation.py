@@ -28,11 +28,11 @@ ADDED_VARIANCE = 0.01
 ADDED_BY_SIMULATION = 0.03
 PILOT_DRAWS = 192
 SMALLEST_SAMPLE = 32
-SIMULATED_PILOT = 320
+SIMULATED_PILOT = 256
 LARGEST_SIMULATION = 8192
 TRUSTS = (0.35, 0.7, 0.9, 1.0)
 PLUG_IN_SAMPLE = 2048
-DRAWS_A_SAMPLE = (50, 100)  # the fewest and the most
+DRAWS_A_SAMPLE = (50, 125)  # the fewest and the most
 BLOCK = 65_536  # values evaluated at once, to stay within the processor's cache
 WORTH_THREADS = 1e6  # values
 
@@ -201,7 +201,7 @@ class Standardiser:
         if self.chain.is_simulated:
             # The variance falls at least as fast as the size grows, so one small pilot serves.
             added, trust = self._try_sample(SIMULATED_PILOT, TRUSTS)
-            size = int(np.clip(SIMULATED_PILOT * added / ADDED_BY_SIMULATION, SIMULATED_PILOT, LARGEST_SIMULATION))
+            size = int(np.clip(SIMULATED_PILOT * added / ADDED_BY_SIMULATION, SIMULATED_PILOT / 2, LARGEST_SIMULATION))
             return size, trust, added * SIMULATED_PILOT / size
         size = SMALLEST_SAMPLE
         while size < len(self.population):

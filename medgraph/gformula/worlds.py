@@ -75,8 +75,9 @@ class Chain:
             strength = draws.hidden[3:, :, None]
             states = [(-prevalence * strength, 1 - chance), ((1 - prevalence) * strength, chance)]
         parts = []
-        for shifts, chance in states:
-            evaluation = _Evaluation(self, draws, rows, shares, shifts)
+        for state, (shifts, chance) in enumerate(states):
+            # Mirrored points in the second state, or the two would make the same simulation error.
+            evaluation = _Evaluation(self, draws, rows, 1 - shares if state else shares, shifts)
             if weights is None:
                 parts.append(np.stack(list(evaluation.means(resolution))) * chance)
             elif self.is_simulated:
