@@ -121,8 +121,8 @@ class Sample:
         if self.shared.settings.criterion.rule == "bic" and (extra := extended_penalty(len(open_))):
             costs += (sizes > 0) * extra
         costs *= inflation[:, None]
-        forced_rows = self.predictors.rows_of(forced, regression.family.has_intercept)
-        return Stepwise(regression, self.predictors, forced_rows, self.predictors.flags(open_), costs, n)
+        scope = self.predictors.scope(forced, open_, regression.family.has_intercept)
+        return Stepwise(regression, self.predictors, scope, costs, n)
 
     def select(self, name: str, forced: Sequence[str], open_: Sequence[str]) -> "Neighbourhood":
         if self.regression(name) is None:
@@ -154,17 +154,14 @@ class Neighbourhood:
         if stepwise is None or selection is None:
             return NO_EVIDENCE, 0
         fullest = int(self.predictors.fullest[place])
-        held = int(selection.states[place]) if stepwise.is_open[place] else fullest
+        held = int(selection.states[place]) if stepwise.scope.fullest[place] else fullest
         without = stepwise.moved(selection, place, 0) if held else selection
         options = []
         for state in [held] if held else range(1, fullest + 1):
             gain = 2 * (
                 (selection if held else stepwise.moved(selection, place, state)).fit.log_lik - without.fit.log_lik
             )
-            df = (
-                int(self.predictors.bounds[place, state] - self.predictors.bounds[place, 0])
-                * stepwise.regression.family.n_equations
-            )
+            df = int(self.predictors.sizes[place, state]) * stepwise.regression.family.n_equations
             inflation = float(self.inflation[place])
             options.append(
                 (Evidence(max(gain, 0) / inflation, df, float(stepwise.costs[place, state]) / inflation), state)

@@ -18,6 +18,21 @@ MOST_IN_FULL_MODEL = 30  # with more open predictors, the backward pass starts f
 ROWS_A_COEFFICIENT = 5
 
 
+class Scope(NamedTuple):
+    """What one selection may choose from."""
+
+    forced_rows: Ints
+    all_rows: Ints
+    fullest: Ints  # each variable's highest state; zero unless it is open
+    n_open: int
+    # Each move takes a variable between a lower and a higher state, and so adds or removes a range of design rows.
+    variable: Ints
+    low: Ints
+    high: Ints
+    starts: Ints
+    stops: Ints
+
+
 class Predictors:
     """Every variable's rows of the design, and the moves between its states."""
 
@@ -39,8 +54,19 @@ class Predictors:
             for low, high in ((0, 1), (0, 2), (1, 2))
             if high <= top and len(blocks[place])
         ]
-        self.variable, self.low, self.high = np.array(moves).T
-        self.starts, self.stops = self.bounds[self.variable, self.low], self.bounds[self.variable, self.high]
+        self.moves = np.array(moves).T
+        self._scopes: dict[tuple[tuple[str, ...], tuple[str, ...], bool], Scope] = {}
+
+    def scope(self, forced: Sequence[str], open_: Sequence[str], intercept: bool) -> Scope:
+        """Kept, as every subsample asks for the same ones."""
+        key = tuple(forced), tuple(open_), intercept
+        if key not in self._scopes:
+            is_open = self.flags(open_)
+            variable, low, high = self.moves[:, is_open[self.moves[0]]]
+            starts, stops = self.bounds[variable, low], self.bounds[variable, high]
+            rows = self.rows_of(forced, intercept), self.rows_of([*forced, *open_], intercept)
+            self._scopes[key] = Scope(*rows, self.fullest * is_open, len(open_), variable, low, high, starts, stops)
+        return self._scopes[key]
 
     def flags(self, names: Sequence[str]) -> Flags:
         chosen = np.zeros(len(self.names), bool)
@@ -61,29 +87,17 @@ class Selection(NamedTuple):
 class Stepwise:
     """Minimises minus twice the log likelihood plus `costs`, which is variables x states."""
 
-    def __init__(
-        self, regression: Regression, predictors: Predictors, forced: Ints, is_open: Flags, costs: Floats, n: float
-    ) -> None:
-        self.regression, self.predictors, self.forced, self.is_open, self.costs = (
-            regression,
-            predictors,
-            forced,
-            is_open,
-            costs,
-        )
-        moves = is_open[predictors.variable].nonzero()[0]
-        self.variable, self.low, self.high = predictors.variable[moves], predictors.low[moves], predictors.high[moves]
-        self.starts, self.stops = predictors.starts[moves], predictors.stops[moves]
-        self.widths = self.stops - self.starts
-        self.prices = costs[self.variable, self.high] - costs[self.variable, self.low]
-        self._fitted: dict[bytes, Fit] = {}  # by design rows; the two directions often meet
+    def __init__(self, regression: Regression, predictors: Predictors, scope: Scope, costs: Floats, n: float) -> None:
+        self.regression, self.predictors, self.scope, self.costs = regression, predictors, scope, costs
+        self.prices = costs[scope.variable, scope.high] - costs[scope.variable, scope.low]
         self.room = n / ROWS_A_COEFFICIENT / regression.family.n_equations
+        self._fitted: dict[bytes, Fit] = {}  # by design rows; the two directions often meet
 
     def score(self, selection: Selection) -> float:
         return float(self.costs[np.arange(len(self.costs)), selection.states].sum() - 2 * selection.fit.log_lik)
 
     def empty(self) -> Selection:
-        return self._fit(np.zeros(len(self.costs), np.int64), self.forced, None)
+        return self._fit(np.zeros(len(self.costs), np.int64), self.scope.forced_rows, None)
 
     def _fit(self, states: Ints, active: Ints, start: Fit | None) -> Selection:
         key = active.tobytes()
@@ -94,14 +108,12 @@ class Stepwise:
         return Selection(states, fit)
 
     def select(self, direction: str) -> Selection:
-        states = self.predictors.fullest * self.is_open
-        rows = self.is_open[self.predictors.owner].nonzero()[0] + 1
-        from_full = self.is_open.sum() <= MOST_IN_FULL_MODEL and len(rows) + len(self.forced) <= self.room
+        from_full = self.scope.n_open <= MOST_IN_FULL_MODEL and len(self.scope.all_rows) <= self.room
         forward = None if direction == "backward" and from_full else self.climb(self.empty(), adding=True)
         if direction == "forward" and forward is not None:
             return forward
         if from_full or forward is None:
-            start = self._fit(states, np.sort(np.concatenate([self.forced, rows])), forward.fit if forward else None)
+            start = self._fit(self.scope.fullest, self.scope.all_rows, forward.fit if forward else None)
         else:
             start = forward
         backward = self.climb(start, adding=False)
@@ -121,31 +133,26 @@ class Stepwise:
         )
 
     def climb(self, current: Selection, adding: bool) -> Selection:
-        regression = self.regression
-        origin, goal, prices = (self.low, self.high, self.prices) if adding else (self.high, self.low, -self.prices)
+        regression, scope = self.regression, self.scope
+        origin, goal, prices = (scope.low, scope.high, self.prices) if adding else (scope.high, scope.low, -self.prices)
+        room = max(self.room, len(scope.forced_rows) + 3)
         while True:
-            possible = current.states[self.variable] == origin
-            if adding:  # the cap on the model's size
-                possible &= self.widths <= max(self.room, len(self.forced) + 3) - len(current.fit.active)
+            possible = current.states[scope.variable] == origin
+            if adding and len(scope.all_rows) > room:
+                possible &= scope.stops - scope.starts <= room - len(current.fit.active)
             moves = possible.nonzero()[0]
             if not len(moves):
                 return current
-            if adding:
-                hopes = (
-                    prices[moves]
-                    - regression.gains(current.fit, self.starts[moves], self.stops[moves]) * regression.slack
-                )
-            else:
-                hopes = (
-                    prices[moves]
-                    + regression.losses(current.fit, self.starts[moves], self.stops[moves]) / regression.slack
-                )
+            statistics = (regression.gains if adding else regression.losses)(
+                current.fit, scope.starts[moves], scope.stops[moves]
+            )
+            hopes = prices[moves] + statistics * (-regression.slack if adding else 1 / regression.slack)
             best, choice = 0.0, None
             for place in hopes.argsort(kind="stable").tolist():
                 if not hopes[place] < best - 1e-4:
                     break
                 move = moves[place]
-                trial = self.moved(current, self.variable[move], goal[move])
+                trial = self.moved(current, scope.variable[move], goal[move])
                 change = prices[move] - 2 * (trial.fit.log_lik - current.fit.log_lik)
                 if change < best - 1e-6:
                     best, choice = change, trial

@@ -60,8 +60,9 @@ class Derivatives(NamedTuple):
     @classmethod
     def zeros(cls, family: "Family", n_rows: int) -> "Derivatives":
         equations, aux = family.n_equations, len(family.aux_names)
-        shapes = ((), (equations,), (equations, equations), (aux,), (aux, equations))
-        return cls._make([*(np.zeros((*shape, n_rows)) for shape in shapes), np.zeros((aux, aux))])
+        by_equation = np.zeros((equations, n_rows)), np.zeros((equations, equations, n_rows))
+        by_aux = np.zeros((aux, n_rows)), np.zeros((aux, equations, n_rows)), np.zeros((aux, aux))
+        return cls(np.zeros(n_rows), *by_equation, *by_aux)
 
 
 class Measure(NamedTuple):

@@ -31,7 +31,8 @@ class Ordinal(Categorical):
         )
 
     def start(self, data: Observed, weights: Floats) -> Floats:
-        return self.link.quantile(np.cumsum(np.bincount(data.level, weights))[:-1] / weights.sum())
+        reached = np.bincount(data.level, weights).cumsum()
+        return self.link.quantile(reached[:-1] / reached[-1])
 
     def constrain(self, free: Floats) -> Floats:
         return np.cumsum(np.concatenate([free[:1], np.exp(free[1:])]), axis=0)

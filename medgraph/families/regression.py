@@ -70,14 +70,15 @@ class Regression:
         return Fit(active, point[:size].reshape(-1, self.family.n_equations), point[size:], value, covariance, rows)
 
     def _start(self, active: Ints, start: Fit | None) -> Floats:
-        coefficients = np.zeros((len(self.design.matrix), self.family.n_equations))
+        equations = self.family.n_equations
         # A separated fit is far out, where Newton's method is slow to come back from.
         if (
             start is None
-            or (start.coefficients.shape[1], len(start.aux)) != (self.family.n_equations, len(self.family.aux_names))
-            or np.abs(start.coefficients).max(initial=0) > SEPARATED
+            or (start.coefficients.shape[1], len(start.aux)) != (equations, len(self.family.aux_names))
+            or max(map(abs, start.coefficients.ravel().tolist()), default=0) > SEPARATED
         ):
-            return np.concatenate([coefficients[active].ravel(), self.family.start(self.data, self.weights)])
+            return np.concatenate([np.zeros(len(active) * equations), self.family.start(self.data, self.weights)])
+        coefficients = np.zeros((len(self.design.matrix), equations))
         coefficients[start.active] = start.coefficients
         return np.concatenate([coefficients.take(active, axis=0).ravel(), start.aux])
 

@@ -13,7 +13,7 @@ from medgraph.errors import MedgraphError
 from medgraph.gformula.analysis import Analysis, Key
 from medgraph.gformula.checks import plain_differences, predictive_checks
 from medgraph.gformula.estimands import INTERACTIONS
-from medgraph.gformula.intervals import interval, monte_carlo_error
+from medgraph.gformula.intervals import interval, median, monte_carlo_error
 from medgraph.gformula.sampling import CHAINS
 from medgraph.results import Result, records
 
@@ -38,7 +38,7 @@ def summarise(draws: Mapping[Key, Floats], level: float, total_level: float) -> 
         bounds = (
             np.exp(np.minimum(interval(np.log(values), own_level), 700)) if is_ratio else interval(values, own_level)
         )
-        estimate = np.median(values) if robust else values.mean()
+        estimate = median(values) if robust else values.mean()
         rows.append(
             (
                 *key,

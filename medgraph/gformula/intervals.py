@@ -21,7 +21,7 @@ def interval(draws: Floats, level: float) -> tuple[float, float]:
     if needs_fitted_tail(len(draws), level):
         ordered = np.sort(draws)
         return -_fitted_quantile(-ordered[::-1], tail), _fitted_quantile(ordered, tail)
-    lower, upper = np.quantile(draws, [tail, 1 - tail])
+    lower, upper = np.interp(np.array([tail, 1 - tail]) * (len(draws) - 1), np.arange(len(draws)), np.sort(draws))
     return float(lower), float(upper)
 
 
@@ -42,9 +42,15 @@ def _fitted_quantile(ordered: Floats, tail: float) -> float:
     )
 
 
+def median(draws: Floats, axis: int = 0) -> Floats:
+    """NumPy sorts with vector instructions, several times faster than its own median selects."""
+    size = draws.shape[axis]
+    return np.sort(draws, axis).take([(size - 1) // 2, size // 2], axis).mean(axis)
+
+
 def monte_carlo_error(draws: Floats, robust: bool) -> float:
     """Of the mean or the median, from batches that each take one stretch of every chain, and so one imputation."""
     size = len(draws) // CHAINS // BATCHES
     batches = draws.reshape(CHAINS, -1)[:, : size * BATCHES].reshape(CHAINS, BATCHES, size).swapaxes(0, 1)
-    middles = (np.median if robust else np.mean)(batches.reshape(BATCHES, -1), axis=1)
+    middles = (median if robust else np.mean)(batches.reshape(BATCHES, -1), -1)
     return float(middles.std(ddof=1) / np.sqrt(BATCHES))
