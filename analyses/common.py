@@ -2,14 +2,12 @@
 
 import argparse
 import sys
-from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 import cloudpickle
-from tqdm import tqdm
 
-from medgraph.workers import in_processes
+from medgraph.workers import ProgressBar, in_processes
 
 OUTPUT = Path(__file__).parent / "output"
 
@@ -29,14 +27,8 @@ def repeat(run, settings, *arguments):
     for module in list(sys.modules.values()):
         if Path(getattr(module, "__file__", None) or "").parent == OUTPUT.parent:
             cloudpickle.register_pickle_by_value(module)
-    work, seeds = partial(run, *arguments), range(settings.runs)
-    alone = settings.n_jobs == 1 and settings.scheduler is None
-    with (
-        nullcontext(map(work, seeds))
-        if alone
-        else in_processes(work, seeds, settings.n_jobs, settings.scheduler) as results
-    ):
-        return [row for rows in tqdm(results, total=settings.runs, leave=False, disable=None) for row in rows]
+    with in_processes(partial(run, *arguments), range(settings.runs), settings.n_jobs, settings.scheduler) as results:
+        return [row for rows in ProgressBar(results, total=settings.runs, leave=False, disable=None) for row in rows]
 
 
 def show(table, name):

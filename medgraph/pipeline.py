@@ -45,6 +45,7 @@ class Analysis(Result):
     missingness: Missingness | None
     arguments: Mapping[str, Any]  # all that a rerun needs besides the data
     source: Mapping[str, Any]  # the file and sheet, if read_data read them
+    n_jobs: int
 
     @property
     def screening(self) -> pd.DataFrame:
@@ -143,7 +144,7 @@ def analyze(
     }
     given |= {"fractions": fractions, "delta": deltas, "shift": shifts or None}
     del given["n_jobs"]
-    return Analysis(study, discovery, stability, effects, sensitivity, missingness, given, source)
+    return Analysis(study, discovery, stability, effects, sensitivity, missingness, given, source, options.n_jobs)
 
 
 def _stability_design(fractions: Any, replicates: int) -> dict[float, int]:

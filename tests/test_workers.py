@@ -34,13 +34,13 @@ def on_one_core():
 
 
 def test_processes_give_the_numbers_of_one_core(monkeypatch, on_one_core):
-    monkeypatch.setattr(sharing, "WORTH_PROCESSES", 0)
+    monkeypatch.setattr(sharing, "WORTH_A_NEW_PROCESS", 1e-6)
     pd.testing.assert_frame_equal(mg.assess_stability(DATA, **ROLES, **DESIGN, n_jobs=2).tidy(), on_one_core)
 
 
 def test_workers_beside_the_effects_give_the_numbers_of_one_core(monkeypatch):
-    monkeypatch.setattr(sharing, "WORTH_PROCESSES", 0)
-    one, two = (mg.analyze(DATA, **ROLES, replicates=40, draws=1000, delta=0.5, n_jobs=n_jobs) for n_jobs in (1, 2))
+    monkeypatch.setattr(sharing, "WORTH_A_NEW_PROCESS", 1e-6)
+    one, two = (mg.analyze(DATA, **ROLES, replicates=40, draws=1000, delta=None, n_jobs=n_jobs) for n_jobs in (1, 2))
     assert one.discovery.mediators
     assert one.to_json() == two.to_json()
 
@@ -114,3 +114,38 @@ def test_a_cluster_with_no_worker_is_refused(monkeypatch):
         pytest.raises(mg.MedgraphError, match="has no worker"),
     ):
         mg.assess_stability(DATA, **ROLES, **DESIGN, scheduler=empty.scheduler_address)
+
+
+def in_a_fresh_process(script, **options):
+    """pytest's own threads would rule out forking."""
+    start = "import os, time; from medgraph.workers import *; assert can_fork() == (sys.platform == 'linux')\n"
+    return subprocess.Popen([sys.executable, "-c", start + script], stdout=subprocess.PIPE, text=True, **options)
+
+
+def test_the_rest_of_a_killed_local_workers_share_is_still_done():
+    script = """parent = os.getpid()
+def work(item):
+    return os.kill(os.getpid(), 9) if item == 5 and os.getpid() != parent else item
+with in_processes(work, range(12), 2) as outcomes:
+    print(*outcomes)"""
+    assert in_a_fresh_process(script).communicate(timeout=60)[0].split() == [str(item) for item in range(12)]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks")
+@pytest.mark.parametrize("ending", ["os.kill(os.getpid(), 9)", "raise ValueError"])
+def test_forked_workers_end_with_their_parent(ending):
+    process = in_a_fresh_process(
+        f"with in_processes(time.sleep, [600] * 3, 3):\n    print('began', flush=True); {ending}"
+    )
+    assert process.communicate(timeout=60)[0] == "began\n"  # it returns once every worker has let go of the pipe
+
+
+def test_the_command_writes_the_same_files_on_one_core_and_two(tmp_path):
+    DATA.to_csv(tmp_path / "trial.csv", index=False)
+    flags = "--treatment a --outcome y --candidates all --baseline z1 z2 --replicates 150 --draws 1000 --delta --quiet"
+    for n_jobs in "12":
+        command = [sys.executable, "-m", "medgraph", "run", "trial.csv", *flags.split(), "--n-jobs", n_jobs]
+        subprocess.run([*command, "--out", n_jobs], cwd=tmp_path, check=True, capture_output=True)
+    one, two = ({file.name: file.read_bytes() for file in (tmp_path / n_jobs).iterdir()} for n_jobs in "12")
+    assert {"stability.png", "stability.csv", "report.html"} < set(one)
+    assert [name for name in one if one[name] != two[name]] == []

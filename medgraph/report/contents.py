@@ -8,21 +8,31 @@ from medgraph.report.page import report_page
 from medgraph.report.plots import plot
 from medgraph.report.study_file import StudyFile, study_text
 from medgraph.report.tables import csv_bytes, csv_tables
+from medgraph.workers import can_fork, in_processes
 
 
 def folder_contents(result: Analysis, folder: Path) -> dict[str, bytes]:
-    stages = {name: getattr(result, name) for name in ("stability", "effects", "sensitivity", "missingness")}
-    figures = {name: plot(stage) for name, stage in {"graph": result, **stages}.items() if stage is not None}
-    drawings = {name: render(figure, "svg") for name, figure in figures.items()}
+    stages = {name: getattr(result, name) for name in ("effects", "stability", "sensitivity", "missingness")}
+    shown = {name: stage for name, stage in {**stages, "graph": result}.items() if stage is not None}
+
+    def draw(name: str) -> tuple[bytes, bytes]:
+        figure = plot(shown[name])
+        return render(figure, "svg"), render(figure, "png")
+
+    with in_processes(draw, list(shown), result.n_jobs if can_fork() else 1) as drawn:
+        numbers = result.to_json().encode("utf-8")
+        tables = {f"{name}.csv": csv_bytes(table) for name, table in csv_tables(result).items()}
+        pictures = dict(zip(shown, drawn, strict=True))
+    drawings = {name: svg for name, (svg, _) in pictures.items()}
     source = result.source["source"]
     study = StudyFile(
         source and Path(source), result.source["sheet"], result.study.fingerprint(), dict(result.arguments)
     )
     return {
         "report.html": report_page(result, drawings).encode("utf-8"),
-        "results.json": result.to_json().encode("utf-8"),
+        "results.json": numbers,
         "study.toml": study_text(study, folder).encode("utf-8"),
-        **{f"{name}.csv": csv_bytes(table) for name, table in csv_tables(result).items()},
+        **tables,
         **{f"{name}.svg": drawing for name, drawing in drawings.items()},
-        **{f"{name}.png": render(figure, "png") for name, figure in figures.items()},
+        **{f"{name}.png": png for name, (_, png) in pictures.items()},
     }

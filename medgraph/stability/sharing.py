@@ -1,6 +1,5 @@
 """The subsamples as pieces of work, and who gets them. Tallies add up the same however they are shared out."""
 
-import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,14 +13,14 @@ from medgraph.discovery.base import Finding, Method
 from medgraph.running import core_count, from_threads
 from medgraph.stability.drawing import Subsamples
 from medgraph.stability.result import Tally
-from medgraph.workers import in_processes
+from medgraph.workers import can_fork, in_processes
 
 VALUES_AT_ONCE = 500_000  # counts held for one batch of subsamples
 GROWTH = 40  # of the timed batches
 # In seconds of work.
 TASK = 0.5
-START_UP = 1.5  # of a process
-WORTH_PROCESSES = 4.0
+WORTH_A_FORK = 0.3  # for each worker
+WORTH_A_NEW_PROCESS = 2.0  # which must first import the libraries
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,18 +69,13 @@ def tallies(job: Job, n_jobs: int, scheduler: str | None) -> Iterator[Iterator[t
     timed, seconds_each = _time_some(job)
     rest = range(timed[-1][0].stop, int(job.replicates.max()))
     left, cores = seconds_each * job.size(rest), core_count(n_jobs)
-    n_tasks = max(2 * cores, int(left / TASK))
-    if scheduler is not None:
-        n_tasks = max(n_tasks, int(5 * left / TASK))  # a cluster may have far more cores than this machine
-    elif job.finder.releases_lock or cores == 1 or left < WORTH_PROCESSES:
-        batches = job.cut(rest, n_tasks)
-        results = from_threads(job.run, batches, cores if job.finder.releases_lock else 1)
-        yield chain(timed, zip(batches, results, strict=True))
+    # A cluster may have far more cores than this machine, so its tasks are shorter.
+    batches = job.cut(rest, max(4 * cores, int(left / TASK * (1 if scheduler is None else 5))))
+    if job.finder.releases_lock and scheduler is None:
+        yield chain(timed, zip(batches, from_threads(job.run, batches, cores), strict=True))
         return
-    else:
-        cores = min(cores, math.ceil(left / START_UP))
-    batches = job.cut(rest, n_tasks)
-    with in_processes(job.run, batches, cores, scheduler) as results:
+    n_workers = int(np.clip(left / (WORTH_A_FORK if can_fork() else WORTH_A_NEW_PROCESS), 1, cores))
+    with in_processes(job.run, batches, n_workers, scheduler) as results:
         yield chain(timed, zip(batches, results, strict=True))
 
 

@@ -5,7 +5,6 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from tqdm import tqdm
 
 from medgraph import limits
 from medgraph.discovery.base import Discovery
@@ -17,6 +16,7 @@ from medgraph.stability.result import Stability, Tally
 from medgraph.stability.sharing import Job, tallies
 from medgraph.study.building import build_study
 from medgraph.study.roles import as_list
+from medgraph.workers import ProgressBar
 
 FRACTIONS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 REPLICATES = 500
@@ -52,7 +52,7 @@ def subsampling(
 
     def finish() -> Stability:
         total, hidden = Tally(len(design)), None if progress is None else not progress
-        with tqdm(total=int(replicates.sum()), desc="Subsamples", unit="", leave=False, disable=hidden) as bar:
+        with ProgressBar(total=int(replicates.sum()), desc="Subsamples", unit="", leave=False, disable=hidden) as bar:
             for batch, tally in coming:
                 total.merge(tally)
                 bar.update(job.size(batch))
