@@ -3,6 +3,7 @@ arguments <- commandArgs(TRUE)
 task <- arguments[1]
 data <- read.csv(arguments[2], stringsAsFactors = TRUE)
 seconds <- function(work) system.time(work)[["elapsed"]]
+least <- function(work) min(replicate(3, {began <- Sys.time(); work(); as.numeric(Sys.time() - began, units = "secs")}))
 set.seed(1)
 
 regression <- function(kind, response, terms) {
@@ -28,11 +29,16 @@ if (task == "mediate") {  # columns a, m, y, any t, and the baseline; arguments:
     first, second, treat = "a", mediator = "m", outcome = "t", sims = as.integer(arguments[5]),
     boot = kinds[["y"]] == "ordinal"
   ))))
+} else if (task == "cycle") {
+  data[] <- lapply(data, factor)
+  margins <- Map(c, seq_along(data), c(seq_along(data)[-1], 1))
+  result <- list(seconds = least(function() loglin(table(data), margins, eps = 1e-6, iter = 200, print = FALSE)))
 } else {
   suppressMessages(library(bnlearn))
-  data[] <- lapply(data, factor)
+  data[] <- lapply(data, if (identical(arguments[3], "bic-g")) as.numeric else factor)
   if (task == "hc") {
-    result <- list(seconds = seconds(network <- hc(data, score = arguments[3])), arcs = arcs(network))
+    search <- function() hc(data, score = arguments[3])
+    result <- list(arcs = arcs(search()), seconds = least(search))
   } else {  # boot.strength on half the rows; argument: the replicates
     result <- list(seconds = seconds(boot.strength(
       data, R = as.integer(arguments[3]), m = nrow(data) %/% 2, algorithm = "hc", algorithm.args = list(score = "aic")

@@ -19,6 +19,7 @@ from medgraph.stability import sharing
 from medgraph.workers import in_processes
 
 DATA, ROLES = mixed_trial(300, 7, np.random.default_rng(0), missing=0.03)
+COMPLETE = mixed_trial(600, 7, np.random.default_rng(0))[0]
 DESIGN = {"fractions": [0.3, 0.5], "replicates": 100}
 
 
@@ -40,7 +41,9 @@ def test_processes_give_the_numbers_of_one_core(monkeypatch, on_one_core):
 
 def test_workers_beside_the_effects_give_the_numbers_of_one_core(monkeypatch):
     monkeypatch.setattr(sharing, "WORTH_A_NEW_PROCESS", 1e-6)
-    one, two = (mg.analyze(DATA, **ROLES, replicates=40, draws=1000, delta=None, n_jobs=n_jobs) for n_jobs in (1, 2))
+    one, two = (
+        mg.analyze(COMPLETE, **ROLES, replicates=40, draws=1000, delta=None, n_jobs=n_jobs) for n_jobs in (1, 2)
+    )
     assert one.discovery.mediators
     assert one.to_json() == two.to_json()
 
@@ -141,7 +144,7 @@ def test_forked_workers_end_with_their_parent(ending):
 
 
 def test_the_command_writes_the_same_files_on_one_core_and_two(tmp_path):
-    DATA.to_csv(tmp_path / "trial.csv", index=False)
+    COMPLETE.to_csv(tmp_path / "trial.csv", index=False)
     flags = "--treatment a --outcome y --candidates all --baseline z1 z2 --replicates 150 --draws 1000 --delta --quiet"
     for n_jobs in "12":
         command = [sys.executable, "-m", "medgraph", "run", "trial.csv", *flags.split(), "--n-jobs", n_jobs]

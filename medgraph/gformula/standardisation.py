@@ -33,6 +33,7 @@ LARGEST_SIMULATION = 8192
 TRUSTS = (0.35, 0.7, 0.9, 1.0)
 PLUG_IN_SAMPLE = 2048
 DRAWS_A_SAMPLE = (50, 125)  # the fewest and the most
+FEWEST_SAMPLES = 32  # so that their errors average out
 BLOCK = 65_536  # values evaluated at once, to stay within the processor's cache
 WORTH_THREADS = 1e6  # values
 
@@ -62,7 +63,7 @@ class Standardiser:
         size, trust, added = self._choose_sample()
         if size >= len(self.population) and not self.chain.is_simulated:
             return _by_draw(groups, self._in_full), added
-        step = int(np.clip(BLOCK // size, *DRAWS_A_SAMPLE))
+        step = min(int(np.clip(BLOCK // size, *DRAWS_A_SAMPLE)), self.n_draws // FEWEST_SAMPLES)
         return self._corrected(self._parts(groups, size, "sample", step), trust), added
 
     def plug_in(self, draws: Draws) -> Floats:
@@ -201,7 +202,7 @@ class Standardiser:
         if self.chain.is_simulated:
             # The variance falls at least as fast as the size grows, so one small pilot serves.
             added, trust = self._try_sample(SIMULATED_PILOT, TRUSTS)
-            size = int(np.clip(SIMULATED_PILOT * added / ADDED_BY_SIMULATION, SIMULATED_PILOT / 2, LARGEST_SIMULATION))
+            size = int(np.clip(SIMULATED_PILOT * added / ADDED_BY_SIMULATION, SIMULATED_PILOT, LARGEST_SIMULATION))
             return size, trust, added * SIMULATED_PILOT / size
         size = SMALLEST_SAMPLE
         while size < len(self.population):
