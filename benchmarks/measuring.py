@@ -70,7 +70,7 @@ def in_r(task, data, *arguments):
 
 
 def r_mediation(data, mediator, outcome, draws=4000, made=4000):
-    """The seconds of one `mediate` call. Where it makes fewer draws, only the part that grows with them is scaled up."""
+    """The seconds of one `mediate` call. From fewer draws, only the part that grows with them is scaled up."""
     if made == draws:
         return in_r("mediate", data, mediator, outcome, draws)["seconds"]
     few, more = (in_r("mediate", data, mediator, outcome, size)["seconds"] for size in (made // 5, made))

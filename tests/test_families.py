@@ -11,7 +11,7 @@ from trials import OUTCOME_TYPES, family_trial
 
 from medgraph.families import family_for
 from medgraph.families.base import Response, Settings
-from medgraph.families.regression import Design, derivatives_at, regression_for
+from medgraph.families.regression import Design, Regression, derivatives_at, regression_for
 from medgraph.families.scalars import polygammas
 from medgraph.gformula.options import Options
 from medgraph.gformula.program import Problem
@@ -176,3 +176,12 @@ def test_a_counts_quantiles_are_the_negative_binomials(mean, shape):
     found = family.quantile(np.full((1, 1, 2000), np.log(mean) - family.origin), np.log([[[shape]]]), shares)[0]
     np.testing.assert_allclose(found, law.ppf(shares), rtol=0.05)
     assert found.mean() == pytest.approx(mean, rel=0.003)
+
+
+def test_least_squares_influences_are_the_general_ones_up_to_scale():
+    study, model = prepared("continuous")
+    design, response = Design(model.matrix(study), study.weights), Response.of(study, "y")
+    quick, general = regression_for(model.family, design, response), Regression(model.family, design, response)
+    fit, wanted = quick.fit(np.array([0, 2, 3])), np.arange(1, 5)
+    one, other = (regression.influences(fit, wanted)[:, 0] for regression in (quick, general))
+    np.testing.assert_allclose(one / one.std(axis=1)[:, None], other / other.std(axis=1)[:, None], atol=1e-6)

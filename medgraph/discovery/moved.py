@@ -28,15 +28,33 @@ class Screen(NamedTuple):
 class TreatmentLinks:
     def __init__(self, shared: Regressions, names: Sequence[str], baseline: Sequence[str], treatment: str) -> None:
         self.shared, self.names, predictors = shared, names, shared.predictors
-        self.inflations = [
-            float(shared.inflation(name, baseline, [treatment])[predictors.place[treatment]]) for name in names
-        ]
         given, cause = predictors.rows_of(baseline, True), predictors.rows_of([treatment], False)
         self.matrix = predictors.matrix[np.concatenate([given, cause])]
         self.given, self.cause = np.arange(len(given)), np.arange(len(given), len(self.matrix))
         self.continuous = [name for name in names if shared.stack.study.variables[name].type == "continuous"]
         self.responses = predictors.matrix[[predictors.bounds[predictors.place[name], 0] for name in self.continuous]]
         self.squares = np.square(self.responses)
+        linear = dict(zip(self.continuous, self._linear_inflations().tolist(), strict=True))
+        self.inflations = [
+            linear.get(name) or float(shared.inflation(name, baseline, [treatment])[predictors.place[treatment]])
+            for name in names
+        ]
+
+    def _linear_inflations(self) -> Floats:
+        """Those of all the continuous candidates at once, from their residuals and the treatment's."""
+        stack, weights = self.shared.stack, self.shared.stack.study.weights
+        if stack.is_plain or not self.continuous:
+            return np.ones(len(self.continuous))
+
+        def residuals(values: Floats, given: Floats) -> Floats:
+            weighted = given * weights
+            return values - (values @ weighted.T) @ np.linalg.pinv(weighted @ given.T, hermitian=True) @ given
+
+        left = residuals(self.responses, self.matrix)
+        arms = residuals(self.matrix[self.cause], self.matrix[self.given])
+        return np.maximum(
+            np.mean([stack.inflation(left * arm, np.arange(len(arm)), weights) for arm in arms], axis=0), 1
+        )
 
     def evidence(self, sample: Sample, exact: bool) -> dict[str, Evidence]:
         """Unless exact, clear cases keep their score test."""

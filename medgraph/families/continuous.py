@@ -64,6 +64,9 @@ class Continuous(Family):
         values += self.origin
         return values
 
+    def simulate(self, eta: Floats, aux: Floats, like: Response, rng: np.random.Generator) -> Response:
+        return Response(self.expected(eta[0] + np.exp(aux[0]) * rng.standard_normal(eta.shape[1]), aux), like.exposure)
+
     def reported_aux(self, aux: Floats, shift: Floats) -> Floats:
         return self.unit * np.exp(aux)
 

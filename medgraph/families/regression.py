@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medgraph.arrays import Floats, Ints, matrix_power
+from medgraph.arrays import Floats, Ints
 from medgraph.families.base import Derivatives, Family, Observed, Response
 from medgraph.families.continuous import Continuous
 from medgraph.families.kernels import score_statistics, wald_statistics
@@ -91,14 +91,6 @@ class Regression:
         eta = fit.coefficients.T @ self.design.matrix[fit.active]
         return derivatives_at(self.family, self.data, eta, fit.aux, self.weights)
 
-    def draw(self, fit: Fit, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """Coefficients and aux from the normal approximation to their posterior."""
-        noise = matrix_power(fit.covariance, 0.5) @ rng.standard_normal(len(fit.covariance))
-        size = fit.coefficients.size
-        return fit.coefficients + noise[:size].reshape(fit.coefficients.shape), self.family.tidy_aux(
-            fit.aux + noise[size:]
-        )
-
     def gains(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
         """About twice the log likelihood gained by adding each range of design rows."""
         matrix, rows = self.design.matrix, self.derivatives(fit)
@@ -133,7 +125,8 @@ class Regression:
         pulls = others[:, None] * rows.score
         pulls -= (shared_information(predictors, self.weights, rows, others, False).T @ own).reshape(pulls.shape)
         inside = own[: fit.coefficients.size].reshape(len(predictors), *rows.score.shape)
-        pulls[np.isin(wanted, fit.active)] = inside[np.isin(fit.active, wanted)]
+        place, own_place = (wanted[:, None] == fit.active).nonzero()
+        pulls[place] = inside[own_place]
         return pulls
 
 
@@ -158,11 +151,6 @@ class LeastSquares(Regression):
         log_sd = 0.5 * math.log(variance)
         return Fit(active, coefficients[:, None], np.array([log_sd]), -self.n * (log_sd + 0.5), inverse * variance)
 
-    def draw(self, fit: Fit, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        stretch = np.sqrt(self.n / rng.chisquare(max(self.n - len(fit.active), 3)))
-        noise = matrix_power(fit.covariance, 0.5) @ rng.standard_normal(len(fit.covariance))
-        return fit.coefficients + stretch * noise[:, None], fit.aux + np.log(stretch)
-
     def gains(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
         variance = math.exp(2 * fit.aux[0])
         shared = self.design.products(fit.active)
@@ -175,6 +163,18 @@ class LeastSquares(Regression):
 
     def losses(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
         return self.n * np.log1p(super().losses(fit, starts, stops) / self.n)
+
+    def influences(self, fit: Fit, wanted: Ints) -> Floats:
+        """What the model leaves of each design row, times what it leaves of the response."""
+        predictors, inverse = self.design.matrix[fit.active], fit.covariance * math.exp(-2 * fit.aux[0])
+        mixing = -self.design.products(fit.active)[:, wanted].T @ inverse
+        place, own_place = (wanted[:, None] == fit.active).nonzero()
+        mixing[place] = inverse[own_place]
+        pulls = self.design.matrix[wanted]
+        pulls[place] = 0
+        pulls += mixing @ predictors
+        pulls *= self.data.y - fit.coefficients[:, 0] @ predictors
+        return pulls[:, None]
 
 
 def regression_for(family: Family, design: Design, response: Response, ridge: float = RIDGE) -> Regression:

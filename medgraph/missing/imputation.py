@@ -1,14 +1,16 @@
 """Multiple imputation by chained equations, within each arm, with each column's own family."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.linalg import blas, lapack
 
-from medgraph.arrays import Flags, Floats, Ints
+from medgraph.arrays import Flags, Floats, Ints, matrix_power
 from medgraph.families import family_for
 from medgraph.families.base import Family, Response
-from medgraph.families.regression import Design, Fit, regression_for
+from medgraph.families.regression import Design, Fit, Regression
 from medgraph.families.survival import life_table
 from medgraph.running import generator
 from medgraph.study.study import Study
@@ -68,16 +70,33 @@ def impute(
     return completed
 
 
+class _Target:
+    """One arm's incomplete column: what its regressions keep from sweep to sweep."""
+
+    def __init__(self, study: Study, name: str, rows: Ints, is_gap: Flags) -> None:
+        response, weights = Response.of(study, name).rows(rows), study.weights[rows] * ~is_gap
+        self.gaps, self.seen = is_gap.nonzero()[0], (~is_gap).nonzero()[0]  # within the arm
+        self.rows, self.like, self.response = rows[self.gaps], response.rows(self.gaps), response.rows(self.seen)
+        self.family = family_for(study.variables[name], self.response, weights[self.seen])
+        self.n, self.predictors = float(weights.sum()), np.zeros(0, np.int64)
+        self.fit: Fit | None = None
+        if self.family.name == "continuous":
+            self.root_weights, self.scaled_response = np.sqrt(weights), np.zeros(len(rows))
+            self.scaled_response[self.seen] = self.family.observed(self.response).y * self.root_weights[self.seen]
+            self.total = float(self.scaled_response @ self.scaled_response)
+
+
 class _Chain:
     def __init__(
         self, study: Study, terms: dict[str, Term], rows: Ints, targets: list[str], most: int, rng: np.random.Generator
     ) -> None:
         self.rows, self.terms, self.rng = rows, terms, rng
         self.weights = study.weights[rows]
-        self.gaps: dict[str, Flags] = {
-            name: gaps for name in targets if (gaps := is_absent(study.columns[name][rows])).any()
+        self.targets = {
+            name: _Target(study, name, rows, gaps)
+            for name in targets
+            if (gaps := is_absent(study.columns[name][rows])).any()
         }
-        self.responses = {name: Response.of(study, name).rows(rows) for name in self.gaps}
         self.slots: dict[str, slice] = {}
         blocks, size = [np.ones((1, len(rows)))], 1
         for name in study.variables:
@@ -88,18 +107,16 @@ class _Chain:
         centred = self.matrix - (self.matrix @ self.weights / self.weights.sum())[:, None]
         scaled = centred * np.sqrt(self.weights)
         scaled /= np.maximum(np.linalg.norm(scaled, axis=1), 1e-9)[:, None]
-        self.families, self.predictors = {}, {}
-        for name, gaps in self.gaps.items():
-            family = family_for(study.variables[name], self.responses[name].rows(~gaps), self.weights[~gaps])
+        for name, target in self.targets.items():
+            family = target.family
             closeness = np.abs(scaled[self.slots[name]] @ scaled.T).max(axis=0, initial=0)
             # Leaving the outcome out would pull every link to it towards zero.
             closeness[self.slots.get(study.roles.outcome or "", slice(0))] += 1
             closeness[0] = 3 * family.has_intercept
             closeness[self.slots[name]] = 0
-            room = min(most, 2 + int(self.weights[~gaps].sum() / ROWS_A_PREDICTOR / max(family.n_equations, 1)))
+            room = min(most, 2 + int(target.n / ROWS_A_PREDICTOR / max(family.n_equations, 1)))
             chosen = np.argsort(-closeness, kind="stable")[:room]
-            self.families[name], self.predictors[name] = family, np.sort(chosen[closeness[chosen] > 1e-6])
-        self.fits: dict[str, Fit] = {}
+            target.predictors = np.sort(chosen[closeness[chosen] > 1e-6])
 
     def _starting_columns(self, study: Study, name: str) -> Floats:
         values = study.values(name)[self.rows]
@@ -111,33 +128,53 @@ class _Chain:
             _, place, _, hazard = life_table(known, self.weights)
             return np.stack([known.values, np.cumsum(hazard)[place] * ~absent])
         if absent.any():
-            shares = self.weights[~absent] / self.weights[~absent].sum()
-            values[absent] = self.rng.choice(values[~absent], absent.sum(), p=shares)
+            reached = np.cumsum(self.weights * ~absent)
+            values[absent] = values[reached.searchsorted(reached[-1] * self.rng.random(absent.sum()), side="right")]
         return self.terms[name].score_first(values)
 
     def states(self) -> Iterator[dict[str, tuple[Conditional, Floats]]]:
         """Imputations without end, far enough apart to be nearly independent."""
-        worst = max((gaps.mean() for gaps in self.gaps.values()), default=0)
-        chained = len(self.gaps) > 1
+        worst = max((len(target.gaps) / len(self.rows) for target in self.targets.values()), default=0)
+        chained = len(self.targets) > 1
         spacing = 1 + chained * (int(worst > 0.1) + int(worst > 0.3))
         sweeps = BURN_IN * spacing if chained else 1
         while True:
             for _ in range(sweeps):
-                state = {name: self._update(name) for name in self.gaps}
+                state = {name: self._update(name) for name in self.targets}
             yield state
             sweeps = spacing
 
     def _update(self, name: str) -> tuple[Conditional, Floats]:
-        family, gaps, response = self.families[name], self.gaps[name], self.responses[name]
-        predictors = self.matrix[self.predictors[name]]
-        coefficients, aux = np.zeros((len(predictors), 1)), np.zeros(0)
-        if family.n_equations and (len(predictors) or family.aux_names):
-            design = Design(predictors.compress(~gaps, axis=1), self.weights[~gaps])
-            regression = regression_for(family, design, response.rows(~gaps), PRIOR_PRECISION)
-            self.fits[name] = regression.fit(np.arange(len(predictors)), self.fits.get(name), TOLERANCE)
-            coefficients, aux = regression.draw(self.fits[name], self.rng)
-        eta = coefficients.T @ predictors.compress(gaps, axis=1)
-        conditional = Conditional(family, self.rows[gaps], eta, aux, response.rows(gaps))
+        target = self.targets[name]
+        coefficients, aux = (self._draw_linear if target.family.name == "continuous" else self._draw_newton)(target)
+        eta = coefficients.T.dot(self.matrix.take(target.predictors[:, None] * len(self.rows) + target.gaps))
+        conditional = Conditional(target.family, target.rows, eta, aux, target.like)
         values = conditional.draw(self.rng)
-        self.matrix[self.slots[name], gaps] = self.terms[name].score_first(values)
+        self.matrix[self.slots[name], target.gaps] = self.terms[name].score_first(values)
         return conditional, values
+
+    def _draw_linear(self, target: _Target) -> tuple[Floats, Floats]:
+        """Coefficients and aux from their posterior."""
+        size = len(target.predictors)
+        scaled = self.matrix.take(target.predictors, axis=0)
+        scaled *= target.root_weights
+        information = scaled.dot(scaled.T)
+        information.ravel()[:: size + 1] += PRIOR_PRECISION
+        root = lapack.dpotrf(information.T, lower=True, overwrite_a=True)[0]
+        explained = blas.dtrsv(root, scaled.dot(target.scaled_response), lower=True)
+        left = max(target.total - explained.dot(explained), 1e-12 * target.n)
+        spread = math.sqrt(left / self.rng.chisquare(max(target.n - size, 3)))
+        coefficients = blas.dtrsv(root, explained + spread * self.rng.standard_normal(size), lower=True, trans=1)
+        return coefficients[:, None], np.array([math.log(spread)])
+
+    def _draw_newton(self, target: _Target) -> tuple[Floats, Floats]:
+        """The same from the posterior's normal approximation."""
+        family, size = target.family, len(target.predictors)
+        if not (family.n_equations and (size or family.aux_names)):
+            return np.zeros((size, 1)), np.zeros(0)
+        design = Design(self.matrix[target.predictors].take(target.seen, axis=1), self.weights[target.seen])
+        regression = Regression(family, design, target.response, PRIOR_PRECISION)
+        target.fit = fit = regression.fit(np.arange(size), target.fit, TOLERANCE)._replace(rows=None)
+        noise = matrix_power(fit.covariance, 0.5) @ self.rng.standard_normal(len(fit.covariance))
+        size = fit.coefficients.size
+        return fit.coefficients + noise[:size].reshape(fit.coefficients.shape), family.tidy_aux(fit.aux + noise[size:])

@@ -71,6 +71,6 @@ class Stack:
             together = np.square(group_sums(weighted, cluster, cluster.max() + 1)).sum(axis=1)
             ratio = np.where(alone > 1e-200, together / np.maximum(alone, 1e-200), 1)
         if self.copy.any():
-            by_copy = COPIES * weighted @ (self.copy[rows][:, None] == np.arange(1, COPIES + 1)).astype(float)
+            by_copy = weighted @ (COPIES * np.eye(COPIES + 1)[:, 1:]).take(self.copy[rows], axis=0)
             ratio = ratio + (1 + 1 / COPIES) * by_copy.var(axis=1, ddof=1) / independent
         return ratio
