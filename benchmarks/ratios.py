@@ -1,5 +1,6 @@
 """The tasks for which medgraph claims a ratio to a peer, and the largest inputs."""
 
+import multiprocessing
 import subprocess
 from itertools import product
 
@@ -13,6 +14,7 @@ import medgraph as mg
 HIV_FILE = HERE.parent / "data" / "hiv.csv"
 HIV_ROLES = {"treatment": "IC", "baseline": ["TIME"], "count": "count"}
 JOBS_BASELINE = ["econ_hard", "depress1", "sex", "age"]
+PATIENCE = 45  # seconds
 ROLES = {"treatment": "a", "mediator": "m", "outcome": "y"}
 
 
@@ -72,7 +74,12 @@ def _discovery(rng, settings):
         trial = data.assign(y=outcome)
         mg.discover(trial, **SCREENING_ROLES)
         ours = seconds(lambda trial=trial: mg.discover(trial, **SCREENING_ROLES), 5)
-        show(f"Discovery, 1,000 x 20, {kind} outcome", ours, "statsmodels", statsmodels_search(Input(trial, {})))
+        with multiprocessing.Pool(1) as pool:
+            try:
+                peer = "statsmodels", pool.apply_async(statsmodels_search, [Input(trial, {})]).get(PATIENCE)
+            except multiprocessing.TimeoutError:
+                peer = "statsmodels, stopped unfinished", PATIENCE
+        show(f"Discovery, 1,000 x 20, {kind} outcome", ours, *peer)
 
 
 def _effects(rng, settings):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from medgraph.stability.subsampling import assess_stability
     from medgraph.study.inspection import inspect_data
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "MedgraphError",
     "analyze",

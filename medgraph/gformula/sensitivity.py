@@ -11,10 +11,9 @@ from medgraph.arrays import Floats
 from medgraph.errors import MedgraphError, check_between, check_choice, check_seed, nearest
 from medgraph.gformula.analysis import Analysis, Key
 from medgraph.gformula.confounding import Confounded
-from medgraph.gformula.effects import COLUMNS, DETAILS, Effects
+from medgraph.gformula.effects import Effects
+from medgraph.gformula.sweep import Sweep
 from medgraph.gformula.tipping import STRONGEST, tipping_points
-from medgraph.gformula.wording import describe_setting
-from medgraph.results import Result, records
 from medgraph.running import single_blas_thread
 from medgraph.study.roles import as_list
 
@@ -23,18 +22,12 @@ LARGEST_DELTA = 10
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Sensitivity(Result):
-    effects: Effects
-    table: pd.DataFrame
-    tipping_points: pd.DataFrame
+class Sensitivity(Sweep):
+    setting = "delta"
     prior: str
     feedback: bool
     randomized: bool
     center: Mapping[str, float]
-
-    def tidy(self, details: bool = False) -> pd.DataFrame:
-        """The rows of `Effects.tidy()` at each delta."""
-        return self.table[[*COLUMNS, "delta", *DETAILS * details]].copy()
 
     def method_words(self) -> str:
         spread = "normal priors of variance delta" if self.prior == "normal" else "uniform priors of half-width delta"
@@ -66,17 +59,13 @@ class Sensitivity(Result):
                 )
         return lines
 
-    def summary(self) -> str:
-        return describe_setting(self.effects, self.table, "delta", self.method_words(), self.tipping_words())
-
     def to_dict(self) -> dict[str, Any]:
         return {
             "prior": self.prior,
             "center": dict(self.center),
             "feedback": self.feedback,
             "randomized": self.randomized,
-            "effects": records(self.tidy(details=True)),
-            "tipping_points": records(self.tipping_points),
+            **super().to_dict(),
         }
 
 

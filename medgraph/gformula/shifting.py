@@ -9,10 +9,10 @@ import pandas as pd
 from medgraph.arrays import Floats, moments
 from medgraph.errors import MedgraphError, check_between, nearest
 from medgraph.gformula.analysis import IMPUTATIONS, Analysis, Key, run_analysis
-from medgraph.gformula.effects import COLUMNS, DETAILS, Effects
-from medgraph.gformula.wording import MAIN, describe_setting, effect_name, headline_rows
+from medgraph.gformula.effects import Effects
+from medgraph.gformula.sweep import Sweep
+from medgraph.gformula.wording import MAIN, effect_name, headline_rows
 from medgraph.missing.imputation import Completed, impute
-from medgraph.results import Result, records
 from medgraph.running import generator, single_blas_thread
 from medgraph.study.roles import as_list
 from medgraph.study.study import Study
@@ -21,16 +21,10 @@ SHIFTS = (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Missingness(Result):
-    effects: Effects
-    table: pd.DataFrame
-    tipping_points: pd.DataFrame
+class Missingness(Sweep):
+    setting = "shift"
     column: str
     where: str
-
-    def tidy(self, details: bool = False) -> pd.DataFrame:
-        """The rows of `Effects.tidy()` at each shift."""
-        return self.table[[*COLUMNS, "shift", *DETAILS * details]].copy()
 
     def method_words(self) -> str:
         kind = self.effects.analyses[0].study.variables[self.column].type
@@ -50,15 +44,11 @@ class Missingness(Result):
                 lines.append(f"{effect}: a shift of {row.shift:.2f} makes its interval {change} zero.")
         return lines
 
-    def summary(self) -> str:
-        return describe_setting(self.effects, self.table, "shift", self.method_words(), self.tipping_words())
-
     def to_dict(self) -> dict[str, Any]:
         return {
             "column": self.column,
             "where": self.where,
-            "effects": records(self.tidy(details=True)),
-            "tipping_points": records(self.tipping_points),
+            **super().to_dict(),
         }
 
 

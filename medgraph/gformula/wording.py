@@ -113,26 +113,6 @@ def headline_rows(table: pd.DataFrame, analysis: Analysis, contrast: str) -> pd.
     return at_level(table, headline_measure(analysis, contrast).level)
 
 
-def across(effects: Effects, table: pd.DataFrame, setting: str) -> list[tuple[str, pd.DataFrame]]:
-    """A titled table for each contrast, with a row for each value of a sensitivity setting."""
-    blocks = []
-    for analysis in effects.analyses:
-        for contrast in analysis.study.contrasts:
-            lines = [
-                {setting: f"{value:g}", **{effect_name(row): row_text(row) for row in in_order(part, MAIN)}}
-                for value, part in headline_rows(table, analysis, contrast.label).groupby(setting)
-            ]
-            if lines:
-                words = headline_measure(analysis, contrast.label).words
-                blocks.append((title(analysis, contrast.label, words), pd.DataFrame(lines)))
-    return blocks
-
-
-def describe_setting(effects: Effects, table: pd.DataFrame, setting: str, method: str, tipping: list[str]) -> str:
-    blocks = [f"{heading}\n{table_text(grid)}" for heading, grid in across(effects, table, setting)]
-    return "\n\n".join([describe_studies(effects), *blocks, "\n".join([method, interval_words(effects), *tipping])])
-
-
 def describe_studies(effects: Effects) -> str:
     return "\n".join(dict.fromkeys(line for analysis in effects.analyses for line in analysis.study.describe()))
 
@@ -204,15 +184,22 @@ def _cautions(analysis: Analysis) -> list[str]:
     for name in roles.candidates:
         if any(is_constant(study.columns[name][study.arms() == arm]) for arm in range(len(study.treatment.levels))):
             notes.append(f"{name} is constant in one arm, so its effects rest on the model's form, not on overlap.")
+    notes += handling_notes(analysis)
+    if analysis.added_variance > 0.05:
+        notes.append(f"Simulating the mediators widens intervals by up to {analysis.added_variance / 2:.0%}.")
+    return notes
+
+
+def handling_notes(analysis: Analysis) -> list[str]:
+    """How missing values and repeated visits were treated."""
+    study, notes = analysis.study, []
     if study.incomplete:
         how = f"imputed {len(analysis.datasets)} times within arms"
         if len(analysis.datasets) == 1:
             how = "their rows still inform the other models"
         notes.append(f"Missing values are taken as missing at random, and {how}; the effects refer to everyone.")
     if study.cluster is not None:
-        notes.append(f"Intervals count participants ({roles.id}) as the independent units.")
-    if analysis.added_variance > 0.05:
-        notes.append(f"Simulating the mediators widens intervals by up to {analysis.added_variance / 2:.0%}.")
+        notes.append(f"Intervals count participants ({study.roles.id}) as the independent units.")
     return notes
 
 

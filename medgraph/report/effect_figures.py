@@ -1,8 +1,7 @@
 """Forest plots, and effects over a sensitivity setting."""
 
-import pandas as pd
-
 from medgraph.gformula.effects import Effects
+from medgraph.gformula.sweep import Sweep
 from medgraph.gformula.wording import (
     MAIN,
     at_level,
@@ -72,8 +71,9 @@ def forest_figure(effects: Effects) -> Picture:
     return figure
 
 
-def setting_figure(effects: Effects, table: pd.DataFrame, setting: str, axis_words: str) -> Picture:
+def setting_figure(sweep: Sweep, axis_words: str) -> Picture:
     """Each effect and its interval, against delta or the shift."""
+    effects, table, setting = sweep.effects, sweep.table, sweep.setting
     groups = [
         (analysis, contrast.label, rows)
         for analysis in effects.analyses

@@ -148,7 +148,7 @@ def methods(result: Analysis) -> str:
             "are the means of those under the two arms.",
             wording.interval_words(effects),
             *effects.notes,
-            *(note for note in wording.cautions(effects) if note.startswith(("Missing values", "Intervals count"))),
+            *dict.fromkeys(note for analysis in effects.analyses for note in wording.handling_notes(analysis)),
             wording.diagnostics_words(effects),
         ]
     sentences += [stage.method_words() for stage in (result.sensitivity, result.missingness) if stage is not None]

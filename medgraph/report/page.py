@@ -50,12 +50,8 @@ def report_page(result: Analysis, drawings: Mapping[str, bytes]) -> str:
         robustness=discovery.robustness_grid() if isinstance(discovery, UndirectedDiscovery) else None,
         rivals=discovery.search.rival_table() if isinstance(discovery, TabularDiscovery) else None,
         effects=_effects(result.effects) if result.effects else None,
-        sensitivity=wording.across(result.sensitivity.effects, result.sensitivity.table, "delta")
-        if result.sensitivity
-        else [],
-        shifts=wording.across(result.missingness.effects, result.missingness.table, "shift")
-        if result.missingness
-        else [],
+        sensitivity=result.sensitivity.grids() if result.sensitivity else [],
+        shifts=result.missingness.grids() if result.missingness else [],
         figures={name: _inline(name, drawing) for name, drawing in drawings.items()},
     )
 

@@ -35,13 +35,9 @@ def plot(result: Result) -> Picture:
             return forest_figure(result)
         case Sensitivity():
             spread = "prior variance" if result.prior == "normal" else "prior half-width"
-            return setting_figure(
-                result.effects, result.table, "delta", f"delta: the {spread} of the hidden confounder's links"
-            )
+            return setting_figure(result, f"delta: the {spread} of the hidden confounder's links")
         case Missingness():
-            return setting_figure(
-                result.effects, result.table, "shift", label(f"Shift in the missing values of {result.column}")
-            )
+            return setting_figure(result, label(f"Shift in the missing values of {result.column}"))
         case LoglinearSearch():
             return graph_figure(result.model.graph)
         case LoglinearFit():

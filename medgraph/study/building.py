@@ -20,7 +20,6 @@ from medgraph.study.variables import (
     ABSENT,
     UnusableColumn,
     Variable,
-    encode,
     has_plain_event,
     is_absent,
     is_constant,
@@ -61,7 +60,7 @@ def build_study(data: object, given: Mapping[str, Any], *, missing: str = "imput
     screened = set(roles.candidates) if mediators is None else by_pattern
     for name in [*roles.baseline, *roles.confounders, *roles.candidates, *filter(None, [roles.outcome])]:
         try:
-            variable, column = _encode(series[name], roles)
+            variable, column = roles.encode(series[name])
         except UnusableColumn as error:
             if name not in by_pattern:
                 raise
@@ -123,14 +122,8 @@ def checked(study: Study) -> Study:
     return replace(study.with_roles(**kept), notes=(*study.notes, f"Not adjusted for, being constant: {listed(idle)}."))
 
 
-def _encode(column: pd.Series, roles: Roles) -> Encoded:
-    name = str(column.name)
-    codes = roles.missing_codes.get(name, roles.missing_codes.get("*"))
-    return encode(column, roles.types.get(name), roles.levels.get(name), codes)
-
-
 def _treatment(frame: pd.DataFrame, roles: Roles) -> Encoded:
-    variable, column = _encode(frame[roles.treatment], roles)
+    variable, column = roles.encode(frame[roles.treatment])
     if is_constant(column):
         raise MedgraphError(
             f"The treatment '{variable.name}' is the same in every row, so there is nothing to compare."
@@ -219,8 +212,7 @@ def _add_exposures(frame: pd.DataFrame, roles: Roles, encoded: dict[str, Encoded
         source = variable.exposure
         if source is None:
             continue
-        codes = roles.missing_codes.get(source, roles.missing_codes.get("*", ()))
-        amount = numbers_of(frame[source], f"The exposure of '{name}'", codes)
+        amount = numbers_of(frame[source], f"The exposure of '{name}'", roles.missing_codes_of(source) or ())
         survival = variable.type == "survival"
         if np.any(amount < 0) or (not survival and np.any((amount == 0) & (column > 0))):
             raise MedgraphError(f"Column '{source}' is the exposure of '{name}', so it must be above zero.")

@@ -8,7 +8,7 @@ from medgraph.errors import MedgraphError
 from medgraph.reading import with_clean_names
 from medgraph.study.roles import ColumnNames, resolve_column_settings
 from medgraph.study.suitability import is_identifier
-from medgraph.study.variables import UnusableColumn, encode, is_absent, is_constant
+from medgraph.study.variables import UnusableColumn, is_absent, is_constant
 
 
 def inspect_data(data: object, **settings: Any) -> pd.DataFrame:
@@ -20,9 +20,8 @@ def inspect_data(data: object, **settings: Any) -> pd.DataFrame:
     given = resolve_column_settings(ColumnNames(frame.columns), settings)
     rows = []
     for name in frame.columns:
-        codes = given["missing_codes"].get(name, given["missing_codes"].get("*"))
         try:
-            variable, column = encode(frame[name], given["types"].get(name), given["levels"].get(name), codes)
+            variable, column = given.encode(frame[name])
         except MedgraphError as error:
             remark = f"set aside: {error.reason}" if isinstance(error, UnusableColumn) else f"refused: {error}"
             rows.append((name, "", "", int(frame[name].isna().sum()), remark))
@@ -35,7 +34,7 @@ def inspect_data(data: object, **settings: Any) -> pd.DataFrame:
         reasons = {
             "has no values": absent.all(),
             "is constant": is_constant(column),
-            "is an identifier": name not in given["types"] and is_identifier(name, column),
+            "is an identifier": name not in given.types and is_identifier(name, column),
             "is mostly missing": absent.mean() > 0.5,
         }
         remark = next((f"set aside: {reason}" for reason, holds in reasons.items() if holds), "")

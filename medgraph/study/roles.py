@@ -5,8 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+import pandas as pd
+from numpy.typing import NDArray
+
 from medgraph.errors import MedgraphError, check_choice, nearest
 from medgraph.reading.cells import clean_text, fold
+from medgraph.study.variables import Variable, encode
 
 TYPES = ("binary", "ordinal", "nominal", "count", "continuous", "survival")
 
@@ -61,8 +65,24 @@ def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 
+@dataclass(frozen=True, kw_only=True)
+class ColumnSettings:
+    """What the user says of single columns, by name. The missing codes of "*" hold for every column without its own."""
+
+    types: Mapping[str, str] = field(default_factory=dict)
+    levels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    missing_codes: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+
+    def missing_codes_of(self, name: str) -> Sequence[Any] | None:
+        return self.missing_codes.get(name, self.missing_codes.get("*"))
+
+    def encode(self, column: pd.Series) -> tuple[Variable, NDArray[Any]]:
+        name = str(column.name)
+        return encode(column, self.types.get(name), self.levels.get(name), self.missing_codes_of(name))
+
+
 @dataclass(frozen=True)
-class Roles:
+class Roles(ColumnSettings):
     """The roles, with every name checked and every pattern spelt out. docs/reference.md defines them."""
 
     treatment: str
@@ -79,9 +99,6 @@ class Roles:
     eligible: str | None = None
     time: str | None = None
     offset: str | Mapping[str, str] | None = None
-    types: Mapping[str, str] = field(default_factory=dict)
-    levels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
-    missing_codes: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
     def rank(self, name: str) -> int | None:
         """The place of a candidate's group in the declared order."""
@@ -154,7 +171,7 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any], mediators: objec
         event=given.get("event"),
         candidates=tuple(candidates),
         order=order,
-        **resolve_column_settings(names, given),
+        **vars(resolve_column_settings(names, given)),
     ), by_pattern
 
 
@@ -178,7 +195,7 @@ def _order(
     return tuple(filter(None, order))
 
 
-def resolve_column_settings(names: ColumnNames, given: Mapping[str, Any]) -> dict[str, Any]:
+def resolve_column_settings(names: ColumnNames, given: Mapping[str, Any]) -> ColumnSettings:
     """`types`, `levels` and `missing_codes`, each by column. A bare list of missing codes holds for every column."""
     settings: dict[str, Any] = {}
     for role in ("types", "levels", "missing_codes"):
@@ -196,4 +213,4 @@ def resolve_column_settings(names: ColumnNames, given: Mapping[str, Any]) -> dic
         check_choice(f"The type of '{name}'", kind, TYPES)
     if "*" in settings["types"] or "*" in settings["levels"]:
         raise MedgraphError("types and levels take column names, or patterns narrower than '*'.")
-    return settings
+    return ColumnSettings(**settings)

@@ -74,10 +74,9 @@ def build_table(data: object, variables: object, count: object, settings: Mappin
     frame, weights = counted_rows(frame, count, notes)
     encoded = []
     for name in chosen:
-        codes = resolved["missing_codes"].get(name, resolved["missing_codes"].get("*"))
-        variable, column = encode(frame[name], resolved["types"].get(name), resolved["levels"].get(name), codes)
-        if variable.type == "continuous" and name not in resolved["types"] and _is_coded(column, weights):
-            variable, column = encode(frame[name], "nominal", None, codes)
+        variable, column = resolved.encode(frame[name])
+        if variable.type == "continuous" and name not in resolved.types and _is_coded(column, weights):
+            variable, column = encode(frame[name], "nominal", None, resolved.missing_codes_of(name))
         if variable.type in ("continuous", "count"):
             raise MedgraphError(
                 f"Column '{name}' is not categorical, and a loglinear model takes categories. If it holds frequencies, "
