@@ -196,6 +196,7 @@ CASES = [
 # fmt: on
 
 
-def input_for(case, rows, seed, folder):
-    data, arguments = case.make(rows, np.random.default_rng([seed, rows]))
-    return Input(data, arguments, folder / f"{rows}.{case.kind}")
+def inputs_for(case, sizes, seed, folder):
+    """The first rows of one data set, so that nothing but the size differs."""
+    data, arguments = case.make(max(sizes), np.random.default_rng(seed))
+    return [Input(data[:rows].copy(), arguments, folder / f"{rows}.{case.kind}") for rows in sizes]

@@ -237,3 +237,15 @@ def test_fitted_tails_reach_a_products_far_quantiles(means):
     products = rng.normal(means, 1, (4_000_000, 2)).prod(axis=1)
     bounds = np.mean([interval(part, 0.9999) for part in products[:160_000].reshape(40, 4000)], axis=0)
     np.testing.assert_allclose(bounds, np.quantile(products, [0.00005, 0.99995]), atol=0.06 * np.ptp(bounds))
+
+
+@pytest.mark.parametrize("lost", [0, 0.1])
+def test_rows_taken_in_parts_give_the_effects_of_the_whole(monkeypatch, lost):
+    data = linear_trial(900)
+    data["m"] = data["m"].mask(np.arange(900) < 900 * lost)
+    roles = {"treatment": "a", "mediator": "m", "outcome": "y", "baseline": "z", "draws": 1000}
+    whole = mg.mediate(data, **roles)
+    monkeypatch.setattr(sampling, "ROWS_A_PART", 250)
+    parted = mg.mediate(data, **roles)
+    assert set(parted.diagnostics["method"]) == {"Laplace with PSIS"}
+    pd.testing.assert_frame_equal(parted.tidy(), whole.tidy(), atol=1e-6)

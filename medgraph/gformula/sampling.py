@@ -8,7 +8,7 @@ import numpy as np
 
 from medgraph.arrays import Floats, Ints
 from medgraph.errors import MedgraphError
-from medgraph.gformula.laplace import Normal, approximate, pareto_smooth, skew_offset
+from medgraph.gformula.laplace import LogDensity, Normal, approximate, pareto_smooth, skew_offset
 from medgraph.gformula.program import Problem
 from medgraph.gformula.runners import Density, Tuning, convergence, run_nuts
 from medgraph.running import core_count, in_threads
@@ -21,7 +21,6 @@ LEAST_EFFICIENCY = 0.6  # of the importance weights
 FEWEST_LAPLACE_ROWS = 300  # below this NUTS is as quick, and the posterior is often skewed
 FEWEST_THREADED_ROWS = 2_000  # with fewer, an evaluation spends much of its time in the interpreter
 ROWS_A_PART = 6_000
-FEWEST_PARTED_POINTS = 1_000  # fewer do not repay building the parts
 # The mode's curvature is the metric, so a short warm-up has only the step size to find.
 USUAL = Tuning(warmup=100, acceptance=0.85, thin=1)
 ADAPTIVE = Tuning(warmup=500, acceptance=0.85, thin=2)  # for a mixture, which its mode describes poorly
@@ -132,12 +131,18 @@ def _proposals(
     widening = 1 + 0.2 / np.sqrt(len(start))
     noises = rng.standard_normal((len(problems), use_laplace * sampling.draws // len(problems), len(start)))
     n_jobs = sampling.n_jobs if data["N"] >= FEWEST_THREADED_ROWS else 1
+    inner_jobs = n_jobs if len(problems) == 1 else 1
+    # Many rows are taken a part at a time, which the processor's cache can hold. An even number suits two cores.
+    n_parts = 2 * math.ceil(data["N"] / ROWS_A_PART / 2) if use_laplace and data["N"] > ROWS_A_PART else 1
 
     def propose(number: int) -> tuple[Normal, Floats, Floats]:
-        density = Density(problems[number].data()) if number else first
-        normal = approximate(density, guess) if number else guess
+        if n_parts > 1:
+            parts = in_threads(lambda part: Density(part.data()), problems[number].parts(n_parts), inner_jobs)
+        else:
+            parts = [Density(problems[number].data()) if number else first]
+        normal = approximate(_mean_of(parts), guess) if number else guess
         points = normal.mode + lean + widening * noises[number] @ normal.root.T
-        values = _log_densities(problems[number], density, points, n_jobs if len(problems) == 1 else 1)
+        values = np.mean(in_threads(lambda part: [part(point)[0] for point in points], parts, inner_jobs), axis=0)
         return normal, points, values + 0.5 * np.square(noises[number]).sum(axis=1)
 
     normals, points, ratios = zip(*in_threads(propose, range(len(problems)), n_jobs), strict=True)
@@ -146,18 +151,12 @@ def _proposals(
     return list(normals), list(points), [values - np.median(values) for values in ratios]
 
 
-def _log_densities(problem: Problem, density: Density, points: Floats, n_jobs: int) -> Floats:
-    """Many rows are taken a part at a time, which the processor's cache can hold."""
-    if density.data["N"] <= ROWS_A_PART or len(points) < FEWEST_PARTED_POINTS:
-        return np.array([density(point)[0] for point in points])
+def _mean_of(parts: Sequence[Density]) -> LogDensity:
+    def density(point: Floats) -> tuple[float, Floats]:
+        values, gradients = zip(*(part(point) for part in parts), strict=True)
+        return sum(values) / len(parts), np.mean(gradients, axis=0)
 
-    def values(part: Problem) -> list[float]:
-        own = Density(part.data())
-        return [own(point)[0] for point in points]
-
-    return np.mean(
-        in_threads(values, problem.parts(2 * math.ceil(density.data["N"] / ROWS_A_PART / 2)), n_jobs), axis=0
-    )
+    return density
 
 
 def _resample(weights: Floats, rng: np.random.Generator) -> Ints:

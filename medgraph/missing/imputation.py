@@ -20,6 +20,7 @@ from medgraph.study.variables import is_absent
 BURN_IN = 4
 PRIOR_PRECISION = 1 / 2.5**2  # as in the g-formula's default prior
 ROWS_A_PREDICTOR = 3
+BLOCK = 2048  # observations at once, to stay within the processor's cache
 # The mode need only be found to a fraction of the noise that is then added to it.
 TOLERANCE = 1.0
 
@@ -156,12 +157,15 @@ class _Chain:
     def _draw_linear(self, target: _Target) -> tuple[Floats, Floats]:
         """Coefficients and aux from their posterior."""
         size = len(target.predictors)
-        scaled = self.matrix.take(target.predictors, axis=0)
-        scaled *= target.root_weights
-        information = scaled.dot(scaled.T)
-        information.ravel()[:: size + 1] += PRIOR_PRECISION
+        information, products = np.zeros((size, size)), np.zeros(size)
+        information.ravel()[:: size + 1] = PRIOR_PRECISION
+        for first in range(0, len(self.rows), BLOCK):
+            scaled = self.matrix[target.predictors, first : first + BLOCK]
+            scaled *= target.root_weights[first : first + BLOCK]
+            information += scaled.dot(scaled.T)
+            products += scaled.dot(target.scaled_response[first : first + BLOCK])
         root = lapack.dpotrf(information.T, lower=True, overwrite_a=True)[0]
-        explained = blas.dtrsv(root, scaled.dot(target.scaled_response), lower=True)
+        explained = blas.dtrsv(root, products, lower=True)
         left = max(target.total - explained.dot(explained), 1e-12 * target.n)
         spread = math.sqrt(left / self.rng.chisquare(max(target.n - size, 3)))
         coefficients = blas.dtrsv(root, explained + spread * self.rng.standard_normal(size), lower=True, trans=1)

@@ -23,7 +23,7 @@ def read(path: Path) -> pd.DataFrame:
     raw = path.read_bytes()
     text = raw.decode(chardet.detect(raw, max_bytes=len(raw) + 1, prefer_superset=True)["encoding"] or "utf-8")
     del raw
-    stream = io.StringIO(text.replace("\0", ""), newline=None)
+    stream = io.TextIOWrapper(io.BytesIO(text.replace("\0", "").encode()), "utf-8")  # StringIO takes 4 bytes a letter
     del text
     lines = list(itertools.islice(stream, SAMPLE_ROWS))
     if not any(line.strip() for line in lines):
