@@ -83,7 +83,7 @@ def run(is_binary, true, seed):
 
 
 if __name__ == "__main__":
-    settings = options(__doc__, runs=40)
+    settings = options(__doc__, runs=100)
     rows = [row for is_binary in (False, True) for row in repeat(run, settings, is_binary, truth(is_binary))]
     results = pd.DataFrame(rows, columns=["outcome", "effect", "mediator", "bias", "covered"])
     table = results.groupby(["outcome", "effect", "mediator"]).agg(

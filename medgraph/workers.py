@@ -43,7 +43,7 @@ def in_processes(
     """Starts the work, and gives its outcomes in order as they come. An error within the block stops the workers."""
     name, n_workers = f"medgraph-{uuid.uuid4().hex}", min(core_count(n_jobs), len(items))
     if scheduler is not None:  # the cluster uses all its workers, whatever n_jobs is
-        with _cluster(scheduler, name, cloudpickle.dumps(work)), _by_joblib(_run, [name], items, n_jobs=2) as outcomes:
+        with _cluster(scheduler, name, work), _by_joblib(_run, [name], items, n_jobs=2) as outcomes:
             yield outcomes
     elif n_workers <= 1:
         yield map(work, items)
@@ -121,11 +121,13 @@ def _unpack_and_run(name: str, parcel: Ints, item: Any) -> Any:
 
 
 @contextmanager
-def _cluster(scheduler: str, name: str, parcel: bytes) -> Iterator[None]:
+def _cluster(scheduler: str, name: str, work: Callable[[Any], Any]) -> Iterator[None]:
     try:
         from distributed import Client, WorkerPlugin
     except ImportError:
         raise MedgraphError('scheduler needs Dask. Install it with: pip install "dask[distributed]"') from None
+
+    parcel = cloudpickle.dumps(work)
 
     class Delivery(WorkerPlugin):
         """Unlike scattered data, a plugin also reaches a worker that joins late or restarts."""
@@ -152,11 +154,13 @@ def _cluster(scheduler: str, name: str, parcel: bytes) -> Iterator[None]:
         except TimeoutError:
             raise MedgraphError(f"The Dask cluster has no worker. Start one with: dask worker {scheduler}") from None
         _check_versions(client)
+        _received[name] = work  # joblib works in this process if the cluster has only one core
         try:
             client.register_plugin(Delivery(), name)
             with joblib.parallel_config(backend="dask", client=client):
                 yield
         finally:
+            _received.pop(name, None)
             client.unregister_worker_plugin(name)
 
 

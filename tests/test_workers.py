@@ -152,3 +152,9 @@ def test_the_command_writes_the_same_files_on_one_core_and_two(tmp_path):
     one, two = ({file.name: file.read_bytes() for file in (tmp_path / n_jobs).iterdir()} for n_jobs in "12")
     assert {"stability.png", "stability.csv", "report.html"} < set(one)
     assert [name for name in one if one[name] != two[name]] == []
+
+
+def test_a_cluster_of_one_core_gives_the_numbers_of_one_core(on_one_core):
+    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as single:
+        found = mg.assess_stability(DATA, **ROLES, **DESIGN, scheduler=single.scheduler_address).tidy()
+    pd.testing.assert_frame_equal(found, on_one_core)

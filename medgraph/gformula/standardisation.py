@@ -31,7 +31,7 @@ SMALLEST_SAMPLE = 32
 SIMULATED_PILOT = 256
 LARGEST_SIMULATION = 8192
 TRUSTS = (0.35, 0.7, 0.9, 1.0)
-PLUG_IN_SAMPLE = 2048
+PLUG_IN_SAMPLE = 4096
 DRAWS_A_SAMPLE = (50, 125)  # the fewest and the most
 FEWEST_SAMPLES = 32  # so that their errors average out
 BLOCK = 65_536  # values evaluated at once, to stay within the processor's cache
@@ -68,7 +68,8 @@ class Standardiser:
 
     def plug_in(self, draws: Draws) -> Floats:
         """Worlds x measures x draws on one fixed sample, so that differences between calls are smooth."""
-        rows = self.population.line(0).systematic_sample(PLUG_IN_SAMPLE, 0.5)
+        size = LARGEST_SIMULATION if self.chain.is_simulated else PLUG_IN_SAMPLE
+        rows = self.population.line(0).systematic_sample(size, 0.5)
         rows, times = (rows, np.ones(len(rows))) if self.chain.is_simulated else np.unique(rows, return_counts=True)
         shares = spread_points(self.chain.n_dimensions, len(rows), generator(self.seed))
         return self.chain.means(draws, self.population.rows.take(rows), self.resolution, shares, times / times.sum())

@@ -155,7 +155,9 @@ class _Evaluation:
                 )
                 for earlier in range(place)
             ]
-            share = self.shares[place + stream * len(self.terms)]
+            # No world meets a mediator in both of the first two streams, so they share its points, and err alike.
+            is_shared = stream == 1 and place >= self.chain.n_confounders
+            share = self.shares[place + (0 if is_shared else stream) * len(self.terms)]
             drawn = self.chain.models[place].family.quantile(self.eta(place, own, parents), self.aux(place), share)
             self._drawn[key] = self.encoded(place, drawn)
         return self._drawn[key]

@@ -25,7 +25,6 @@ STYLE: Any = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.titlelocation": "left",
-    "axes.titley": 1.0,  # nothing of ours is above an axis, so matplotlib need not measure to find the title's place
     "axes.titlesize": 10,
     "axes.titleweight": "bold",
     "legend.frameon": False,

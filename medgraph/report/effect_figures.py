@@ -66,7 +66,7 @@ def forest_figure(effects: Effects) -> Picture:
             va="bottom",
             annotation_clip=False,
         ).set_in_layout(False)
-        axes.set_title(" \n" * label(heading, 85, 2).count("\n") + " ")  # holds the heading's room
+        axes.set_title(" \n" * label(heading, 85, 2).count("\n") + " ", y=1)  # holds the heading's room
     column[-1].set_xlabel("Difference, with its credible interval")
     return figure
 

@@ -81,7 +81,8 @@ def stability_figure(stability: Stability) -> Picture:
             for curve, (colour, marker) in zip(lines.values(), SERIES, strict=False)
         ]
         axes.legend(handles, names, loc="upper left", bbox_to_anchor=(1.01, 1), borderaxespad=0, fontsize=8.5)
-        axes.set(xlim=(0, 1), ylim=(0, 1), yticks=[0, 0.5, 1], title=heading)
+        axes.set(xlim=(0, 1), ylim=(0, 1), yticks=[0, 0.5, 1])
+        axes.set_title(heading, y=1)  # a given place saves matplotlib measuring for one
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     column[-1].set_xlabel("Fraction of the data in each subsample")
     return figure
