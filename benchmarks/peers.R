@@ -27,7 +27,7 @@ if (task == "mediate") {  # columns a, m, y, any t, and the baseline; arguments:
   second <- regression(kinds[["y"]], "y", c("m", baseline))
   result <- list(seconds = seconds(suppressMessages(mediate(
     first, second, treat = "a", mediator = "m", outcome = "t", sims = as.integer(arguments[5]),
-    boot = kinds[["y"]] == "ordinal"
+    boot = "ordinal" %in% kinds  # its other method refuses an ordinal outcome, and fails on an ordinal mediator
   ))))
 } else if (task == "cycle") {
   data[] <- lapply(data, factor)
