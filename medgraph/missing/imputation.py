@@ -20,7 +20,7 @@ from medgraph.study.variables import is_absent
 BURN_IN = 4
 PRIOR_PRECISION = 1 / 2.5**2  # as in the g-formula's default prior
 ROWS_A_PREDICTOR = 3
-BLOCK = 2048  # observations at once, to stay within the processor's cache
+TRACKED_A_PREDICTOR = 4  # with more columns than this, keeping all their products costs more than it saves
 # The mode need only be found to a fraction of the noise that is then added to it.
 TOLERANCE = 1.0
 
@@ -82,9 +82,9 @@ class _Target:
         self.n, self.predictors = float(weights.sum()), np.zeros(0, np.int64)
         self.fit: Fit | None = None
         if self.family.name == "continuous":
-            self.root_weights, self.scaled_response = np.sqrt(weights), np.zeros(len(rows))
-            self.scaled_response[self.seen] = self.family.observed(self.response).y * self.root_weights[self.seen]
-            self.total = float(self.scaled_response @ self.scaled_response)
+            values, self.weighted_y = self.family.observed(self.response).y, np.zeros(len(rows))
+            self.weighted_y[self.seen] = values * weights[self.seen]
+            self.total = float(self.weighted_y[self.seen] @ values)
 
 
 class _Chain:
@@ -105,6 +105,8 @@ class _Chain:
                 blocks.append(self._starting_columns(study, name))
                 self.slots[name] = slice(size, size := size + len(blocks[-1]))
         self.matrix = np.vstack(blocks)
+        # Kept up to date as gaps are filled, so that a linear draw need not multiply out every row again.
+        self.products = (self.matrix * self.weights) @ self.matrix.T if size <= TRACKED_A_PREDICTOR * most else None
         centred = self.matrix - (self.matrix @ self.weights / self.weights.sum())[:, None]
         scaled = centred * np.sqrt(self.weights)
         scaled /= np.maximum(np.linalg.norm(scaled, axis=1), 1e-9)[:, None]
@@ -147,23 +149,39 @@ class _Chain:
 
     def _update(self, name: str) -> tuple[Conditional, Floats]:
         target = self.targets[name]
-        coefficients, aux = (self._draw_linear if target.family.name == "continuous" else self._draw_newton)(target)
-        eta = coefficients.T.dot(self.matrix.take(target.predictors[:, None] * len(self.rows) + target.gaps))
-        conditional = Conditional(target.family, target.rows, eta, aux, target.like)
+        predictors = self.matrix.take(target.predictors[:, None] * len(self.rows) + target.gaps)
+        if target.family.name == "continuous":
+            coefficients, aux = self._draw_linear(target, *self._products_where_seen(target, predictors))
+        else:
+            coefficients, aux = self._draw_newton(target)
+        conditional = Conditional(target.family, target.rows, coefficients.T.dot(predictors), aux, target.like)
         values = conditional.draw(self.rng)
-        self.matrix[self.slots[name], target.gaps] = self.terms[name].score_first(values)
+        self._fill(self.slots[name], target.gaps, self.terms[name].score_first(values))
         return conditional, values
 
-    def _draw_linear(self, target: _Target) -> tuple[Floats, Floats]:
+    def _fill(self, slot: slice, gaps: Ints, columns: Floats) -> None:
+        if self.products is not None:
+            block, weights = self.matrix.take(gaps, axis=1), self.weights[gaps]
+            before = (block[slot] * weights).dot(block.T)
+            block[slot] = columns
+            self.products[slot] += (columns * weights).dot(block.T) - before
+            self.products[:, slot] = self.products[slot].T
+        self.matrix[slot, gaps] = columns
+
+    def _products_where_seen(self, target: _Target, at_gaps: Floats) -> tuple[Floats, Floats]:
+        """Of the predictors with each other, and with the response."""
+        chosen = target.predictors
+        if self.products is None:
+            predictors = self.matrix[chosen]
+            whole, with_response = (predictors * self.weights).dot(predictors.T), predictors.dot(target.weighted_y)
+        else:
+            whole, with_response = self.products[chosen].take(chosen, 1), self.matrix.dot(target.weighted_y)[chosen]
+        return whole - (at_gaps * self.weights[target.gaps]).dot(at_gaps.T), with_response
+
+    def _draw_linear(self, target: _Target, information: Floats, products: Floats) -> tuple[Floats, Floats]:
         """Coefficients and aux from their posterior."""
         size = len(target.predictors)
-        information, products = np.zeros((size, size)), np.zeros(size)
-        information.ravel()[:: size + 1] = PRIOR_PRECISION
-        for first in range(0, len(self.rows), BLOCK):
-            scaled = self.matrix[target.predictors, first : first + BLOCK]
-            scaled *= target.root_weights[first : first + BLOCK]
-            information += scaled.dot(scaled.T)
-            products += scaled.dot(target.scaled_response[first : first + BLOCK])
+        information.ravel()[:: size + 1] += PRIOR_PRECISION
         root = lapack.dpotrf(information.T, lower=True, overwrite_a=True)[0]
         explained = blas.dtrsv(root, products, lower=True)
         left = max(target.total - explained.dot(explained), 1e-12 * target.n)
