@@ -12,8 +12,8 @@ Ints = NDArray[Any]
 Flags = NDArray[np.bool_]
 
 
-def group_rows(columns: Iterable[NDArray[Any]], n_rows: int) -> tuple[Ints, Ints]:
-    """One row of each distinct kind, in lexical order, and the kind of every row."""
+def row_keys(columns: Iterable[NDArray[Any]], n_rows: int) -> Ints:
+    """Numbers from zero up that are equal where the rows are, and rise in their lexical order."""
     key = np.zeros(n_rows, np.int64)
     span = 1
     for column in columns:
@@ -26,9 +26,15 @@ def group_rows(columns: Iterable[NDArray[Any]], n_rows: int) -> tuple[Ints, Ints
             span = len(distinct)
             if span == n_rows:  # later columns cannot change the order
                 break
-        key = key * size + column - low
+        key *= size
+        key += column - np.int64(low) if low else column
         span *= size
-    distinct, kind = np.unique(key, return_inverse=True)
+    return key
+
+
+def group_rows(columns: Iterable[NDArray[Any]], n_rows: int) -> tuple[Ints, Ints]:
+    """One row of each distinct kind, in lexical order, and the kind of every row."""
+    distinct, kind = np.unique(row_keys(columns, n_rows), return_inverse=True)
     example = np.empty(len(distinct), np.int64)
     example[kind] = np.arange(n_rows)
     return example, kind

@@ -1,4 +1,4 @@
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ from hiv import MODELS
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.special import rel_entr
 
 import medgraph as mg
 
@@ -92,6 +93,24 @@ def test_the_monte_carlo_p_value_of_a_sparse_table_is_the_exact_one():
     assert fit.p_method.startswith("Monte Carlo")
     assert fit.p_value == pytest.approx(stats.fisher_exact([[4, 1], [1, 4]]).pvalue, abs=0.03)
     assert fit.p_chi_squared < 0.06
+
+
+def test_the_monte_carlo_p_value_within_strata_is_that_of_every_table_listed(monkeypatch):
+    monkeypatch.setattr("medgraph.loglinear.monte_carlo.MOST_REPLICATES", 19_999)
+    strata = np.array([[[3, 1], [1, 2]], [[1, 2], [3, 0]], [[2, 0], [1, 3]]])
+
+    def tables_like(table):
+        """Each with the same margins: its probability, and its share of G²."""
+        n, top, left = table.sum(), table[0].sum(), table[:, 0].sum()
+        for corner in range(max(0, top + left - n), min(top, left) + 1):
+            cells = [[corner, top - corner], [left - corner, n - top - left + corner]]
+            g2 = 2 * rel_entr(cells, stats.contingency.expected_freq(cells)).sum()
+            yield stats.hypergeom.pmf(corner, n, top, left), g2
+
+    fit = mg.fit_loglinear(counts_frame(strata), [["v0", "v1"], ["v0", "v2"]], count="count")
+    every = np.array(list(product(*map(tables_like, strata))))
+    exact = every[..., 0].prod(axis=1) @ (every[..., 1].sum(axis=1) > fit.g2 - 1e-7)
+    assert fit.p_value == pytest.approx(exact, abs=3 * np.sqrt(exact * (1 - exact) / 19_999))
 
 
 @pytest.mark.parametrize("generators", [[["v0", "v1"], ["v1", "v2"], ["v1", "v3"]], [*TWO_WAY, ["v3"]]])

@@ -21,11 +21,12 @@ from medgraph.workers import in_processes
 DATA, ROLES = mixed_trial(300, 7, np.random.default_rng(0), missing=0.03)
 COMPLETE = mixed_trial(600, 7, np.random.default_rng(0))[0]
 DESIGN = {"fractions": [0.3, 0.5], "replicates": 100}
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
 
 
 @pytest.fixture(scope="module")
 def cluster():
-    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as started:
+    with LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as started:
         yield started
 
 
@@ -113,7 +114,7 @@ def test_a_cluster_that_loses_workers_gives_the_numbers_of_one_core(cluster, mon
 def test_a_cluster_with_no_worker_is_refused(monkeypatch):
     monkeypatch.setattr("medgraph.workers.CONNECT_SECONDS", 1)
     with (
-        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as empty,
+        LocalCluster(n_workers=0, **LOOPBACK) as empty,
         pytest.raises(mg.MedgraphError, match="has no worker"),
     ):
         mg.assess_stability(DATA, **ROLES, **DESIGN, scheduler=empty.scheduler_address)
@@ -155,6 +156,6 @@ def test_the_command_writes_the_same_files_on_one_core_and_two(tmp_path):
 
 
 def test_a_cluster_of_one_core_gives_the_numbers_of_one_core(on_one_core):
-    with LocalCluster(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as single:
+    with LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as single:
         found = mg.assess_stability(DATA, **ROLES, **DESIGN, scheduler=single.scheduler_address).tidy()
     pd.testing.assert_frame_equal(found, on_one_core)

@@ -1,7 +1,7 @@
 """Margins of a table that is never built whole, and their sums of n log n, which are all that a likelihood needs."""
 
 import math
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 from scipy.special import xlogy
@@ -48,7 +48,6 @@ class Margins:
         return self._entropies[mask]
 
 
-@lru_cache(maxsize=256)
 def cells_in_margin(shape: tuple[int, ...], axes: tuple[int, ...]) -> Ints:
     """For each cell of a table, read flat, its cell in the margin of these axes."""
     kept = [size if axis in axes else 1 for axis, size in enumerate(shape)]

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 from scipy.special import xlogy
 
-from medgraph.arrays import Floats, group_rows
+from medgraph.arrays import Floats, row_keys
 from medgraph.graphs.masks import components, members, neighbours_of
 from medgraph.loglinear.scoring import proportional_fit
 from medgraph.loglinear.solution import Solution
@@ -39,6 +39,8 @@ def _share_beyond(statistics: Floats, observed: float) -> float:
 
 def _shuffled(solution: Solution, rng: np.random.Generator) -> Iterator[float]:
     """The exact conditional test. Shuffling one side of a separator within its strata keeps every fitted margin."""
+    from medgraph.loglinear.kernels import shuffle_within
+
     table = solution.margins.table
     codes = np.repeat(table.codes, table.counts.astype(np.int64), axis=1)
     n, neighbours = codes.shape[1], neighbours_of(solution.generators + solution.ties)
@@ -51,12 +53,12 @@ def _shuffled(solution: Solution, rng: np.random.Generator) -> Iterator[float]:
     ]
     while True:
         for separator, side in moves:
-            stratum = group_rows((codes[place] for place in members(separator)), n)[1]
-            codes[np.ix_(side, np.argsort(stratum, kind="stable"))] = codes[
-                np.ix_(side, np.argsort(stratum + rng.random(n)))
-            ]
-        counts = np.bincount(group_rows(codes, n)[1])
-        yield 2 * (float(xlogy(counts, counts).sum()) - solution.log_lik)
+            stratum = row_keys((codes[place] for place in members(separator)), n)
+            if stratum.max() >= n:
+                stratum = np.unique(stratum, return_inverse=True)[1]
+            shuffle_within(codes, side, stratum, rng.random(n))
+        counts = np.unique(row_keys(codes, n), return_counts=True)[1]
+        yield 2 * (float(counts @ np.log(counts)) - solution.log_lik)
 
 
 def _bootstrapped(solution: Solution, rng: np.random.Generator) -> Iterator[tuple[float, float]]:

@@ -1,11 +1,12 @@
 """The maximised likelihood and nominal size of any hierarchical model, piece by piece."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from scipy.special import xlogy
 
-from medgraph.arrays import Flags, Floats
+from medgraph.arrays import Flags, Floats, Ints
 from medgraph.graphs.masks import Generators, members, subsets, union
 from medgraph.graphs.primes import prime_pieces
 from medgraph.loglinear.margins import Margins, cells_in_margin
@@ -18,10 +19,23 @@ def proportional_fit(
     from medgraph.loglinear import kernels
 
     places = members(union(piece))
-    cell_of = np.array([cells_in_margin(observed.shape, tuple(map(places.index, members(term)))) for term in piece])
-    fitted = np.ones(observed.size) if support is None else support.astype(float).ravel()
-    kernels.proportional_fit(fitted, observed.ravel(), cell_of, int(cell_of[:, -1].max()) + 1, tolerance, most_cycles)
-    return fitted.reshape(observed.shape)
+    cell_of = np.array([_scattered_in(observed.shape, tuple(map(places.index, members(term)))) for term in piece])
+    order, fitted = _scattered(observed.size), np.empty(observed.shape)
+    cells = np.ones(observed.size) if support is None else support.take(order).astype(float)
+    kernels.proportional_fit(cells, observed.take(order), cell_of, int(cell_of.max()) + 1, tolerance, most_cycles)
+    fitted.put(order, cells)
+    return fitted
+
+
+@lru_cache(maxsize=32)
+def _scattered(size: int) -> Ints:
+    """An order of the cells in which neighbours seldom add to the same sum, which would make each wait for the last."""
+    return np.random.default_rng(0).permutation(size)
+
+
+@lru_cache(maxsize=256)
+def _scattered_in(shape: tuple[int, ...], axes: tuple[int, ...]) -> Ints:
+    return cells_in_margin(shape, axes)[_scattered(math.prod(shape))]
 
 
 def terms_of(generators: Generators) -> list[int]:
@@ -39,6 +53,7 @@ class Scorer:
         self.margins = margins
         self.n = float(margins.counts.sum())
         self._pieces: dict[Generators, tuple[float, int]] = {}
+        self._sizes: dict[int, int] = {}
 
     def __call__(self, generators: Generators) -> tuple[float, int]:
         """The sum of n log(fitted count), and the number of parameters with the intercept."""
@@ -54,7 +69,10 @@ class Scorer:
     def size(self, piece: Generators) -> int:
         if len(piece) == 1:
             return self.margins.cells(piece[0])
-        return sum(math.prod(size - 1 for size in self.margins.shape_of(term)) for term in terms_of(piece))
+        terms = {term for generator in piece for term in subsets(generator)}
+        for term in terms - self._sizes.keys():
+            self._sizes[term] = math.prod(size - 1 for size in self.margins.shape_of(term))
+        return sum(map(self._sizes.__getitem__, terms))
 
     def _log_lik(self, piece: Generators) -> float:
         if len(piece) == 1:
