@@ -193,7 +193,7 @@ class Hierarchical(Termwise):
         )
 
     def additions(self, model: Generators) -> Iterator[Move]:
-        terms, size = set(terms_of(model)), len(self.table.variables)
+        terms, size = terms_of(model), len(self.table.variables)
         for term in sorted(
             {term | 1 << place for term in terms for place in range(size)} - terms - self.forbidden, key=members
         ):

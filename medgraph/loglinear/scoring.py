@@ -38,12 +38,9 @@ def _scattered_in(shape: tuple[int, ...], axes: tuple[int, ...]) -> Ints:
     return cells_in_margin(shape, axes)[_scattered(math.prod(shape))]
 
 
-def terms_of(generators: Generators) -> list[int]:
-    """Every term, the intercept first."""
-    return sorted(
-        {term for generator in generators for term in subsets(generator)},
-        key=lambda term: (term.bit_count(), members(term)),
-    )
+def terms_of(generators: Generators) -> set[int]:
+    """Every term, the intercept too."""
+    return {term for generator in generators for term in subsets(generator)}
 
 
 class Scorer:
@@ -69,7 +66,7 @@ class Scorer:
     def size(self, piece: Generators) -> int:
         if len(piece) == 1:
             return self.margins.cells(piece[0])
-        terms = {term for generator in piece for term in subsets(generator)}
+        terms = terms_of(piece)
         for term in terms - self._sizes.keys():
             self._sizes[term] = math.prod(size - 1 for size in self.margins.shape_of(term))
         return sum(map(self._sizes.__getitem__, terms))

@@ -23,7 +23,7 @@ def design_matrix(shape: tuple[int, ...], piece: Generators) -> tuple[Floats, li
     places = members(union(piece))
     columns = [
         (term, tuple(level + 1 for level in levels))
-        for term in terms_of(piece)
+        for term in sorted(terms_of(piece), key=lambda term: (term.bit_count(), members(term)))
         for levels in np.ndindex(*(shape[places.index(place)] - 1 for place in members(term)))
     ]
     limits.check(

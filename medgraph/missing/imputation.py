@@ -106,7 +106,9 @@ class _Chain:
                 self.slots[name] = slice(size, size := size + len(blocks[-1]))
         self.matrix = np.vstack(blocks)
         # Kept up to date as gaps are filled, so that a linear draw need not multiply out every row again.
-        self.products = (self.matrix * self.weights) @ self.matrix.T if size <= TRACKED_A_PREDICTOR * most else None
+        any_linear = any(target.family.name == "continuous" for target in self.targets.values())
+        is_tracked = any_linear and size <= TRACKED_A_PREDICTOR * most
+        self.products = (self.matrix * self.weights) @ self.matrix.T if is_tracked else None
         centred = self.matrix - (self.matrix @ self.weights / self.weights.sum())[:, None]
         scaled = centred * np.sqrt(self.weights)
         scaled /= np.maximum(np.linalg.norm(scaled, axis=1), 1e-9)[:, None]
