@@ -7,7 +7,7 @@ from pathlib import Path
 
 import cloudpickle
 
-from medgraph.workers import ProgressBar, in_processes
+from medgraph.core.processes import ProgressBar, in_processes
 
 OUTPUT = Path(__file__).parent / "output"
 

@@ -3,17 +3,17 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from medgraph.errors import MedgraphError
+from medgraph.core.errors import MedgraphError
 
 if TYPE_CHECKING:
-    from medgraph.discovery.discovering import discover
-    from medgraph.discovery.searching import search_loglinear
+    from medgraph.discovery.method_choice import discover
     from medgraph.gformula.mediation import mediate
-    from medgraph.gformula.sensitivity import assess_sensitivity
-    from medgraph.gformula.shifting import assess_missingness
     from medgraph.loglinear.fit import fit_loglinear
+    from medgraph.loglinear.search.selection import search_loglinear
     from medgraph.pipeline import analyze
     from medgraph.reading import read_data
+    from medgraph.sensitivity.delta_sweep import assess_sensitivity
+    from medgraph.sensitivity.shift_sweep import assess_missingness
     from medgraph.stability.subsampling import assess_stability
     from medgraph.study.inspection import inspect_data
 
@@ -35,15 +35,15 @@ __all__ = [
 # Each function loads on first use, so that `medgraph --help` waits for no numerical library.
 _HOMES = {
     "analyze": "pipeline",
-    "assess_missingness": "gformula.shifting",
-    "assess_sensitivity": "gformula.sensitivity",
+    "assess_missingness": "sensitivity.shift_sweep",
+    "assess_sensitivity": "sensitivity.delta_sweep",
     "assess_stability": "stability.subsampling",
-    "discover": "discovery.discovering",
+    "discover": "discovery.method_choice",
     "fit_loglinear": "loglinear.fit",
     "inspect_data": "study.inspection",
     "mediate": "gformula.mediation",
     "read_data": "reading",
-    "search_loglinear": "discovery.searching",
+    "search_loglinear": "loglinear.search.selection",
 }
 
 

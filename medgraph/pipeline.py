@@ -10,19 +10,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from medgraph import __version__, limits
-from medgraph.discovery.base import Discovery
-from medgraph.discovery.discovering import DiscoveryOptions
-from medgraph.errors import MedgraphError, check_between, check_whole
+from medgraph import __version__
+from medgraph.core import limits
+from medgraph.core.errors import MedgraphError, check_between, check_whole
+from medgraph.core.options import EffectOptions
+from medgraph.core.seeds import generator
+from medgraph.core.threads import single_blas_thread
+from medgraph.discovery.method import Discovery
+from medgraph.discovery.method_choice import DiscoveryOptions
 from medgraph.gformula.effects import COLUMNS, Effects, keyed_table
 from medgraph.gformula.mediation import estimate
-from medgraph.gformula.options import Options
-from medgraph.gformula.sensitivity import DELTAS, Sensitivity, assess_sensitivity, checked_deltas
-from medgraph.gformula.shifting import Missingness, assess_missingness, checked_shifts
 from medgraph.gformula.specification import survival_horizon
 from medgraph.results import Result, listed
-from medgraph.running import generator, single_blas_thread
-from medgraph.stability.result import Stability
+from medgraph.sensitivity.delta_sweep import DELTAS, Sensitivity, assess_sensitivity, checked_deltas
+from medgraph.sensitivity.shift_sweep import Missingness, assess_missingness, checked_shifts
+from medgraph.stability.frequencies import Stability
 from medgraph.stability.subsampling import REPLICATES, checked_design, subsampling
 from medgraph.study.building import build_study, checked
 from medgraph.study.roles import as_list
@@ -109,7 +111,9 @@ def analyze(
 
     >>> analyze(data, treatment="IC", baseline=["TIME"], count="count").save("hiv-results")
     """
-    options = Options(**{field.name: arguments.pop(field.name) for field in fields(Options) if field.name in arguments})
+    options = EffectOptions(
+        **{field.name: arguments.pop(field.name) for field in fields(EffectOptions) if field.name in arguments}
+    )
     finding = DiscoveryOptions.take(arguments)
     design = _stability_design(fractions, replicates)
     deltas, shifts = (
@@ -156,7 +160,7 @@ def _stability_design(fractions: Any, replicates: int) -> dict[float, int]:
     return {share: size if share == 0.5 or fractions is not None else -(-size // 5) for share, size in design.items()}
 
 
-def _effects(discovery: Discovery, study: Study, options: Options, is_split: bool) -> Effects | None:
+def _effects(discovery: Discovery, study: Study, options: EffectOptions, is_split: bool) -> Effects | None:
     """With no mediator, a named outcome still gets its total effect."""
     if not discovery.outcomes:
         return None
@@ -187,7 +191,7 @@ def _split(study: Study, share: float, seed: int) -> tuple[Study, Study]:
     """Two parts with no participant in both, each with its share of every arm. Nothing is imputed before this."""
     check_between("split", share, 0, 1)
     rng, arms = generator(seed, "split"), study.arms()
-    sizes = study.weights.astype(np.int64)
+    sizes = study.counts.astype(np.int64)
     if study.cluster is not None:
         sizes, arms = np.ones(study.n_participants, np.int64), arms[np.unique(study.cluster, return_index=True)[1]]
     taken = np.zeros(len(sizes))
@@ -196,13 +200,13 @@ def _split(study: Study, share: float, seed: int) -> tuple[Study, Study]:
             sizes[arms == arm], round(share * sizes[arms == arm].sum())
         )
     if study.cluster is not None:
-        taken = taken[study.cluster] * study.weights
+        taken = taken[study.cluster] * study.counts
     parts = []
-    for weights in (taken, study.weights - taken):
+    for counts in (taken, study.counts - taken):
         try:
-            if not weights.any():
+            if not counts.any():
                 raise MedgraphError("It is empty.")
-            parts.append(checked(study.part(weights)))
+            parts.append(checked(study.part(counts)))
         except MedgraphError as error:
             raise MedgraphError(f"split={share:g} leaves a part that cannot be analysed. {error}") from None
     return parts[0], parts[1]

@@ -9,14 +9,14 @@ from statsmodels.duration.survfunc import SurvfuncRight
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from trials import OUTCOME_TYPES, family_trial
 
+from medgraph.core.options import EffectOptions
 from medgraph.families import family_for
-from medgraph.families.base import Response, Settings
-from medgraph.families.regression import Design, Regression, derivatives_at, regression_for
+from medgraph.families.family import Response, Settings
 from medgraph.families.scalars import polygammas
-from medgraph.gformula.options import Options
-from medgraph.gformula.program import Problem
-from medgraph.gformula.runners import Density
 from medgraph.gformula.specification import specify_models
+from medgraph.posterior.stan_program import Problem
+from medgraph.posterior.stan_runners import Density
+from medgraph.regression.fitting import Design, Regression, derivatives_at, regression_for
 from medgraph.study.building import build_study
 from medgraph.study.variables import Variable
 
@@ -30,20 +30,20 @@ def prepared(kind, link="logit", n=250):
     data = data.assign(w=rng.integers(1, 4, n), e=rng.uniform(0.5, 2, n))
     mediator, horizon = roles.pop("mediator"), roles.pop("horizon", None)
     study = build_study(data, roles | {"count": "w", "offset": "e" if kind == "count" else None}, mediators=mediator)
-    return study, specify_models(study, Options(link=link, horizon=horizon))[-1]
+    return study, specify_models(study, EffectOptions(link=link, horizon=horizon))[-1]
 
 
 def statsmodels_fit(family, link, response, matrix):
     y = response.values
-    if family.name == "continuous":
+    if family.name == "normal":
         return sm.OLS((y - family.origin) / family.unit, matrix).fit()
-    if family.name == "binary":
+    if family.name == "bernoulli":
         return (sm.Logit if link == "logit" else sm.Probit)(y, matrix).fit(disp=0)
-    if family.name == "ordinal":
+    if family.name == "cumulative":
         return OrderedModel(y, matrix, distr=link).fit(method="newton", disp=0)
-    if family.name == "nominal":
+    if family.name == "multinomial":
         return sm.MNLogit(y, matrix).fit(disp=0)
-    if family.name == "count":
+    if family.name == "negative_binomial":
         return sm.NegativeBinomial(y, matrix, offset=family.origin + np.log(response.exposure)).fit(
             method="bfgs", gtol=1e-9, maxiter=500, disp=0
         )

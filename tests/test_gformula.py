@@ -10,9 +10,9 @@ from scipy.special import expit
 from trials import family_trial, family_truth
 
 import medgraph as mg
-from medgraph.gformula import sampling
 from medgraph.gformula.intervals import interval
-from medgraph.gformula.laplace import pareto_smooth
+from medgraph.posterior import sampling
+from medgraph.posterior.laplace import pareto_smooth
 
 REFERENCES = json.loads((SHARED / "reference" / "effects.json").read_text()) if SHARED.exists() else []
 BASIC = ["continuous", "binary", "ordinal"]

@@ -96,7 +96,7 @@ def test_five_responses_a_person():
     ).assign(person=person)
     robust = smf.ols("y ~ a + z", data).fit(cov_type="cluster", cov_kwds={"groups": person})
     assert row(mediate(data, id="person", draws=4000), "total").sd == pytest.approx(robust.bse["a"], rel=0.1)
-    from medgraph.stability.drawing import Subsamples
+    from medgraph.stability.subsamples import Subsamples
 
     study = mg.discover(data, treatment="a", id="person").study
     (counts,) = Subsamples(study, np.array([0.5]), 1).counts(range(1), np.array([0]))[0]

@@ -7,7 +7,7 @@ from scipy.special import expit
 from trials import family_trial
 
 import medgraph as mg
-from medgraph.gformula import confounding
+from medgraph.sensitivity import hidden_confounder
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +49,7 @@ def test_a_randomized_trials_total_effect_stays_put(effects):
 
 @pytest.mark.parametrize("is_binary", [False, True])
 def test_priors_centred_on_the_truth_recover_what_the_plain_fit_misses(is_binary, monkeypatch):
-    monkeypatch.setattr(confounding, "REFITS", 256)
+    monkeypatch.setattr(hidden_confounder, "REFITS", 256)
     rng, n = np.random.default_rng(2), 4000
     a, noise = rng.integers(0, 2, n), rng.standard_normal(n)
     u = rng.random(n) < expit(-0.5 + a)
@@ -98,7 +98,7 @@ def test_the_tipping_point_has_the_omitted_variable_formula(effects):
     [("binary", "ordinal"), ("ordinal", "count"), ("nominal", "survival"), ("count", "nominal")],
 )
 def test_every_family_widens(mediator, outcome, monkeypatch):
-    monkeypatch.setattr(confounding, "REFITS", 128)
+    monkeypatch.setattr(hidden_confounder, "REFITS", 128)
     data, roles = family_trial(mediator, outcome, 600, np.random.default_rng(0))
     sensitivity = mg.assess_sensitivity(mg.mediate(data, **roles, draws=1000), delta=[0, 1.5], prior="uniform")
     assert width(rows(sensitivity, "total", delta=1.5)).sum() > 1.1 * width(rows(sensitivity, "total", delta=0)).sum()

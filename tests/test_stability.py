@@ -5,8 +5,8 @@ from helpers import HIV_ROLES, expanded
 from trials import MEDIATOR_TYPES, SCREENING_ROLES, draw, screening_trial
 
 import medgraph as mg
-from medgraph.discovery.regressions import Sample
-from medgraph.stability.drawing import Subsamples
+from medgraph.discovery.neighbourhoods import Sample
+from medgraph.stability.subsamples import Subsamples
 from medgraph.study.building import build_study
 
 MODEL_9 = "[IC,SSC-W][SSC-F,SSC-W][SSC-W,TIME]"
@@ -27,9 +27,9 @@ def test_model_9_is_recovered_as_in_the_paper(hiv):
 def test_subsamples_are_hypergeometric(hiv, factor):
     study = build_study(hiv.assign(count=hiv["count"] * factor), HIV_ROLES)
     counts = Subsamples(study, np.array([0.2, 0.5]), seed=1).counts(range(4000), np.array([0, 1]))
-    assert np.all(counts <= study.weights)
+    assert np.all(counts <= study.counts)
     for drawn, share in zip(counts.transpose(1, 0, 2), (0.2, 0.5), strict=True):
-        size, p = round(share * study.n), study.weights / study.n
+        size, p = round(share * study.n), study.counts / study.n
         assert set(drawn.sum(axis=1)) == {size}
         variance = size * p * (1 - p) * (study.n - size) / (study.n - 1)
         assert np.abs((drawn.mean(axis=0) - size * p) / np.sqrt(variance / 4000)).max() < 4

@@ -10,7 +10,7 @@ from helpers import ROOT
 
 SHUFFLE = """
 import numpy as np
-from medgraph.stability.drawing import _shuffle_counts as kernel
+from medgraph.stability.subsamples import _shuffle_counts as kernel
 counts, units = np.zeros((1, 1, 4)), np.arange(4, dtype=np.uint32)
 kernel(units, np.array([2]), np.ones(1, np.uint64), units.copy(), np.zeros(4, np.int32), counts)
 print(counts.sum(), len(kernel.stats.cache_hits))

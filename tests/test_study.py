@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import medgraph as mg
-from medgraph import limits
-from medgraph.arrays import group_rows
+from medgraph.core import limits
+from medgraph.core.arrays import group_rows
 from medgraph.study.building import build_study
 
 

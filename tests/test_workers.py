@@ -15,8 +15,8 @@ from helpers import ROOT
 from trials import mixed_trial
 
 import medgraph as mg
-from medgraph.stability import sharing
-from medgraph.workers import in_processes
+from medgraph.core.processes import in_processes
+from medgraph.stability import batches
 
 DATA, ROLES = mixed_trial(300, 7, np.random.default_rng(0), missing=0.03)
 COMPLETE = mixed_trial(600, 7, np.random.default_rng(0))[0]
@@ -36,12 +36,12 @@ def on_one_core():
 
 
 def test_processes_give_the_numbers_of_one_core(monkeypatch, on_one_core):
-    monkeypatch.setattr(sharing, "WORTH_A_NEW_PROCESS", 1e-6)
+    monkeypatch.setattr(batches, "WORTH_A_NEW_PROCESS", 1e-6)
     pd.testing.assert_frame_equal(mg.assess_stability(DATA, **ROLES, **DESIGN, n_jobs=2).tidy(), on_one_core)
 
 
 def test_workers_beside_the_effects_give_the_numbers_of_one_core(monkeypatch):
-    monkeypatch.setattr(sharing, "WORTH_A_NEW_PROCESS", 1e-6)
+    monkeypatch.setattr(batches, "WORTH_A_NEW_PROCESS", 1e-6)
     one, two = (
         mg.analyze(COMPLETE, **ROLES, replicates=40, draws=1000, delta=None, n_jobs=n_jobs) for n_jobs in (1, 2)
     )
@@ -87,7 +87,7 @@ def test_a_simulation_study_runs_on_a_cluster_that_lacks_its_folder(cluster):
 
 @pytest.mark.parametrize("n_killed", [1, 2])
 def test_a_cluster_that_loses_workers_gives_the_numbers_of_one_core(cluster, monkeypatch, on_one_core, n_killed):
-    monkeypatch.setattr(sharing, "TASK", 0.05)
+    monkeypatch.setattr(batches, "TASK", 0.05)
     killed = []
     with Client(cluster, set_as_default=False) as client:
         client.wait_for_workers(2)
@@ -112,7 +112,7 @@ def test_a_cluster_that_loses_workers_gives_the_numbers_of_one_core(cluster, mon
 
 
 def test_a_cluster_with_no_worker_is_refused(monkeypatch):
-    monkeypatch.setattr("medgraph.workers.CONNECT_SECONDS", 1)
+    monkeypatch.setattr("medgraph.core.processes.CONNECT_SECONDS", 1)
     with (
         LocalCluster(n_workers=0, **LOOPBACK) as empty,
         pytest.raises(mg.MedgraphError, match="has no worker"),
@@ -122,7 +122,7 @@ def test_a_cluster_with_no_worker_is_refused(monkeypatch):
 
 def in_a_fresh_process(script, **options):
     """pytest's own threads would rule out forking."""
-    start = "import os, time; from medgraph.workers import *; assert can_fork() == (sys.platform == 'linux')\n"
+    start = "import os, time; from medgraph.core.processes import *; assert can_fork() == (sys.platform == 'linux')\n"
     return subprocess.Popen([sys.executable, "-c", start + script], stdout=subprocess.PIPE, text=True, **options)
 
 

@@ -1,1 +1,1 @@
-"""Options in, text out."""
+"""EffectOptions in, text out."""

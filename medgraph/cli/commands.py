@@ -9,7 +9,7 @@ import pandas as pd
 
 import medgraph as mg
 from medgraph.cli.values import to_arguments
-from medgraph.errors import MedgraphError
+from medgraph.core.errors import MedgraphError
 from medgraph.report.folder import foreign_entries
 from medgraph.report.study_file import StudyFile, read_study
 from medgraph.results import Result, counted, records, table_text
@@ -51,7 +51,7 @@ def _read(file: Path, given: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, An
 
 
 def _run(file: Path, given: dict[str, Any], as_json: bool) -> str:
-    """Options on the command line override those of a study file."""
+    """EffectOptions on the command line override those of a study file."""
     is_study = file.suffix.lower() == ".toml"
     if "data" in given and not is_study:
         raise MedgraphError("--data goes with a study file. Give the data file alone.")

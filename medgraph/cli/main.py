@@ -10,7 +10,7 @@ import threading
 from collections.abc import Sequence
 
 from medgraph.cli.parser import build_parser
-from medgraph.errors import MedgraphError
+from medgraph.core.errors import MedgraphError
 
 USER_ERROR = 2
 INTERRUPTED = 130

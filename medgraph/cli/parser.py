@@ -4,7 +4,7 @@ import argparse
 from typing import Any, NoReturn
 
 from medgraph import __version__
-from medgraph.errors import MedgraphError
+from medgraph.core.errors import MedgraphError
 
 Option = tuple[str, str, dict[str, Any]]
 FLAG: dict[str, Any] = {"action": "store_true"}

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from medgraph.errors import MedgraphError
+from medgraph.core.errors import MedgraphError
 from medgraph.study.roles import ColumnNames
 
 

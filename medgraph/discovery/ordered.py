@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from medgraph.arrays import Floats, Ints
-from medgraph.discovery.base import NO_EVIDENCE_CAUTION, Discovery, Edge, Finding, Method, edge_name
-from medgraph.discovery.criteria import SearchSettings
-from medgraph.discovery.moved import TreatmentLinks
-from medgraph.discovery.regressions import Neighbourhood, Regressions, Sample, extended_penalty
+from medgraph.core.arrays import Floats, Ints
+from medgraph.discovery.method import NO_EVIDENCE_CAUTION, Discovery, Edge, Finding, Method, edge_name
+from medgraph.discovery.neighbourhoods import Neighbourhood, Regressions, Sample, extended_penalty
+from medgraph.discovery.treatment_links import TreatmentLinks
 from medgraph.loglinear.fit import chi_squared_p
+from medgraph.loglinear.search.criteria import SearchSettings
 from medgraph.missing.pooling import Stack
 from medgraph.results import listed, p_text, table_text
 from medgraph.study.study import Study

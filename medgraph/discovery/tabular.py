@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from medgraph.arrays import Floats, Ints, group_sums
-from medgraph.discovery.base import Finding, Method, graph_variables
-from medgraph.discovery.criteria import SPACES, Criterion, SearchSettings
-from medgraph.discovery.searching import SPACE_CLASSES, LoglinearSearch
-from medgraph.discovery.spaces import Ends
+from medgraph.core.arrays import Floats, Ints, group_sums
+from medgraph.core.errors import MedgraphError
+from medgraph.discovery.method import Finding, Method, graph_variables
 from medgraph.discovery.undirected import UndirectedDiscovery, alternative, outcomes_of
-from medgraph.errors import MedgraphError
 from medgraph.graphs.decomposition import Nomination, TreatmentGraph
 from medgraph.graphs.masks import Generators, edges_of, mask_of, members, neighbours_of, union
 from medgraph.loglinear.fit import model_name
+from medgraph.loglinear.search.criteria import SPACES, Criterion, SearchSettings
+from medgraph.loglinear.search.selection import SPACE_CLASSES, LoglinearSearch
+from medgraph.loglinear.search.spaces import Ends
 from medgraph.loglinear.solution import resolve_zeros
 from medgraph.missing.pooling import Stack
 from medgraph.study.roles import as_list

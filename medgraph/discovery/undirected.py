@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from medgraph.arrays import Floats, Ints
-from medgraph.discovery.base import (
+from medgraph.core.arrays import Floats, Ints
+from medgraph.discovery.method import (
     NO_EVIDENCE_CAUTION,
     Discovery,
     Finding,
@@ -19,9 +19,9 @@ from medgraph.discovery.base import (
     graph_variables,
     treatment_graph,
 )
-from medgraph.discovery.criteria import Criterion, SearchSettings
-from medgraph.discovery.regressions import Regressions, Sample
+from medgraph.discovery.neighbourhoods import Regressions, Sample
 from medgraph.graphs.decomposition import Nomination
+from medgraph.loglinear.search.criteria import Criterion, SearchSettings
 from medgraph.missing.pooling import Stack
 from medgraph.results import listed, records, table_text
 from medgraph.study.study import Study

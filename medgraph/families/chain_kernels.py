@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
-from medgraph.arrays import Floats
-from medgraph.compiling import VECTOR_MATH, compiled
+from medgraph.core.arrays import Floats
+from medgraph.core.compiling import VECTOR_MATH, compiled
 
 
 @compiled(fastmath=VECTOR_MATH)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from medgraph.arrays import Floats
+from medgraph.core.arrays import Floats
 
 
 class Link(NamedTuple):

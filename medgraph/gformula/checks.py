@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from medgraph.arrays import Floats, group_sums
-from medgraph.families.base import Response
-from medgraph.gformula.analysis import Analysis, Key
-from medgraph.gformula.sampling import dataset_of_draws
-from medgraph.running import generator
+from medgraph.core.arrays import Floats, group_sums
+from medgraph.core.seeds import generator
+from medgraph.families.family import Response
+from medgraph.gformula.estimate import Estimate, Key
+from medgraph.posterior.sampling import dataset_of_draws
 
 REPLICATES = 200
 MOST_ROWS = 5_000
 
 
-def plain_differences(analysis: Analysis) -> list[tuple[Key, float, float, float]]:
+def plain_differences(analysis: Estimate) -> list[tuple[Key, float, float, float]]:
     """The difference between arms among those whose outcome is known, with no adjustment, and a 95% Wald interval."""
     study, outcome = analysis.study, analysis.models[-1]
     if not study.treatment.levels:
@@ -42,7 +42,7 @@ def plain_differences(analysis: Analysis) -> list[tuple[Key, float, float, float
     return results
 
 
-def predictive_checks(analysis: Analysis) -> list[dict[str, Any]]:
+def predictive_checks(analysis: Estimate) -> list[dict[str, Any]]:
     """Statistics of each modelled variable, by arm, beside their spread in data simulated from its model."""
     rng = generator(analysis.options.seed, "predictive")
     study, dataset = analysis.study, analysis.datasets[0]

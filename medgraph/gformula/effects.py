@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from medgraph.arrays import Floats
-from medgraph.errors import MedgraphError
-from medgraph.gformula.analysis import Analysis, Key
+from medgraph.core.arrays import Floats
+from medgraph.core.errors import MedgraphError
 from medgraph.gformula.checks import plain_differences, predictive_checks
 from medgraph.gformula.estimands import INTERACTIONS
+from medgraph.gformula.estimate import Estimate, Key
 from medgraph.gformula.intervals import interval, median, monte_carlo_error
-from medgraph.gformula.sampling import CHAINS
+from medgraph.posterior.sampling import CHAINS
 from medgraph.results import Result, records
 
 COLUMNS = [*Key._fields, "estimate", "lower", "upper"]
@@ -56,7 +56,7 @@ def summarise(draws: Mapping[Key, Floats], level: float, total_level: float) -> 
 class Effects(Result):
     """Direct and indirect effects, from one analysis for each outcome (or for each mediator, if taken separately)."""
 
-    analyses: tuple[Analysis, ...]
+    analyses: tuple[Estimate, ...]
     level: float  # of the intervals; the total effect, which nothing selected, keeps the one asked for
     notes: tuple[str, ...] = ()
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from medgraph.arrays import Floats
+from medgraph.core.arrays import Floats
 from medgraph.study.study import Contrast, Study
 
 SCALES = {"difference": lambda means: means, "risk_ratio": np.log, "rate_ratio": np.log, "odds_ratio": special.logit}

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import special
 
-from medgraph.arrays import Floats
-from medgraph.gformula.sampling import CHAINS
+from medgraph.core.arrays import Floats
+from medgraph.posterior.sampling import CHAINS
 
 FEWEST_TAIL_DRAWS = 20
 # In normal scores: twice a fitted end's Monte Carlo error, so that the error falls on the wide side.

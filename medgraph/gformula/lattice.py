@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from medgraph.arrays import Floats
+from medgraph.core.arrays import Floats
 
 CANDIDATES = 96  # steps tried for each dimension
 IMPORTANCE = 0.1  # of one more dimension in a projection, so that pairs count for more than triples

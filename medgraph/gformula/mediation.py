@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from medgraph.errors import MedgraphError
-from medgraph.gformula.analysis import Analysis, run_analysis
+from medgraph.core.errors import MedgraphError
+from medgraph.core.options import EffectOptions
+from medgraph.core.threads import single_blas_thread
 from medgraph.gformula.effects import Effects
-from medgraph.gformula.options import Options
-from medgraph.running import single_blas_thread
+from medgraph.gformula.estimate import Estimate, run_gformula
 from medgraph.study.building import build_study, checked
 from medgraph.study.roles import as_list
 from medgraph.study.study import Study
@@ -39,7 +39,7 @@ def mediate(
 
     >>> mediate(data, treatment="IC", mediator="SSC-W", outcome="SSC-F", baseline=["TIME"], count="count").tidy()
     """
-    options = Options(
+    options = EffectOptions(
         interaction, link, horizon, mediator_value, priors, draws, interval, sampler, laplace, randomized, seed, n_jobs
     )
     if not as_list(mediator) or roles.get("outcome") is None:
@@ -63,15 +63,15 @@ def estimate(
     mediators: tuple[str, ...],
     outcome: str,
     confounders: tuple[str, ...],
-    options: Options,
+    options: EffectOptions,
     considered: tuple[str, ...],
-) -> Analysis:
+) -> Estimate:
     """The g-formula on part of a study. Settings for the other columns that were `considered` are passed over."""
     ranks = {name: study.roles.rank(name) for name in mediators}
     in_order = tuple(
         sorted(mediators, key=lambda name: len(study.roles.order) if ranks[name] is None else ranks[name] or 0)
     )
     part = checked(study.with_roles(candidates=in_order, outcome=outcome, confounders=confounders))
-    return run_analysis(
+    return run_gformula(
         part, options.without(set(considered) - {*mediators, outcome, *confounders}, set(considered) - set(mediators))
     )

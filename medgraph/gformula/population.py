@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medgraph.arrays import Floats, Ints, group_rows, group_sums, matrix_power
-from medgraph.families.base import Response
-from medgraph.gformula.program import confounder_dose
+from medgraph.core.arrays import Floats, Ints, group_rows, group_sums, matrix_power
+from medgraph.families.family import Response
 from medgraph.gformula.worlds import Chain, Rows
+from medgraph.posterior.stan_program import confounder_dose
 from medgraph.study.study import Study
 
 MOST_DIRICHLET_UNITS = 2_000  # beyond this a Dirichlet-weighted mean is normal, and is drawn as such

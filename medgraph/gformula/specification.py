@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from medgraph import limits
-from medgraph.arrays import moments
-from medgraph.errors import MedgraphError, nearest
+from medgraph.core import limits
+from medgraph.core.arrays import moments
+from medgraph.core.errors import MedgraphError, nearest
+from medgraph.core.options import EffectOptions
 from medgraph.families import family_for
-from medgraph.families.base import Response, Settings
-from medgraph.gformula.model import Model
-from medgraph.gformula.options import Options
-from medgraph.gformula.priors import Prior, priors_by_model
+from medgraph.families.family import Response, Settings
+from medgraph.posterior.priors import Prior, priors_by_model
+from medgraph.regression.model import Model
 from medgraph.study.study import Study
 from medgraph.study.terms import Term
 from medgraph.study.variables import is_absent, is_constant
@@ -21,7 +21,7 @@ from medgraph.study.variables import is_absent, is_constant
 FOLLOWED_SHARE = 0.1  # the default horizon is the time until which this share of every arm is still followed
 
 
-def specify_models(study: Study, options: Options) -> list[Model]:
+def specify_models(study: Study, options: EffectOptions) -> list[Model]:
     """Each variable given the baseline, the treatment and those before it: confounders, mediators, outcome."""
     roles = study.roles
     assert roles.outcome is not None
@@ -68,7 +68,7 @@ def _check_identified(model: Model, study: Study) -> None:
         return
     study = study.rows(complete, study.weights[complete])
     matrix = model.matrix(study)
-    if model.family.name == "continuous":
+    if model.family.name == "normal":
         matrix = np.vstack([matrix, model.family.observed(Response.of(study, model.name)).y])
     matrix = matrix - matrix.mean(axis=1, keepdims=True)
     gram = matrix @ matrix.T / matrix.shape[1]
@@ -77,7 +77,7 @@ def _check_identified(model: Model, study: Study) -> None:
         rest = np.delete(np.arange(len(gram)), without)
         return int(np.linalg.matrix_rank(gram[np.ix_(rest, rest)], tol=1e-10, hermitian=True)) if len(rest) else 0
 
-    if model.family.name == "continuous":
+    if model.family.name == "normal":
         if rank(slice(0)) == rank(slice(-1, None)):
             raise MedgraphError(
                 f"'{model.name}' is an exact function of its predictors. Leave out the one that restates it."

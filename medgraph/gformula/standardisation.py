@@ -11,14 +11,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medgraph.arrays import Floats, Ints, group_sums
-from medgraph.errors import MedgraphError
+from medgraph.core.arrays import Floats, Ints, group_sums
+from medgraph.core.errors import MedgraphError
+from medgraph.core.seeds import generator
+from medgraph.core.threads import in_threads
 from medgraph.gformula.estimands import Plan, on_scale
 from medgraph.gformula.lattice import spread_points
 from medgraph.gformula.population import Population
-from medgraph.gformula.sampling import dataset_of_draws
 from medgraph.gformula.worlds import Chain, Draws
-from medgraph.running import generator, in_threads
+from medgraph.posterior.sampling import dataset_of_draws
 
 RESOLUTIONS = (1, 3, 5, 8, 12, 20, 32, 50, 80)
 QUADRATURE_ERROR = 0.01  # in posterior standard deviations

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from medgraph.gformula.analysis import Analysis
+from medgraph.core.options import FEWEST_DRAWS
 from medgraph.gformula.effects import Effects
 from medgraph.gformula.estimands import sequence_of
+from medgraph.gformula.estimate import Estimate
 from medgraph.gformula.intervals import needs_fitted_tail
-from medgraph.gformula.options import FEWEST_DRAWS
 from medgraph.results import interval_text, listed, percent, table_text
 from medgraph.study.variables import is_constant
 
@@ -37,7 +37,7 @@ def effect_name(row: Any) -> str:
     return NAMES[row.effect].format(row.mediator)
 
 
-def rows_of(table: pd.DataFrame, analysis: Analysis) -> pd.DataFrame:
+def rows_of(table: pd.DataFrame, analysis: Estimate) -> pd.DataFrame:
     """The rows of an effects table that one analysis produced."""
     own = {(key.effect, key.mediator) for key in analysis.draws}
     keep = np.array([pair in own for pair in zip(table["effect"], table["mediator"], strict=True)])
@@ -62,20 +62,7 @@ def excludes_zero(row: Any) -> bool:
     return bool(row.lower > 0 or row.upper < 0)
 
 
-def headline_measure(analysis: Analysis, contrast: str) -> Any:
-    """For levels of one outcome, the one that the treatment moves most; otherwise the first measure."""
-    family = analysis.models[-1].family
-    if not family.variable.levels or family.name == "survival":
-        return family.measures[0]
-    moved = {
-        key.level: abs(values.mean())
-        for key, values in analysis.draws.items()
-        if (key.effect, key.contrast, key.scale) == ("total", contrast, "difference")
-    }
-    return max(family.measures, key=lambda measure: moved[measure.level])
-
-
-def effect_grid(effects: Effects, analysis: Analysis, contrast: str, wanted: tuple[str, ...]) -> pd.DataFrame:
+def effect_grid(effects: Effects, analysis: Estimate, contrast: str, wanted: tuple[str, ...]) -> pd.DataFrame:
     """Effects down the side; across the top the levels of the outcome, or where it has one measure, the scales."""
     table = rows_of(effects.tidy(), analysis)
     table = table[table["contrast"] == contrast]
@@ -99,25 +86,25 @@ def effect_grid(effects: Effects, analysis: Analysis, contrast: str, wanted: tup
     return pd.DataFrame(columns).rename_axis("effect").reset_index()
 
 
-def title(analysis: Analysis, contrast: str, measure: str | None = None) -> str:
+def title(analysis: Estimate, contrast: str, measure: str | None = None) -> str:
     roles, measures = analysis.study.roles, analysis.models[-1].family.measures
     target = f"the {measure or measures[0].words}" if measure or len(measures) == 1 else str(roles.outcome)
     through = f", through {listed(roles.candidates)}" if roles.candidates else ""
     return f"Effect of {roles.treatment} ({contrast}) on {target}{through}"
 
 
-def headline_rows(table: pd.DataFrame, analysis: Analysis, contrast: str) -> pd.DataFrame:
+def headline_rows(table: pd.DataFrame, analysis: Estimate, contrast: str) -> pd.DataFrame:
     """One contrast's differences on the headline measure."""
     table = rows_of(table, analysis)
     table = table[(table["contrast"] == contrast) & (table["scale"] == "difference")]
-    return at_level(table, headline_measure(analysis, contrast).level)
+    return at_level(table, analysis.headline_measure(contrast).level)
 
 
 def describe_studies(effects: Effects) -> str:
     return "\n".join(dict.fromkeys(line for analysis in effects.analyses for line in analysis.study.describe()))
 
 
-def held_at(analysis: Analysis) -> str:
+def held_at(analysis: Estimate) -> str:
     variables = [analysis.study.variables[name] for name in analysis.study.roles.candidates]
     return listed(
         f"{variable.name} at {variable.levels[int(value)] if variable.levels else format(value, '.4g')}"
@@ -163,7 +150,7 @@ def cautions(effects: Effects) -> list[str]:
     return list(dict.fromkeys(notes))
 
 
-def _cautions(analysis: Analysis) -> list[str]:
+def _cautions(analysis: Estimate) -> list[str]:
     study, roles = analysis.study, analysis.study.roles
     notes = []
     if roles.candidates and not roles.baseline:
@@ -190,7 +177,7 @@ def _cautions(analysis: Analysis) -> list[str]:
     return notes
 
 
-def handling_notes(analysis: Analysis) -> list[str]:
+def handling_notes(analysis: Estimate) -> list[str]:
     """How missing values and repeated visits were treated."""
     study, notes = analysis.study, []
     if study.incomplete:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from medgraph.arrays import Floats, Ints
+from medgraph.core.arrays import Floats, Ints
 from medgraph.gformula.estimands import World
-from medgraph.gformula.model import Model, Parameters
+from medgraph.regression.model import Model, Parameters
 
 # Independent copies of the chain: the confounders' own, the mediators', and that of a mediator drawn apart.
 STREAMS = 3

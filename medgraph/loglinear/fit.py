@@ -9,15 +9,15 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from medgraph.arrays import Ints
-from medgraph.errors import MedgraphError, check_seed
+from medgraph.core.arrays import Ints
+from medgraph.core.errors import MedgraphError, check_seed
+from medgraph.core.seeds import generator
 from medgraph.graphs.masks import Generators, edges_of, mask_of, maximal, members, within
 from medgraph.loglinear.margins import Margins
 from medgraph.loglinear.monte_carlo import monte_carlo_p
 from medgraph.loglinear.solution import Solution, resolve_zeros
 from medgraph.reading import with_clean_names
 from medgraph.results import Result, counted, p_text, records, table_text
-from medgraph.running import generator
 from medgraph.study.roles import ColumnNames, as_list
 from medgraph.study.table import Table, build_table
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from medgraph.arrays import Floats, Ints
-from medgraph.compiling import compiled
+from medgraph.core.arrays import Floats, Ints
+from medgraph.core.compiling import compiled
 
 LANES = 32
 

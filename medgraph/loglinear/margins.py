@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy.special import xlogy
 
-from medgraph import limits
-from medgraph.arrays import Floats, Ints, group_rows
+from medgraph.core import limits
+from medgraph.core.arrays import Floats, Ints, group_rows
 from medgraph.graphs.masks import members
 from medgraph.study.table import Table
 

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 from scipy.special import xlogy
 
-from medgraph.arrays import Floats, row_keys
+from medgraph.core.arrays import Floats, row_keys
 from medgraph.graphs.masks import components, members, neighbours_of
 from medgraph.loglinear.scoring import proportional_fit
 from medgraph.loglinear.solution import Solution

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import xlogy
 
-from medgraph.arrays import Flags, Floats, Ints
+from medgraph.core.arrays import Flags, Floats, Ints
 from medgraph.graphs.masks import Generators, members, subsets, union
 from medgraph.graphs.primes import prime_pieces
 from medgraph.loglinear.margins import Margins, cells_in_margin

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
-from medgraph.arrays import Flags, Floats
-from medgraph.errors import MedgraphError, nearest
+from medgraph.core.arrays import Flags, Floats
+from medgraph.core.errors import MedgraphError, nearest
 from medgraph.graphs.masks import Generators, mask_of, members, union
 from medgraph.graphs.primes import prime_pieces
 from medgraph.loglinear.margins import Margins

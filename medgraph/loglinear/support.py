@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from medgraph import limits
-from medgraph.arrays import Flags, Floats
+from medgraph.core import limits
+from medgraph.core.arrays import Flags, Floats
 from medgraph.graphs.masks import Generators, members, union
 from medgraph.loglinear.scoring import terms_of
 

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from medgraph.arrays import Flags, Floats, Ints, matrix_power
+from medgraph.core.arrays import Flags, Floats, Ints, matrix_power
+from medgraph.core.seeds import generator
 from medgraph.families import family_for
-from medgraph.families.base import Family, Response
-from medgraph.families.regression import Design, Fit, Regression
-from medgraph.families.survival import life_table
-from medgraph.running import generator
+from medgraph.families.family import Family, Response
+from medgraph.families.piecewise_exponential import life_table
+from medgraph.regression.fitting import Design, Fit, Regression
 from medgraph.study.study import Study
 from medgraph.study.terms import Term
 from medgraph.study.variables import is_absent
@@ -81,7 +81,7 @@ class _Target:
         self.family = family_for(study.variables[name], self.response, weights[self.seen])
         self.n, self.predictors = float(weights.sum()), np.zeros(0, np.int64)
         self.fit: Fit | None = None
-        if self.family.name == "continuous":
+        if self.family.name == "normal":
             values, self.weighted_y = self.family.observed(self.response).y, np.zeros(len(rows))
             self.weighted_y[self.seen] = values * weights[self.seen]
             self.total = float(self.weighted_y[self.seen] @ values)
@@ -106,7 +106,7 @@ class _Chain:
                 self.slots[name] = slice(size, size := size + len(blocks[-1]))
         self.matrix = np.vstack(blocks)
         # Kept up to date as gaps are filled, so that a linear draw need not multiply out every row again.
-        any_linear = any(target.family.name == "continuous" for target in self.targets.values())
+        any_linear = any(target.family.name == "normal" for target in self.targets.values())
         is_tracked = any_linear and size <= TRACKED_A_PREDICTOR * most
         self.products = (self.matrix * self.weights) @ self.matrix.T if is_tracked else None
         centred = self.matrix - (self.matrix @ self.weights / self.weights.sum())[:, None]
@@ -152,7 +152,7 @@ class _Chain:
     def _update(self, name: str) -> tuple[Conditional, Floats]:
         target = self.targets[name]
         predictors = self.matrix.take(target.predictors[:, None] * len(self.rows) + target.gaps)
-        if target.family.name == "continuous":
+        if target.family.name == "normal":
             coefficients, aux = self._draw_linear(target, *self._products_where_seen(target, predictors))
         else:
             coefficients, aux = self._draw_newton(target)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from medgraph.arrays import Flags, Floats, Ints, group_sums
+from medgraph.core.arrays import Flags, Floats, Ints, group_sums
 from medgraph.missing.imputation import impute
 from medgraph.study.study import Study
 from medgraph.study.variables import is_absent

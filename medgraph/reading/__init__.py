@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from medgraph import limits
-from medgraph.errors import MedgraphError, quoted
+from medgraph.core import limits
+from medgraph.core.errors import MedgraphError, quoted
 from medgraph.reading import delimited, labelled, workbook
 from medgraph.reading.cells import check_distinct, clean_column, clean_text
 

@@ -7,7 +7,7 @@ from collections import Counter
 import numpy as np
 import pandas as pd
 
-from medgraph.errors import MedgraphError, quoted
+from medgraph.core.errors import MedgraphError, quoted
 
 MISSING = frozenset(
     ["", ".", "na", "n/a", "n.a.", "<na>", "nan", "null", "missing", "#n/a", "#null!", "#div/0!", "#value!", "#num!"]

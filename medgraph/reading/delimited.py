@@ -8,8 +8,8 @@ from pathlib import Path
 import chardet
 import pandas as pd
 
-from medgraph import limits
-from medgraph.errors import MedgraphError
+from medgraph.core import limits
+from medgraph.core.errors import MedgraphError
 from medgraph.reading.cells import settle_decimal_mark
 from medgraph.reading.layout import SAMPLE_ROWS, find_header, named_table
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from medgraph.errors import MedgraphError
+from medgraph.core.errors import MedgraphError
 from medgraph.reading.cells import clean_text
 from medgraph.reading.workbook import choose_table
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from medgraph.errors import MedgraphError, quoted
+from medgraph.core.errors import MedgraphError, quoted
 from medgraph.reading.cells import NUMBER, check_distinct, clean_text, fold, is_missing, is_text
 
 SAMPLE_ROWS = 200

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from medgraph.errors import MedgraphError, nearest, quoted
+from medgraph.core.errors import MedgraphError, nearest, quoted
 from medgraph.reading.layout import SAMPLE_ROWS, find_header, named_table
 
 

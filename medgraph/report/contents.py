@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from medgraph.core.processes import can_fork, in_processes
 from medgraph.pipeline import Analysis
 from medgraph.report.canvas import render
 from medgraph.report.page import report_page
 from medgraph.report.plots import plot
 from medgraph.report.study_file import StudyFile, study_text
 from medgraph.report.tables import csv_bytes, csv_tables
-from medgraph.workers import can_fork, in_processes
 
 
 def folder_contents(result: Analysis, folder: Path) -> dict[str, bytes]:

@@ -1,12 +1,10 @@
 """Forest plots, and effects over a sensitivity setting."""
 
 from medgraph.gformula.effects import Effects
-from medgraph.gformula.sweep import Sweep
 from medgraph.gformula.wording import (
     MAIN,
     at_level,
     effect_name,
-    headline_measure,
     headline_rows,
     in_order,
     row_text,
@@ -14,6 +12,7 @@ from medgraph.gformula.wording import (
     title,
 )
 from medgraph.report.canvas import BLUE, GREY, INK, VERMILION, WIDTH, Picture, label
+from medgraph.sensitivity.sweep import Sweep
 
 MOST_PANELS = 12
 MOST_CURVES = 9
@@ -86,7 +85,7 @@ def setting_figure(sweep: Sweep, axis_words: str) -> Picture:
     parts = figure.subfigures(len(groups), 1, height_ratios=n_rows, squeeze=False)[:, 0]
     for part, (analysis, contrast, rows), own, height in zip(parts, groups, curves, n_rows, strict=True):
         part.suptitle(
-            label(title(analysis, contrast, headline_measure(analysis, contrast).words), 85, 2),
+            label(title(analysis, contrast, analysis.headline_measure(contrast).words), 85, 2),
             x=0.01,
             ha="left",
             weight="bold",

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from medgraph.errors import MedgraphError, quoted
+from medgraph.core.errors import MedgraphError, quoted
 
 MANIFEST = ".medgraph.json"  # the files that medgraph wrote, with their digests
 # Users are meant to edit this one and run it again; the new copy then holds their edits.

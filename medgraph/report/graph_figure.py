@@ -8,10 +8,10 @@ from matplotlib.axes import Axes
 from matplotlib.patches import FancyBboxPatch, PathPatch
 from matplotlib.path import Path
 
-from medgraph.arrays import Floats
+from medgraph.core.arrays import Floats
 from medgraph.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, Picture, label
 from medgraph.results import listed
-from medgraph.stability.result import STABLE
+from medgraph.stability.frequencies import STABLE
 
 MOST_NODES = 40
 NAME_WIDTH = 22

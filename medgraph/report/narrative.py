@@ -35,7 +35,7 @@ def _effect_sentences(effects: Effects) -> list[str]:
         roles = analysis.study.roles
         for contrast in analysis.study.contrasts:
             rows = wording.in_order(wording.headline_rows(effects.tidy(), analysis, contrast.label), wording.MAIN[:-1])
-            words = wording.headline_measure(analysis, contrast.label).words
+            words = wording.analysis.headline_measure(contrast.label).words
             sentence = f"{roles.treatment} ({contrast.label}) changes the {words} by {wording.row_text(rows[0])}."
             if roles.candidates:
                 indirect, direct = rows[1], rows[-1]

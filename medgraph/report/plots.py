@@ -2,19 +2,19 @@
 
 from matplotlib.ticker import PercentFormatter
 
-from medgraph.discovery.base import Discovery, edge_name
-from medgraph.discovery.searching import LoglinearSearch
+from medgraph.discovery.method import Discovery, edge_name
 from medgraph.gformula.effects import Effects
-from medgraph.gformula.sensitivity import Sensitivity
-from medgraph.gformula.shifting import Missingness
 from medgraph.loglinear.fit import Comparison, LoglinearFit
+from medgraph.loglinear.search.selection import LoglinearSearch
 from medgraph.pipeline import Analysis
 from medgraph.report.canvas import PALE, SERIES, WIDTH, Picture, label, styled
 from medgraph.report.effect_figures import forest_figure, setting_figure
 from medgraph.report.graph_figure import graph_figure
 from medgraph.report.table_figures import comparison_figure, mosaic_figure
 from medgraph.results import Result
-from medgraph.stability.result import DISAGREEMENT, Stability
+from medgraph.sensitivity.delta_sweep import Sensitivity
+from medgraph.sensitivity.shift_sweep import Missingness
+from medgraph.stability.frequencies import DISAGREEMENT, Stability
 
 
 @styled()

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import tomli_w
 
 from medgraph import __version__
-from medgraph.errors import MedgraphError, nearest
+from medgraph.core.errors import MedgraphError, nearest
 
 FORMAT = 1
 SECTIONS = ("format", "medgraph", "data", "analysis")

@@ -5,8 +5,8 @@ import csv
 import numpy as np
 import pandas as pd
 
-from medgraph.arrays import moments
-from medgraph.discovery.base import graph_variables
+from medgraph.core.arrays import moments
+from medgraph.discovery.method import graph_variables
 from medgraph.discovery.tabular import TabularDiscovery
 from medgraph.discovery.undirected import UndirectedDiscovery
 from medgraph.pipeline import Analysis
@@ -67,7 +67,7 @@ def participants_table(result: Analysis) -> pd.DataFrame:
     groups = {f"{roles.treatment} = {level}": arms == code for code, level in enumerate(study.treatment.levels)} or {
         "All": arms == 0
     }
-    rows = [["Observations", *(f"{study.weights[chosen].sum():,.0f}" for chosen in groups.values())]]
+    rows = [["Observations", *(f"{study.counts[chosen].sum():,.0f}" for chosen in groups.values())]]
     if study.cluster is not None:
         rows.append(["Participants", *(f"{len(np.unique(study.cluster[chosen])):,}" for chosen in groups.values())])
     for name in names[-MOST_DESCRIBED:]:

@@ -6,17 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from medgraph import limits
-from medgraph.discovery.base import Discovery
-from medgraph.discovery.discovering import DiscoveryOptions
-from medgraph.errors import MedgraphError, check_whole
-from medgraph.running import core_count, single_blas_thread
-from medgraph.stability.drawing import Subsamples
-from medgraph.stability.result import Stability, Tally
-from medgraph.stability.sharing import Job, tallies
+from medgraph.core import limits
+from medgraph.core.errors import MedgraphError, check_whole
+from medgraph.core.processes import ProgressBar
+from medgraph.core.threads import core_count, single_blas_thread
+from medgraph.discovery.method import Discovery
+from medgraph.discovery.method_choice import DiscoveryOptions
+from medgraph.stability.batches import Job, tallies
+from medgraph.stability.frequencies import Stability, Tally
+from medgraph.stability.subsamples import Subsamples
 from medgraph.study.building import build_study
 from medgraph.study.roles import as_list
-from medgraph.workers import ProgressBar
 
 FRACTIONS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 REPLICATES = 500

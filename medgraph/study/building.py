@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from medgraph import limits
-from medgraph.errors import MedgraphError, check_choice, quoted
+from medgraph.core import limits
+from medgraph.core.errors import MedgraphError, check_choice, quoted
 from medgraph.reading import with_clean_names
 from medgraph.results import counted, listed
 from medgraph.study import suitability
@@ -38,14 +38,14 @@ def build_study(data: object, given: Mapping[str, Any], *, missing: str = "imput
     roles, by_pattern = resolve_roles(ColumnNames(frame.columns), given, mediators)
     in_use = len(roles.baseline) + len(roles.confounders) + len(roles.candidates)
     limits.check(len(frame) * in_use, limits.VALUES, "values (rows x columns in use)", "Name fewer candidates.")
-    frame, weights = counted_rows(frame, roles.count, notes)
-    frame, weights = eligible_rows(frame, weights, roles.eligible, notes)
+    frame, counts = counted_rows(frame, roles.count, notes)
+    frame, counts = eligible_rows(frame, counts, roles.eligible, notes)
 
     treatment, dose = _treatment(frame, roles)
     assigned = ~is_absent(dose)
     if not assigned.all():
-        notes.append(f"Left out {counted(weights[~assigned].sum(), 'observation')} with no value of {treatment.name}.")
-        frame, weights, dose = frame[assigned], weights[assigned], dose[assigned]
+        notes.append(f"Left out {counted(counts[~assigned].sum(), 'observation')} with no value of {treatment.name}.")
+        frame, counts, dose = frame[assigned], counts[assigned], dose[assigned]
     series = {str(name): column for name, column in frame.items()}
     if given.get("id") is None:
         explained = {roles.treatment, roles.outcome, roles.count, roles.time, *roles.baseline, *roles.confounders}
@@ -66,7 +66,7 @@ def build_study(data: object, given: Mapping[str, Any], *, missing: str = "imput
                 raise
             set_aside[name] = error.reason
             continue
-        absence = suitability.absence(column, weights, arms, treatment)
+        absence = suitability.absence(column, counts, arms, treatment)
         if name in screened:
             identifier = name in by_pattern and name not in roles.types and suitability.is_identifier(name, column)
             reason = "is an identifier" if identifier else absence
@@ -90,8 +90,9 @@ def build_study(data: object, given: Mapping[str, Any], *, missing: str = "imput
         roles,
         variables,
         columns,
-        weights,
-        participants(frame, roles.id, weights),
+        counts,
+        weights=counts,
+        cluster=participants(frame, roles.id, counts),
         set_aside=set_aside,
         notes=tuple(notes),
     )
@@ -168,11 +169,11 @@ def _exposures(roles: Roles) -> tuple[Roles, dict[str, str]]:
     types = dict(roles.types)
     exposures = dict(roles.offset) if isinstance(roles.offset, Mapping) else {}
     if isinstance(roles.offset, str):
-        counts = [name for name in roles.candidates if types.get(name) == "count"]
-        if roles.outcome is not None and (types.get(roles.outcome) == "count" or not counts):
-            counts = [roles.outcome]
-        exposures = dict.fromkeys(counts, roles.offset)
-        if not counts:
+        count_columns = [name for name in roles.candidates if types.get(name) == "count"]
+        if roles.outcome is not None and (types.get(roles.outcome) == "count" or not count_columns):
+            count_columns = [roles.outcome]
+        exposures = dict.fromkeys(count_columns, roles.offset)
+        if not count_columns:
             raise MedgraphError("offset is a count's exposure, but no column is a count. Declare one with types.")
     for name in exposures:
         if types.setdefault(name, "count") != "count":
@@ -231,6 +232,6 @@ def _complete_cases(study: Study) -> Study:
     complete = ~np.any([is_absent(study.columns[name]) for name in study.incomplete], axis=0)
     if not complete.any():
         raise MedgraphError('No row is complete, so missing="drop" leaves nothing. Use the default, or fewer columns.')
-    note = f"Dropped {study.weights[~complete].sum():,.0f} of {study.n:,} observations as incomplete."
-    kept = study.rows(complete, study.weights[complete]).without_empty_levels()
+    note = f"Dropped {study.counts[~complete].sum():,.0f} of {study.n:,} observations as incomplete."
+    kept = study.rows(complete).without_empty_levels()
     return replace(kept, notes=(*study.notes, note))

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from medgraph.errors import MedgraphError
+from medgraph.core.errors import MedgraphError
 from medgraph.reading import with_clean_names
 from medgraph.study.roles import ColumnNames, resolve_column_settings
 from medgraph.study.suitability import is_identifier

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from numpy.typing import NDArray
 
-from medgraph.errors import MedgraphError, check_choice, nearest
+from medgraph.core.errors import MedgraphError, check_choice, nearest
 from medgraph.reading.cells import clean_text, fold
 from medgraph.study.variables import Variable, encode
 

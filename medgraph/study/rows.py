@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from medgraph import limits
-from medgraph.arrays import Floats, Ints
-from medgraph.errors import MedgraphError, quoted
+from medgraph.core import limits
+from medgraph.core.arrays import Floats, Ints
+from medgraph.core.errors import MedgraphError, quoted
 from medgraph.reading.cells import clean_column
 from medgraph.results import counted
 from medgraph.study.variables import encode, level_key, numbers_of
@@ -25,25 +25,25 @@ def counted_rows(frame: pd.DataFrame, count: str | None, notes: list[str]) -> tu
                 f"Each row is one observation. If '{frequency}' holds frequencies, give it as count (--count)."
             )
         return frame, np.ones(len(frame))
-    weights = numbers_of(frame[count], "count")
-    wrong = ~((weights >= 0) & (weights == np.round(weights)))
+    counts = numbers_of(frame[count], "count")
+    wrong = ~((counts >= 0) & (counts == np.round(counts)))
     if wrong.any():
-        value = weights[wrong.argmax()]
+        value = counts[wrong.argmax()]
         raise MedgraphError(
             f"Column '{count}' holds counts, so each must be a whole number, zero or more. "
             f"Data row {wrong.argmax() + 1} has {'none' if np.isnan(value) else format(value, 'g')}."
         )
-    if not weights.any():
+    if not counts.any():
         raise MedgraphError(f"Every count in column '{count}' is zero.")
-    limits.check(weights.sum(), limits.OBSERVATIONS, "observations", f"Check column '{count}'.")
-    return (frame, weights) if weights.all() else (frame[weights > 0], weights[weights > 0])
+    limits.check(counts.sum(), limits.OBSERVATIONS, "observations", f"Check column '{count}'.")
+    return (frame, counts) if counts.all() else (frame[counts > 0], counts[counts > 0])
 
 
 def eligible_rows(
-    frame: pd.DataFrame, weights: Floats, eligible: str | None, notes: list[str]
+    frame: pd.DataFrame, counts: Floats, eligible: str | None, notes: list[str]
 ) -> tuple[pd.DataFrame, Floats]:
     if eligible is None:
-        return frame, weights
+        return frame, counts
     variable, codes = encode(frame[eligible], "nominal", None, None)
     keys = [level_key(level) for level in variable.levels]
     if not set(keys) <= _YES | _NO or np.any(codes < 0):
@@ -54,17 +54,17 @@ def eligible_rows(
         raise MedgraphError(f"No row is eligible by column '{eligible}'.")
     if not kept.all():
         notes.append(
-            f"Left out {counted(weights[~kept].sum(), 'observation')} where {eligible} is no. The effects describe the "
+            f"Left out {counted(counts[~kept].sum(), 'observation')} where {eligible} is no. The effects describe the "
             "eligible alone; if treatment changes who is eligible, the arms are no longer alike."
         )
-    return frame[kept], weights[kept]
+    return frame[kept], counts[kept]
 
 
-def participants(frame: pd.DataFrame, name: str | None, weights: Floats) -> Ints | None:
+def participants(frame: pd.DataFrame, name: str | None, counts: Floats) -> Ints | None:
     """Each row's participant, or None where nobody has two observations."""
     if name is None:
         return None
     codes, distinct = pd.factorize(clean_column(frame[name], []), sort=True)
     if np.any(codes < 0):
         raise MedgraphError(f"The id '{name}' is empty in {counted(np.sum(codes < 0), 'row')}. Give every row an id.")
-    return None if len(distinct) == weights.sum() else codes
+    return None if len(distinct) == counts.sum() else codes

@@ -10,8 +10,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from medgraph import limits
-from medgraph.arrays import Flags, Floats, Ints, group_rows
+from medgraph.core import limits
+from medgraph.core.arrays import Flags, Floats, Ints, group_rows
 from medgraph.results import counted, listed, records, table_text
 from medgraph.study.roles import Roles
 from medgraph.study.variables import Variable, is_absent, with_levels
@@ -30,16 +30,17 @@ class Contrast:
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """Equal complete rows are held once, with a weight, and in an order that does not depend on the file's.
+    """Equal complete rows are held once, with a count, and in an order that does not depend on the file's.
 
-    So one row per observation and a table of counts give the same study. Incomplete rows stay apart, at weight one,
+    So one row per observation and a table of counts give the same study. Incomplete rows stay apart, at a count of one,
     because each is imputed on its own.
     """
 
     roles: Roles
     variables: Mapping[str, Variable]
     columns: Mapping[str, NDArray[Any]]
-    weights: Floats
+    counts: Floats  # how many observations each row stands for; sample sizes and subsamples use these
+    weights: Floats  # each row's share in a likelihood or a mean
     cluster: Ints | None = None  # the participant of each row, where some have several rows
     contrasts: tuple[Contrast, ...] = ()
     set_aside: Mapping[str, str] = field(default_factory=dict)
@@ -48,7 +49,11 @@ class Study:
 
     @property
     def n(self) -> int:
-        return round(self.weights.sum())
+        return round(self.counts.sum())
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.counts)
 
     @property
     def n_participants(self) -> int:
@@ -77,28 +82,31 @@ class Study:
 
     def arms(self) -> Ints:
         """The arm of each row. A continuous exposure has one."""
-        return self.columns[self.roles.treatment] if self.treatment.levels else np.zeros(len(self.weights), np.int16)
+        return self.columns[self.roles.treatment] if self.treatment.levels else np.zeros(self.n_rows, np.int16)
 
     def collapsed(self) -> "Study":
         keys = [*([] if self.cluster is None else [self.cluster]), *self.columns.values()]
-        example, kind = group_rows(keys, len(self.weights))
-        weights = np.bincount(kind, self.weights)
+        example, kind = group_rows(keys, self.n_rows)
+        counts, weights = np.bincount(kind, self.counts), np.bincount(kind, self.weights)
         if self.incomplete:
             gaps = np.any([is_absent(self.columns[name][example]) for name in self.incomplete], axis=0)
-            limits.check(weights[gaps].sum(), limits.ROWS, "incomplete observations", 'Use missing="drop".')
-            repeats = np.where(gaps, weights, 1).astype(np.int64)
-            example, weights = np.repeat(example, repeats), np.repeat(np.where(gaps, 1.0, weights), repeats)
-        return self.rows(example, weights)
+            limits.check(counts[gaps].sum(), limits.ROWS, "incomplete observations", 'Use missing="drop".')
+            repeats = np.where(gaps, counts, 1).astype(np.int64)
+            example = np.repeat(example, repeats)
+            counts, weights = np.repeat(counts / repeats, repeats), np.repeat(weights / repeats, repeats)
+        return self.rows(example, counts, weights)
 
-    def rows(self, chosen: Ints | Flags, weights: Floats) -> "Study":
-        """These rows at these weights, with every level kept."""
+    def rows(self, chosen: Ints | Flags, counts: Floats | None = None, weights: Floats | None = None) -> "Study":
+        """These rows, with every level kept. Unless `weights` is given, each observation keeps its weight."""
+        counts = self.counts[chosen] if counts is None else counts
+        weights = counts * (self.weights[chosen] / self.counts[chosen]) if weights is None else weights
         cluster = None if self.cluster is None else np.unique(self.cluster[chosen], return_inverse=True)[1]
         columns = {name: column[chosen] for name, column in self.columns.items()}
-        return replace(self, columns=columns, weights=weights, cluster=cluster)
+        return replace(self, columns=columns, counts=counts, weights=weights, cluster=cluster)
 
-    def part(self, weights: Floats) -> "Study":
-        """The rows at these weights as a study of their own, with its own levels and counts of missing values."""
-        part = self.rows(weights > 0, weights[weights > 0]).without_empty_levels()
+    def part(self, counts: Floats) -> "Study":
+        """The rows at these counts as a study of their own, with its own levels and counts of missing values."""
+        part = self.rows(counts > 0, counts[counts > 0]).without_empty_levels()
         return replace(part, missing_counts=part.count_missing()) if self.incomplete else part
 
     def count_missing(self) -> pd.DataFrame:
@@ -108,7 +116,7 @@ class Study:
             (name, label, round(gaps), round(size))
             for name in self.incomplete
             for label, gaps, size in zip(
-                labels, totals(self.weights * is_absent(self.columns[name])), totals(self.weights), strict=True
+                labels, totals(self.counts * is_absent(self.columns[name])), totals(self.counts), strict=True
             )
         ]
         return (
@@ -140,13 +148,13 @@ class Study:
 
     def fingerprint(self) -> str:
         """Equal for equal data, however the file was saved."""
-        digest = hashlib.sha256(self.weights.astype("<f8").tobytes())
+        digest = hashlib.sha256(self.counts.astype("<f8").tobytes())
         for name in self.columns:
             digest.update(np.nan_to_num(self.values(name) + 0.0, nan=np.pi).astype("<f4").tobytes())
         return digest.hexdigest()[:16]
 
     def arm_sizes(self) -> dict[str, int]:
-        totals = np.bincount(self.arms(), self.weights, len(self.treatment.levels))
+        totals = np.bincount(self.arms(), self.counts, len(self.treatment.levels))
         return {str(arm): round(total) for arm, total in zip(self.treatment.levels, totals, strict=False)}
 
     def role_of(self, name: str) -> str:

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from medgraph.arrays import Floats, Ints
-from medgraph.errors import MedgraphError
+from medgraph.core.arrays import Floats, Ints
+from medgraph.core.errors import MedgraphError
 from medgraph.study.variables import Variable, is_absent, is_constant
 
 _PERSON = r"(u?subj(ect)?|pat(ient)?|pt|part(icipant)?|person|resp(ondent)?|record|case|study|child|p|s)"
@@ -32,17 +32,17 @@ def is_identifier(name: str, values: NDArray[Any]) -> bool:
     return bool(dense and len(np.unique(values)) == len(values))
 
 
-def absence(column: NDArray[Any], weights: Floats, arms: Ints, treatment: Variable) -> str | None:
+def absence(column: NDArray[Any], counts: Floats, arms: Ints, treatment: Variable) -> str | None:
     """Why too little of a column is there to fill in the rest, or None."""
     absent = is_absent(column)
     if not absent.any():
         return None
     if absent.all():
         return "has no values"
-    present = np.bincount(arms, weights * ~absent)
+    present = np.bincount(arms, counts * ~absent)
     if not present.all():
         return f"is absent in the arm {treatment.name} = {treatment.levels[int(present.argmin())]}"
-    share = weights @ absent / weights.sum()
+    share = counts @ absent / counts.sum()
     return f"is mostly missing ({share:.0%})" if share > 0.5 else None
 
 

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from medgraph import limits
-from medgraph.arrays import Floats, group_rows
-from medgraph.errors import MedgraphError
+from medgraph.core import limits
+from medgraph.core.arrays import Floats, group_rows
+from medgraph.core.errors import MedgraphError
 from medgraph.reading import with_clean_names
 from medgraph.results import counted
 from medgraph.study.roles import ColumnNames, resolve_column_settings
@@ -39,15 +39,15 @@ class Table:
 
     @classmethod
     def of(
-        cls, variables: Sequence[Variable], columns: Sequence[NDArray[Any]], weights: Floats, notes: Sequence[str] = ()
+        cls, variables: Sequence[Variable], columns: Sequence[NDArray[Any]], counts: Floats, notes: Sequence[str] = ()
     ) -> tuple["Table", NDArray[Any]]:
         """The table, and the cell of each row."""
         limits.check(len(variables), limits.LOGLINEAR_VARIABLES, "variables in a table", "Name fewer.")
-        example, cell = group_rows(columns, len(weights))
+        example, cell = group_rows(columns, len(counts))
         codes = np.empty((len(columns), len(example)), np.uint8)
         for row, column in zip(codes, columns, strict=True):
             row[:] = column[example]
-        return cls(tuple(variables), codes, np.bincount(cell, weights), tuple(notes)), cell
+        return cls(tuple(variables), codes, np.bincount(cell, counts), tuple(notes)), cell
 
     def keeping(self, places: Sequence[int]) -> "Table":
         return Table.of([self.variables[place] for place in places], list(self.codes[list(places)]), self.counts)[0]
@@ -71,11 +71,11 @@ def build_table(data: object, variables: object, count: object, settings: Mappin
     limits.check(len(frame) * len(chosen), limits.VALUES, "values (rows x columns in use)", "Name fewer variables.")
     resolved = resolve_column_settings(names, settings)
     notes = list(frame.attrs.get("notes", ()))
-    frame, weights = counted_rows(frame, count, notes)
+    frame, counts = counted_rows(frame, count, notes)
     encoded = []
     for name in chosen:
         variable, column = resolved.encode(frame[name])
-        if variable.type == "continuous" and name not in resolved.types and _is_coded(column, weights):
+        if variable.type == "continuous" and name not in resolved.types and _is_coded(column, counts):
             variable, column = encode(frame[name], "nominal", None, resolved.missing_codes_of(name))
         if variable.type in ("continuous", "count"):
             raise MedgraphError(
@@ -83,20 +83,20 @@ def build_table(data: object, variables: object, count: object, settings: Mappin
                 "give it as count (--count); otherwise leave it out, declare it nominal with types, or use discover."
             )
         encoded.append((variable, column))
-    complete = np.ones(len(weights), bool)
+    complete = np.ones(len(counts), bool)
     for _, column in encoded:
         complete &= ~is_absent(column)
     if not complete.any():
         raise MedgraphError("No row is complete in these variables. Name fewer.")
     if not complete.all():
-        notes.append(f"Dropped {counted(weights[~complete].sum(), 'incomplete observation')}.")
-        weights = weights[complete]
+        notes.append(f"Dropped {counted(counts[~complete].sum(), 'incomplete observation')}.")
+        counts = counts[complete]
         encoded = [with_levels(v, column[complete], np.unique(column[complete]).tolist()) for v, column in encoded]
-    return Table.of([variable for variable, _ in encoded], [column for _, column in encoded], weights, notes)[0]
+    return Table.of([variable for variable, _ in encoded], [column for _, column in encoded], counts, notes)[0]
 
 
-def _is_coded(values: Floats, weights: Floats) -> bool:
+def _is_coded(values: Floats, counts: Floats) -> bool:
     """Whole numbers that nearly fill a short range are codes, here where everything is a category."""
     distinct = np.unique(values[~np.isnan(values)])
-    short = np.ptp(distinct) < 1.25 * len(distinct) and len(distinct) <= min(25, weights.sum() / 10)
+    short = np.ptp(distinct) < 1.25 * len(distinct) and len(distinct) <= min(25, counts.sum() / 10)
     return bool(short and np.all(distinct == np.round(distinct)))

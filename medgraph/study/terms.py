@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from medgraph.arrays import Floats, moments
+from medgraph.core.arrays import Floats, moments
 from medgraph.study.study import Study
 from medgraph.study.variables import Variable
 

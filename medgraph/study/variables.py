@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from medgraph import limits
-from medgraph.errors import MedgraphError, nearest, quoted
+from medgraph.core import limits
+from medgraph.core.errors import MedgraphError, nearest, quoted
 from medgraph.reading.cells import NUMBER, clean_column, clean_text, fold, is_missing, is_text
 from medgraph.reading.labelled import MOST_ORDINAL_LEVELS
 

@@ -1,0 +1,1 @@
+"""Errors, limits, arrays, seeds, compiling and parallel work."""

@@ -1,0 +1,179 @@
+"""Work in other processes, here or on a Dask cluster. Each worker gets the work, and the data that it holds, once."""
+
+import gc
+import multiprocessing
+import os
+import pickle
+import signal
+import sys
+import threading
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from contextlib import contextmanager, suppress
+from multiprocessing.process import BaseProcess
+from typing import Any, cast
+
+import cloudpickle
+import joblib
+import numpy as np
+from tqdm import tqdm
+
+from medgraph.core.arrays import Ints
+from medgraph.core.errors import MedgraphError
+from medgraph.core.threads import Item, Outcome, core_count, single_blas_thread
+
+CONNECT_SECONDS = 10
+_received: dict[str, Callable[[Any], Any]] = {}  # in a worker, by the name of the run
+
+
+class ProgressBar(tqdm):
+    monitor_interval = 0  # tqdm's monitor is a thread that never ends, which would rule out forking
+
+
+def can_fork() -> bool:
+    """A copy of this process starts in milliseconds, but is safe only on Linux, and while no other thread runs."""
+    return sys.platform == "linux" and threading.active_count() == 1 and not multiprocessing.current_process().daemon
+
+
+@contextmanager
+def in_processes(
+    work: Callable[[Item], Outcome], items: Sequence[Item], n_jobs: int, scheduler: str | None = None
+) -> Iterator[Iterator[Outcome]]:
+    """Starts the work, and gives its outcomes in order as they come. An error within the block stops the workers."""
+    name, n_workers = f"medgraph-{uuid.uuid4().hex}", min(core_count(n_jobs), len(items))
+    if scheduler is not None:  # the cluster uses all its workers, whatever n_jobs is
+        with _cluster(scheduler, name, work), _by_joblib(_run, [name], items, n_jobs=2) as outcomes:
+            yield outcomes
+    elif n_workers <= 1:
+        yield map(work, items)
+    else:
+        with (_forked if can_fork() else _spawned)(name, work, items, n_workers) as outcomes:
+            yield _outlasting_workers(outcomes, work, items)
+
+
+def _outlasting_workers(
+    outcomes: Iterator[Outcome], work: Callable[[Item], Outcome], items: Sequence[Item]
+) -> Iterator[Outcome]:
+    """If a worker is killed, as for lack of memory, this process does the rest."""
+    done = 0
+    with suppress(BrokenExecutor):
+        for outcome in outcomes:
+            yield outcome
+            done += 1
+    yield from map(work, items[done:])
+
+
+@contextmanager
+def _forked(name: str, work: Callable[[Any], Any], items: Sequence[Any], n_workers: int) -> Iterator[Iterator[Any]]:
+    others = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(n_workers, multiprocessing.get_context("fork"), _begin_fork, (name, work)) as pool:
+        try:
+            futures = [pool.submit(_run, name, item) for item in items]
+            yield (future.result() for future in futures)
+        except BaseException:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.kill()
+            raise
+
+
+def _begin_fork(name: str, work: Callable[[Any], Any]) -> None:
+    def end_with_parent() -> None:
+        cast(BaseProcess, multiprocessing.parent_process()).join()
+        os._exit(1)
+
+    _leave_interrupts_to_parent()
+    gc.freeze()  # or a collection would touch, and so copy, all the memory that is shared with the parent
+    _received[name] = work
+    threading.Thread(target=end_with_parent, daemon=True).start()
+
+
+def _leave_interrupts_to_parent() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def _spawned(name: str, work: Callable[[Any], Any], items: Sequence[Any], n_workers: int) -> Any:
+    parcel = np.frombuffer(cloudpickle.dumps(work), np.uint8)  # joblib writes a large array to one file for all tasks
+    options = {"n_jobs": n_workers, "backend": "loky", "initializer": _leave_interrupts_to_parent}
+    return _by_joblib(_unpack_and_run, [name, parcel], items, **options)
+
+
+@contextmanager
+def _by_joblib(run: Callable[..., Any], first: list[Any], items: Sequence[Any], **options: Any) -> Iterator[Any]:
+    parallel = joblib.Parallel(batch_size=1, pre_dispatch="all", return_as="generator", **options)
+    outcomes = parallel(joblib.delayed(run)(*first, item) for item in items)
+    try:
+        yield outcomes
+    except BaseException as error:
+        outcomes.throw(error)  # it stops the workers, and raises the error again
+
+
+def _run(name: str, item: Any) -> Any:
+    with single_blas_thread():
+        return _received[name](item)
+
+
+def _unpack_and_run(name: str, parcel: Ints, item: Any) -> Any:
+    if name not in _received:
+        _received.clear()
+        _received[name] = pickle.loads(parcel.data)
+    return _run(name, item)
+
+
+@contextmanager
+def _cluster(scheduler: str, name: str, work: Callable[[Any], Any]) -> Iterator[None]:
+    try:
+        from distributed import Client, WorkerPlugin
+    except ImportError:
+        raise MedgraphError('scheduler needs Dask. Install it with: pip install "dask[distributed]"') from None
+
+    parcel = cloudpickle.dumps(work)
+
+    class Delivery(WorkerPlugin):
+        """Unlike scattered data, a plugin also reaches a worker that joins late or restarts."""
+
+        def setup(self, worker: Any) -> None:
+            from medgraph.core.processes import _received  # the worker's own
+
+            _received[name] = pickle.loads(parcel)
+
+        def teardown(self, worker: Any) -> None:
+            from medgraph.core.processes import _received
+
+            _received.pop(name, None)
+
+    try:
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError):
+        raise MedgraphError(
+            f"No Dask scheduler answers at '{scheduler}'. Check the address, such as tcp://host:8786."
+        ) from None
+    with client:
+        try:
+            client.wait_for_workers(1, CONNECT_SECONDS)
+        except TimeoutError:
+            raise MedgraphError(f"The Dask cluster has no worker. Start one with: dask worker {scheduler}") from None
+        _check_versions(client)
+        _received[name] = work  # joblib works in this process if the cluster has only one core
+        try:
+            client.register_plugin(Delivery(), name)
+            with joblib.parallel_config(backend="dask", client=client):
+                yield
+        finally:
+            _received.pop(name, None)
+            client.unregister_worker_plugin(name)
+
+
+def _check_versions(client: Any) -> None:
+    """Another version might select other models, and nothing in the counts would show it."""
+
+    def version() -> str:
+        from importlib import import_module, util
+
+        return import_module("medgraph").__version__ if util.find_spec("medgraph") else "none"
+
+    for address, found in client.run(version).items():
+        if found != version():
+            raise MedgraphError(
+                f"The Dask worker at {address} needs medgraph {version()}, and has {found}. Install it there."
+            )

@@ -1,0 +1,176 @@
+"""The regressions of a study's variables on one another, on the whole study or on a subsample."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from medgraph.core.arrays import Floats, Ints
+from medgraph.discovery.method import graph_variables
+from medgraph.families import family_for
+from medgraph.families.family import Response
+from medgraph.loglinear.search.criteria import SearchSettings
+from medgraph.missing.pooling import Stack
+from medgraph.regression.fitting import Design, Regression, regression_for
+from medgraph.regression.stepwise import Predictors, Selection, Stepwise
+
+# Extended BIC's extra 2 log p for each predictor is phased in between these numbers of predictors.
+FEW, MANY = 10, 200
+
+
+class Evidence(NamedTuple):
+    """For one link. `statistic` is the likelihood ratio, corrected for repeated visits and imputation."""
+
+    statistic: float
+    df: int
+    penalty: float
+
+    @property
+    def margin(self) -> float:
+        """How much the link improves the criterion."""
+        return self.statistic - self.penalty
+
+
+NO_EVIDENCE = Evidence(0.0, 0, math.inf)
+
+
+class Regressions:
+    """What subsamples share: the design, and each link's inflation, which the whole study estimates best."""
+
+    def __init__(self, stack: Stack, settings: SearchSettings, response_only: str | None = None) -> None:
+        self.stack, self.settings = stack, settings
+        self.predictors = Predictors(
+            stack.study, [name for name in graph_variables(stack.study) if name != response_only]
+        )
+        self._inflations: dict[tuple[str, tuple[str, ...]], Floats] = {}
+
+    @cached_property
+    def whole(self) -> "Sample":
+        return Sample(self, self.stack.study.weights)
+
+    def inflation(self, response: str, forced: Sequence[str], open_: Sequence[str]) -> Floats:
+        """By predictor. It depends on the residuals, so it is taken again after a forward pass."""
+        inflation = np.ones(len(self.predictors.names))
+        key = (response, tuple(forced))
+        if self.stack.is_plain or self.whole.regression(response) is None:
+            return inflation
+        if key not in self._inflations:
+            rows = self.whole.rows_with(response)
+            wanted, selection = self.predictors.rows_of([*open_, *forced], False), None
+            for _ in range(2):
+                stepwise, before = self.whole.stepwise(response, forced, open_, inflation), selection
+                selection = stepwise.empty() if before is None else stepwise.climb(before, adding=True)
+                if selection is before:
+                    break
+                pulls = stepwise.regression.influences(selection.fit, wanted)
+                ratios = np.ones(len(self.predictors.matrix))
+                ratios[wanted] = (
+                    self.stack.inflation(pulls.reshape(-1, len(rows)), rows, stepwise.regression.weights)
+                    .reshape(len(wanted), -1)
+                    .mean(axis=1)
+                )
+                first, _, end = self.predictors.bounds.T
+                reached = np.append(0, ratios.cumsum())
+                inflation = np.maximum((reached[end] - reached[first]) / np.maximum(end - first, 1), 1)
+            self._inflations[key] = inflation
+        return self._inflations[key]
+
+
+class Sample:
+    def __init__(self, shared: Regressions, weights: Floats) -> None:
+        self.shared, self.predictors, self.study = shared, shared.predictors, shared.stack.study
+        self.rows, self.weights = np.flatnonzero(weights), weights
+        self._regressions: dict[str, Regression | None] = {}
+
+    @cached_property
+    def design(self) -> Design:
+        return self.design_of(self.predictors.matrix)
+
+    def design_of(self, matrix: Floats, rows: Ints | None = None) -> Design:
+        rows = self.rows if rows is None else rows
+        return Design(matrix if len(rows) == matrix.shape[1] else matrix.take(rows, axis=1), self.weights[rows])
+
+    def rows_with(self, name: str) -> Ints:
+        return self.rows[~np.isnan(self.study.values(name)[self.rows])] if name in self.study.incomplete else self.rows
+
+    def regression(self, name: str) -> Regression | None:
+        """On all the predictors."""
+        if name not in self._regressions:
+            rows = self.rows_with(name)
+            design = self.design if len(rows) == len(self.rows) else self.design_of(self.predictors.matrix, rows)
+            self._regressions[name] = self.regression_on(design, name)
+        return self._regressions[name]
+
+    def regression_on(self, design: Design, name: str) -> Regression | None:
+        """None where the variable does not vary in this sample."""
+        variable, response = self.study.variables[name], Response.of(self.study, name).rows(self.rows_with(name))
+        values = response.values
+        varies = len(values) > 1 and (values if variable.type == "survival" else values != values[0]).any()
+        return regression_for(family_for(variable, response, design.weights), design, response) if varies else None
+
+    def penalty(self, n: float) -> float:
+        return self.shared.settings.criterion.penalty(n * self.shared.stack.distinct_share)
+
+    def stepwise(self, name: str, forced: Sequence[str], open_: Sequence[str], inflation: Floats) -> Stepwise:
+        regression = self.regression(name)
+        assert regression is not None
+        n, sizes = float(regression.weights.sum()), self.predictors.sizes
+        costs = sizes * (regression.family.n_equations * self.penalty(n))
+        if self.shared.settings.criterion.rule == "bic" and (extra := extended_penalty(len(open_))):
+            costs += (sizes > 0) * extra
+        costs *= inflation[:, None]
+        scope = self.predictors.scope(forced, open_, regression.family.has_intercept)
+        return Stepwise(regression, self.predictors, scope, costs, n)
+
+    def select(self, name: str, forced: Sequence[str], open_: Sequence[str]) -> "Neighbourhood":
+        if self.regression(name) is None:
+            return Neighbourhood(self, None, None, np.ones(0))
+        inflation = self.shared.inflation(name, forced, open_)
+        stepwise = self.stepwise(name, forced, open_, inflation)
+        return Neighbourhood(self, stepwise, stepwise.select(self.shared.settings.direction), inflation)
+
+
+class Neighbourhood:
+    """One variable's selected predictors, and the evidence for any of them given the others."""
+
+    def __init__(
+        self, sample: Sample, stepwise: Stepwise | None, selection: Selection | None, inflation: Floats
+    ) -> None:
+        self.predictors, self.stepwise, self.selection, self.inflation = (
+            sample.predictors,
+            stepwise,
+            selection,
+            inflation,
+        )
+        states = () if selection is None else selection.states.nonzero()[0].tolist()
+        self.chosen = tuple(self.predictors.names[place] for place in states)
+        self.agree = selection is None or selection.agree
+
+    def evidence(self, name: str) -> tuple[Evidence, int]:
+        """And the state, in, that it is best in. For a forced variable, the evidence against leaving it out."""
+        stepwise, selection, place = self.stepwise, self.selection, self.predictors.place[name]
+        if stepwise is None or selection is None:
+            return NO_EVIDENCE, 0
+        fullest = int(self.predictors.fullest[place])
+        held = int(selection.states[place]) if stepwise.scope.fullest[place] else fullest
+        without = stepwise.moved(selection, place, 0) if held else selection
+        options = []
+        for state in [held] if held else range(1, fullest + 1):
+            gain = 2 * (
+                (selection if held else stepwise.moved(selection, place, state)).fit.log_lik - without.fit.log_lik
+            )
+            df = int(self.predictors.sizes[place, state]) * stepwise.regression.family.n_equations
+            inflation = float(self.inflation[place])
+            options.append(
+                (Evidence(max(gain, 0) / inflation, df, float(stepwise.costs[place, state]) / inflation), state)
+            )
+        return max(options, key=lambda option: option[0].margin)
+
+
+def extended_penalty(n_predictors: int) -> float:
+    """Chen and Chen's 2 gamma log p, with gamma rising from 0 to 1 as the predictors grow many."""
+    if n_predictors <= FEW:
+        return 0.0
+    return 2 * math.log(n_predictors) * min(1, math.log(n_predictors / FEW) / math.log(MANY / FEW))

@@ -1,0 +1,132 @@
+"""The link from the treatment to each candidate, given the baseline alone."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from medgraph.core.arrays import Floats, Ints, group_sums, matrix_power
+from medgraph.discovery.neighbourhoods import NO_EVIDENCE, Evidence, Regressions, Sample
+from medgraph.regression.fitting import RIDGE, SEPARATED, Design, Fit, Regression
+
+# A subsample's linearised statistic settles a link when it is not within this factor of the threshold, and the
+# subsample has enough effective observations, and enough for each parameter.
+LINEAR_SLACK = 2.0
+FEWEST_EFFECTIVE = 100
+FEWEST_A_PARAMETER = 30
+
+
+class Screen(NamedTuple):
+    """A candidate's fit to the whole study without the treatment, and each row's part in its score test."""
+
+    fit: Fit
+    pulls: Floats  # whitened: the squares of their weighted sums add up to the statistic
+    least_share: float  # of the study, for a subsample to be judged by them
+
+
+class TreatmentLinks:
+    def __init__(self, shared: Regressions, names: Sequence[str], baseline: Sequence[str], treatment: str) -> None:
+        self.shared, self.names, predictors = shared, names, shared.predictors
+        given, cause = predictors.rows_of(baseline, True), predictors.rows_of([treatment], False)
+        self.matrix = predictors.matrix[np.concatenate([given, cause])]
+        self.given, self.cause = np.arange(len(given)), np.arange(len(given), len(self.matrix))
+        self.continuous = [name for name in names if shared.stack.study.variables[name].type == "continuous"]
+        self.responses = predictors.matrix[[predictors.bounds[predictors.place[name], 0] for name in self.continuous]]
+        self.squares = np.square(self.responses)
+        linear = dict(zip(self.continuous, self._linear_inflations().tolist(), strict=True))
+        self.inflations = [
+            linear.get(name) or float(shared.inflation(name, baseline, [treatment])[predictors.place[treatment]])
+            for name in names
+        ]
+
+    def _linear_inflations(self) -> Floats:
+        """Those of all the continuous candidates at once, from their residuals and the treatment's."""
+        stack, weights = self.shared.stack, self.shared.stack.study.weights
+        if stack.is_plain or not self.continuous:
+            return np.ones(len(self.continuous))
+
+        def residuals(values: Floats, given: Floats) -> Floats:
+            weighted = given * weights
+            return values - (values @ weighted.T) @ np.linalg.pinv(weighted @ given.T, hermitian=True) @ given
+
+        left = residuals(self.responses, self.matrix)
+        arms = residuals(self.matrix[self.cause], self.matrix[self.given])
+        return np.maximum(
+            np.mean([stack.inflation(left * arm, np.arange(len(arm)), weights) for arm in arms], axis=0), 1
+        )
+
+    def evidence(self, sample: Sample, exact: bool) -> dict[str, Evidence]:
+        """Unless exact, clear cases keep their score test."""
+        n, links = float(sample.weights.sum()), {}
+        penalty, share = sample.penalty(n), n / self.shared.whole.weights.sum()
+        statistics = dict(zip(self.continuous, self._least_squares(sample.weights), strict=True))
+        design = None
+        for name, inflation in zip(self.names, self.inflations, strict=True):
+            df, statistic = len(self.cause), statistics.get(name)
+            screen = None if sample is self.shared.whole else self._screens.get(name)
+            if screen is not None and not exact and share >= screen.least_share:
+                df, linear = len(screen.pulls), float(np.square(screen.pulls @ sample.weights).sum()) / share
+                statistic = (
+                    None if 1 / LINEAR_SLACK < linear / (df * penalty * inflation + 1e-12) < LINEAR_SLACK else linear
+                )
+            if statistic is None:
+                design = design or sample.design_of(self.matrix)
+                regression = sample.regression_on(design, name)
+                if regression is None:
+                    links[name] = NO_EVIDENCE
+                    continue
+                df = len(self.cause) * regression.family.n_equations
+                statistic = self._fitted(regression, screen and screen.fit, None if exact else df * penalty * inflation)
+            links[name] = Evidence(statistic / inflation, df, df * penalty)
+        return links
+
+    def _least_squares(self, weights: Floats) -> list[float]:
+        if not self.continuous:
+            return []
+        weighted = self.matrix * weights
+        gram, products, totals = weighted @ self.matrix.T, weighted @ self.responses.T, self.squares @ weights
+        # With the treatment last, the rows of the Cholesky solve are what each column explains beyond the earlier ones.
+        root = np.linalg.cholesky(gram + RIDGE * max(1, gram[0, 0] / 1e4) * np.eye(len(gram)))
+        explained = np.square(np.linalg.solve(root, products))
+        without, with_it = np.maximum(totals - explained.cumsum(axis=0)[[len(self.given) - 1, -1]], 1e-6)
+        return (gram[0, 0] * np.log(without / with_it)).tolist()
+
+    def _without_treatment(self, regression: Regression) -> Ints:
+        return self.given[1 - regression.family.has_intercept :]
+
+    def _fitted(self, regression: Regression, start: Fit | None, threshold: float | None) -> float:
+        active = self._without_treatment(regression)
+        if threshold is not None:
+            start = regression.fit(active, start, tolerance=0.5)
+            score = regression.gain_of(start, self.cause)
+            if not threshold / regression.slack < score < threshold * regression.slack:
+                return score
+        smaller = regression.fit(active, start)
+        return max(0.0, 2 * (regression.fit(np.append(active, self.cause), smaller).log_lik - smaller.log_lik))
+
+    @cached_property
+    def _screens(self) -> dict[str, Screen]:
+        whole, screens = self.shared.whole, {}
+        design = Design(self.matrix, whole.weights)
+        for name in set(self.names) - set(self.continuous):
+            if regression := whole.regression_on(design, name):
+                fit = regression.fit(self._without_treatment(regression))
+                pulls = regression.influences(fit, self.cause).reshape(-1, len(whole.weights))
+                pulls = matrix_power(regression.added_covariance(fit, self.cause), 0.5) @ pulls
+                least_share = max(
+                    FEWEST_EFFECTIVE / _effective_size(pulls, whole),
+                    FEWEST_A_PARAMETER * len(fit.covariance) / whole.study.n_participants,
+                )
+                is_regular = np.abs(fit.coefficients).max(initial=0) < SEPARATED
+                screens[name] = Screen(fit._replace(rows=None), pulls, least_share if is_regular else np.inf)
+        return screens
+
+
+def _effective_size(pulls: Floats, whole: Sample) -> float:
+    """A rare level leaves its evidence to a few participants, of whom a subsample may hold any share."""
+    squares, weights, study = np.square(pulls), whole.weights, whole.study
+    if study.cluster is not None:
+        squares = group_sums(squares * weights, study.cluster, study.n_participants)
+        weights = np.ones(study.n_participants)
+    return max(1, np.min(np.square(squares @ weights) / np.maximum(np.square(squares) @ weights, 1e-300)))

@@ -1,0 +1,116 @@
+"""Proportional hazards with a piecewise constant baseline. Aux are the log hazards of the periods.
+
+Time is counted in mean times to an event, so its unit changes nothing.
+"""
+
+import math
+
+import numpy as np
+
+from medgraph.core.arrays import Floats
+from medgraph.families.family import RISK_SCALES, Derivatives, Family, Measure, Observed, Response, Settings
+from medgraph.study.variables import Variable
+
+EVENTS_A_PERIOD = 15
+MOST_PERIODS = 8
+
+
+def life_table(response: Response, weights: Floats) -> tuple[Floats, np.ndarray, Floats, Floats]:
+    """The distinct times, each row's place among them, the number at risk and the hazard at each."""
+    times, place = np.unique(response.exposure, return_inverse=True)
+    at_risk = np.cumsum(np.bincount(place, weights)[::-1])[::-1]
+    return times, place, at_risk, np.bincount(place, weights * response.values) / at_risk
+
+
+class PiecewiseExponential(Family):
+    name = "piecewise_exponential"
+    has_intercept = False
+
+    def __init__(self, variable: Variable, response: Response, weights: Floats, settings: Settings) -> None:
+        super().__init__(variable, response, weights, settings)
+        time, events = response.exposure, weights * response.values
+        self.time_unit = float(weights @ time / max(events.sum(), 0.5))
+        n_periods = int(np.clip(events.sum() // EVENTS_A_PERIOD, 1, MOST_PERIODS))
+        shares = np.arange(1, n_periods) / n_periods
+        cuts = (
+            np.unique(np.quantile(time, shares, weights=events, method="inverted_cdf")) if n_periods > 1 else time[:0]
+        )
+        self.starts = np.append(0.0, cuts[(cuts > 0) & (cuts < time[events > 0].max(initial=0))])
+        self.horizon = float(time.max()) if settings.horizon is None else settings.horizon
+        self.aux_names = tuple(f"hazard from time {start:.4g}" for start in self.starts)
+
+    @property
+    def model_words(self) -> str:
+        return f"proportional hazards regression with a baseline hazard that is constant in {len(self.starts)} periods"
+
+    @property
+    def measures(self) -> list[Measure]:
+        event = f"{self.variable.name} = {self.variable.levels[-1]}"
+        return [
+            Measure("rmst", f"mean time free of {event}, up to {self.horizon:g}", ("difference",)),
+            Measure("risk", f"risk of {event} by time {self.horizon:g}", RISK_SCALES),
+        ]
+
+    def observed(self, response: Response) -> Observed:
+        """`level` is the last period entered, `exposure` the time spent in it, `constants` the periods' lengths."""
+        level = np.maximum(np.searchsorted(self.starts, response.exposure) - 1, 0)
+        spent = (response.exposure - self.starts[level]) / self.time_unit
+        return Observed(response.values, level, spent, np.append(np.diff(self.starts), 0) / self.time_unit)
+
+    @staticmethod
+    def row_derivatives(data: Observed, eta: Floats, aux: Floats, weights: Floats, out: Derivatives) -> None:
+        out.aux_curvature.fill(0.0)
+        hazards = np.exp(aux)
+        for row in range(len(weights)):
+            last, relative, total = data.level[row], math.exp(min(eta[0, row], 300.0)), 0.0
+            for period in range(last + 1):
+                due = (data.exposure[row] if period == last else data.constants[period]) * hazards[period] * relative
+                out.aux_score[period, row] = (period == last) * data.y[row] - due
+                out.cross_curvature[period, 0, row] = due
+                out.aux_curvature[period, period] += weights[row] * due
+                total += due
+            out.log_lik[row] = data.y[row] * (aux[last] + eta[0, row]) - total
+            out.score[0, row], out.curvature[0, 0, row] = data.y[row] - total, total
+
+    def expected(self, eta: Floats, aux: Floats) -> Floats:
+        lengths = np.diff(np.minimum(np.append(self.starts, np.inf), self.horizon))
+        relative = np.exp(np.clip(eta[0], -300, 300))
+        alive, area = np.ones_like(relative), np.zeros_like(relative)
+        for length, hazard in zip(lengths[lengths > 0], np.exp(aux) / self.time_unit, strict=False):
+            lost = alive * np.expm1(relative * (-hazard * length))
+            area = area - lost / hazard
+            alive = alive + lost
+        return np.stack([area / relative, 1 - alive])
+
+    def reported_aux(self, aux: Floats, shift: Floats) -> Floats:
+        return np.exp(aux + shift) / self.time_unit
+
+    def simulate(self, eta: Floats, aux: Floats, like: Response, rng: np.random.Generator) -> Response:
+        """Rows are censored where they were; one that had its event draws a later time from the others' censoring."""
+        hazards = np.exp(aux.ravel()) / self.time_unit
+        reached = np.append(0, np.cumsum(hazards[:-1] * np.diff(self.starts)))
+        due = rng.exponential(size=eta.shape[1]) * np.exp(-eta[0])
+        period = np.searchsorted(reached, due, side="right") - 1
+        event = self.starts[period] + (due - reached[period]) / hazards[period]
+        times, place, _, leaving = life_table(Response(1 - like.values, like.exposure), np.ones(len(due)))
+        followed = np.cumprod(1 - leaving)
+        later = np.searchsorted(-followed, -np.append(1, followed)[place] * rng.random(len(due)))
+        censored = np.where(like.values == 1, times[np.minimum(later, len(times) - 1)], like.exposure)
+        return Response((event <= censored).astype(float), np.minimum(event, censored))
+
+    def plain_means(self, response: Response, weights: Floats) -> tuple[Floats, Floats]:
+        """From the Kaplan-Meier curve."""
+        times, place, at_risk, hazard = life_table(response, weights)
+        within = times <= self.horizon
+        alive = np.cumprod(1 - hazard * within)
+        strips = np.diff(np.minimum(np.append(times, np.inf), self.horizon)) * alive
+        means = np.array([min(times[0], self.horizon) + strips.sum(), 1 - alive[-1]])
+        stakes = np.stack([-np.cumsum(strips[::-1])[::-1], np.full(len(times), alive[-1])])
+        stakes = stakes * within / np.maximum(at_risk * (1 - hazard), 0.5)
+        return means, stakes[:, place] * response.values - np.cumsum(stakes * hazard, axis=1)[:, place]
+
+    def check_statistics(self, response: Response, weights: Floats) -> dict[str, float]:
+        times, _, _, hazard = life_table(response, weights)
+        moments = self.horizon * np.array([0.25, 0.5, 1.0])
+        alive = np.append(1, np.cumprod(1 - hazard))[np.searchsorted(times, moments, side="right")]
+        return {f"survival at {moment:.4g}": share for moment, share in zip(moments, alive.tolist(), strict=True)}

@@ -1,0 +1,149 @@
+"""One outcome's models, their posterior, and the draws of its effects."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from medgraph.core.arrays import Floats
+from medgraph.core.options import FEWEST_DRAWS, EffectOptions
+from medgraph.core.seeds import generator
+from medgraph.families.family import Categorical, Measure
+from medgraph.gformula.estimands import Plan, on_scale, plan_effects
+from medgraph.gformula.population import Population
+from medgraph.gformula.specification import fixed_values, specify_models
+from medgraph.gformula.standardisation import Standardiser
+from medgraph.gformula.worlds import Chain, Draws
+from medgraph.posterior.sampling import CHAINS, Posterior, dataset_of_draws, sample_posterior
+from medgraph.posterior.sandwich import widen_for_clusters
+from medgraph.posterior.stan_program import Problem
+from medgraph.regression.model import Model
+from medgraph.study.study import Study
+
+IMPUTATIONS = 20
+
+
+class Key(NamedTuple):
+    effect: str
+    mediator: str | None
+    outcome: str
+    contrast: str
+    level: Any
+    scale: str
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """`study` has the mediators as its candidates, in the chain's order."""
+
+    study: Study
+    options: EffectOptions
+    chain: Chain
+    plan: Plan
+    fixed: tuple[float, ...]
+    datasets: Sequence[Study]  # the study, or its imputations
+    population: Population
+    posteriors: Sequence[Posterior]
+    draws: Mapping[Key, Floats]
+    added_variance: float
+
+    @property
+    def models(self) -> Sequence[Model]:
+        return self.chain.models
+
+    def headline_measure(self, contrast: str) -> Measure:
+        """Among an outcome's levels, the one that the treatment moves most; otherwise the first measure."""
+        family = self.models[-1].family
+        if not isinstance(family, Categorical):
+            return family.measures[0]
+        moved = {
+            key.level: abs(values.mean())
+            for key, values in self.draws.items()
+            if (key.effect, key.contrast, key.scale) == ("total", contrast, "difference")
+        }
+        return max(family.measures, key=lambda measure: moved[measure.level])
+
+    def unpack(self, frees: Sequence[Floats], hidden: Floats | None = None) -> Draws:
+        return Draws([model.unpack(free) for model, free in zip(self.models, frees, strict=True)], hidden)
+
+    def standardiser(self, frees: Sequence[Floats], hidden: Floats | None = None) -> Standardiser:
+        draws = self.unpack(frees, hidden)
+        return Standardiser(self.chain, self.plan, draws, self.population, self.options.seed, self.options.n_jobs)
+
+    def standardise(self, frees: Sequence[Floats], hidden: Floats | None = None) -> tuple[dict[Key, Floats], float]:
+        """The effects at these draws of the models' parameters, and the share of variance that sampling rows adds."""
+        means, added_variance = self.standardiser(frees, hidden).means()
+        return self.effects_from(means), added_variance
+
+    def effects_from(self, means: Floats) -> dict[Key, Floats]:
+        outcome, effects = self.models[-1], {}
+        for place, measure in enumerate(outcome.family.measures):
+            for scale in measure.scales:
+                values = on_scale(self.plan.weights, means[:, place], scale)
+                for (effect, mediators, contrast), row in zip(self.plan.estimands, values, strict=True):
+                    key = Key(effect, ", ".join(mediators) or None, outcome.name, contrast, measure.level, scale)
+                    effects[key] = row if scale == "difference" else np.exp(np.clip(row, -700, 700))
+                    if effect == "total" and mediators and scale == "difference":
+                        indirect = effects[key._replace(effect="nie")]
+                        share = np.divide(indirect, row, out=np.zeros_like(row), where=row != 0)
+                        effects[key._replace(effect="proportion_mediated")] = share
+        return effects
+
+
+def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study] | None = None) -> Estimate:
+    """`datasets` replaces the usual imputations, as a shift analysis needs."""
+    models = specify_models(study, options)
+    fixed = fixed_values(study, options.mediator_value)
+    plan = plan_effects(study, fixed)
+    chain = Chain(models, len(study.roles.confounders), plan.worlds)
+    datasets = datasets or completed_datasets(study, options.seed)
+    unit = CHAINS * len(datasets)
+    sampling = replace(options, draws=-(-max(options.draws, FEWEST_DRAWS) // unit) * unit)
+    imputed = set(study.incomplete) - set(datasets[0].incomplete)
+    posteriors = [
+        sample_posterior(
+            f"'{model.name}'",
+            [
+                Problem([model], dataset)
+                for dataset in (datasets if imputed & set(model.columns_used) else datasets[:1])
+            ],
+            model.start(study),
+            sampling,
+            generator(options.seed, "sample", place),
+        )
+        for place, model in enumerate(models)
+    ]
+    if study.cluster is not None:
+        posteriors = _with_clusters(models, posteriors, datasets, options.seed)
+    population = Population(chain, datasets if imputed & set(study.roles.baseline) else datasets[:1])
+    analysis = Estimate(study, options, chain, plan, fixed, datasets, population, posteriors, {}, 0.0)
+    draws, added_variance = analysis.standardise([posterior.free for posterior in posteriors])
+    return replace(analysis, draws=draws, added_variance=added_variance)
+
+
+def completed_datasets(study: Study, seed: int) -> list[Study]:
+    """An imputed outcome adds only noise to its own model, so it helps to fill the rest and is then removed again."""
+    outcome = study.roles.outcome
+    assert outcome is not None
+    if set(study.incomplete) <= {outcome}:
+        return [study]
+    from medgraph.missing.imputation import impute  # complete data do without numba
+
+    return [
+        replace(study, columns={**each.study.columns, outcome: study.columns[outcome]})
+        for each in impute(study, IMPUTATIONS, seed)
+    ]
+
+
+def _with_clusters(
+    models: Sequence[Model], posteriors: Sequence[Posterior], datasets: Sequence[Study], seed: int
+) -> list[Posterior]:
+    free = np.hstack([posterior.free for posterior in posteriors])
+    owner = dataset_of_draws(len(free), len(datasets))
+    rng = generator(seed, "clusters")
+    for number, dataset in enumerate(datasets):
+        normals = [posterior.normal_of(number) for posterior in posteriors]
+        free[owner == number] = widen_for_clusters(models, normals, free[owner == number], dataset, rng)
+    parts = np.split(free, np.cumsum([model.n_parameters for model in models])[:-1], axis=1)
+    return [replace(posterior, free=part) for posterior, part in zip(posteriors, parts, strict=True)]

@@ -1,0 +1,1 @@
+"""The spaces of loglinear models, and their searches."""

@@ -1,0 +1,1 @@
+"""Priors, the Stan program, its runners and diagnostics."""

@@ -1,0 +1,87 @@
+"""A posterior's mode and curvature, and Pareto-smoothed importance weights for draws from them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from medgraph.core.arrays import Floats
+
+LogDensity = Callable[[Floats], tuple[float, Floats]]
+MOST_STEPS = 500
+SKEW_PAIRS = 64
+
+
+class Approximation(NamedTuple):
+    mode: Floats
+    root: Floats  # root @ root.T is the covariance
+
+
+def find_mode(density: LogDensity, guess: Approximation, tolerance: float) -> tuple[Floats, Floats]:
+    """The mode and the gradient there, by BFGS from the guess. The tolerance is in posterior standard deviations."""
+    point, inverse = guess.mode, guess.root.dot(guess.root.T)
+    value, gradient = density(point)
+    step = inverse.dot(gradient)
+    for _ in range(MOST_STEPS):
+        promised = slope = step.dot(gradient)
+        if not promised > tolerance**2:
+            break
+        for _ in range(40):
+            new_value, new_gradient = density(point + step)
+            if new_value >= value + 1e-4 * slope and new_gradient.dot(new_gradient) < np.inf:
+                break
+            step, slope = step * 0.3, slope * 0.3
+        else:
+            break
+        taken, change = step, gradient - new_gradient
+        point, value, gradient = point + step, new_value, new_gradient
+        step, bend = inverse.dot(gradient), taken.dot(change)
+        if step.dot(gradient) > tolerance**2 and bend > 1e-10 * promised:
+            pulled = inverse.dot(change)
+            half = ((1 + change.dot(pulled) / bend) / 2 * taken - pulled)[:, None] * (taken / bend)
+            inverse += half + half.T
+            step = inverse.dot(gradient)
+    return point, gradient
+
+
+def approximate(density: LogDensity, guess: Approximation, tolerance: float = 1e-3) -> Approximation:
+    """The Laplace approximation. Its root is the one nearest the guess's, so that draws carry over between the two."""
+    mode, gradient = find_mode(density, guess, tolerance)
+    nudge = 1e-3
+    bends = (
+        np.array([gradient - density(mode + nudge * direction)[1] for direction in guess.root.T]) @ guess.root / nudge
+    )
+    values, vectors = np.linalg.eigh(np.nan_to_num(bends + bends.T) / 2)
+    # At a saddle the curvature is negative; its size is still the best guide to the spread.
+    return Approximation(mode, guess.root @ (vectors / np.sqrt(np.maximum(np.abs(values), 1e-12))) @ vectors.T)
+
+
+def skew_offset(density: LogDensity, normal: Approximation, rng: np.random.Generator) -> Floats:
+    """From the mode to about the mean, where the gradient averages zero. Centred there, weights vary much less."""
+    half = rng.standard_normal((SKEW_PAIRS, len(normal.mode))) @ normal.root.T
+    gradient = np.mean([density(normal.mode + offset)[1] for offset in (*half, *-half)], axis=0)
+    return normal.root @ np.nan_to_num(gradient @ normal.root)
+
+
+def pareto_smooth(log_weights: Floats) -> tuple[Floats, float]:
+    """Weights with their tail replaced by a fitted generalised Pareto, and its shape k (Vehtari et al., 2024)."""
+    weights = np.exp(log_weights - log_weights.max())
+    size = int(np.ceil(min(len(weights) / 5, 3 * np.sqrt(len(weights)))))
+    order = np.argsort(weights)
+    cutoff = weights[order[-size - 1]]
+    excess = weights[order[-size:]] - cutoff
+    if not excess[int(size / 4 + 0.5) - 1] > 0:
+        return weights, np.inf
+    # Zhang and Stephens' estimate: the posterior mean of -k / sigma over a grid.
+    grid_size = 30 + int(np.sqrt(size))
+    spread = 1 - np.sqrt(grid_size / (np.arange(grid_size) + 0.5))
+    grid = 1 / excess[-1] + spread / (3 * excess[int(size / 4 + 0.5) - 1])
+    shapes = np.log1p(-grid[:, None] * excess).mean(axis=1)
+    profile = size * (np.log(-grid / shapes) - shapes - 1)
+    ratio = np.average(grid, weights=np.exp(profile - profile.max()))
+    shape = np.log1p(-ratio * excess).mean()
+    sigma = -shape / ratio
+    shape = (size * shape + 5) / (size + 10)  # their weak pull towards one half
+    quantiles = sigma * np.expm1(-shape * np.log1p(-(np.arange(size) + 0.5) / size)) / shape
+    weights[order[-size:]] = np.minimum(cutoff + quantiles, 1)
+    return weights, float(shape)

@@ -1,0 +1,111 @@
+"""Normal priors on coefficients: weak ones on the standardised scale, or the user's on their own."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from medgraph.core.arrays import Floats
+from medgraph.core.errors import MedgraphError, check_between, nearest
+from medgraph.study.roles import ColumnNames
+
+SLOPE_SD = 2.5
+INTERCEPT_SD = 5.0
+
+
+@dataclass(frozen=True)
+class Prior:
+    """Each of the first three is one number for every term, or a mapping by term name."""
+
+    location: Any = None
+    scale: Any = None
+    covariance: Any = None
+    residual_scale: float | None = None
+
+
+def priors_by_model(given: object, mediators: Sequence[str], outcome: str, others: Sequence[str]) -> dict[str, Prior]:
+    """`given` maps a modelled column's name, or "mediator" or "outcome", to the fields of a prior."""
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping) or not all(isinstance(spec, Mapping) for spec in given.values()):
+        raise MedgraphError('priors takes a dictionary by model, such as {"outcome": {"scale": 2.5}}.')
+    modelled = ColumnNames([*mediators, outcome, *others])
+    groups = {"mediator": list(mediators), "outcome": [outcome]}
+    known = [field.name for field in fields(Prior)]
+    priors: dict[str, Prior] = {}
+    for key in sorted(given, key=lambda key: key not in groups):  # a name overrides its group
+        name = modelled.find(key)
+        if name is None and key not in groups:
+            raise MedgraphError(f"priors names '{key}', which has no model. {nearest(key, [*groups, *modelled.names])}")
+        for part in given[key]:
+            if part not in known:
+                raise MedgraphError(f"The prior for '{key}' has an unknown part '{part}'. {nearest(part, known)}")
+        prior = Prior(**given[key])
+        if prior.residual_scale is not None:
+            check_between("residual_scale", prior.residual_scale, 0, np.inf)
+        priors |= dict.fromkeys(groups.get(key) or filter(None, [name]), prior)
+    return priors
+
+
+def prior_rows(
+    prior: Prior, model: str, labels: Sequence[str], to_raw: Floats, origin: Floats, has_intercept: bool
+) -> tuple[Floats, Floats]:
+    """R and r such that R @ coefficients ~ normal(r, 1). Terms that the user does not name keep the default."""
+    rows, location = np.eye(len(labels)) / SLOPE_SD, np.zeros(len(labels))
+    if has_intercept:
+        rows[0, 0] = 1 / INTERCEPT_SD
+
+    def place(term: object) -> int:
+        alike = [i for i, label in enumerate(labels) if str(term) in (label, _without_levels(label))]
+        if len(alike) != 1:
+            raise MedgraphError(f"The model of '{model}' has no single term '{term}'. {nearest(term, labels)}")
+        return alike[0]
+
+    def by_term(value: Any, part: str) -> dict[int, Any]:
+        if isinstance(value, pd.DataFrame | pd.Series):
+            value = value.to_dict()
+        if value is None or isinstance(value, Mapping):
+            return {place(term): entry for term, entry in (value or {}).items()}
+        if not isinstance(value, numbers.Real):
+            raise MedgraphError(f"The prior's {part} for '{model}' must be a number, or a dictionary by term name.")
+        return dict.fromkeys(range(len(labels)), value)
+
+    covariance = np.zeros_like(rows)
+    named: set[int] = set()
+    for i, scale in by_term(prior.scale, "scale").items():
+        check_between(f"The prior scale of '{labels[i]}'", scale, 0, np.inf)
+        covariance[i, i] = scale**2
+        named.add(i)
+    for i, entry in by_term(prior.covariance, "covariance").items():
+        for j, value in (by_term(entry, "covariance") if isinstance(entry, Mapping) else {i: entry}).items():
+            check_between(f"The prior covariance of '{labels[i]}'", value, -np.inf, np.inf)
+            if covariance[i, j] not in (0, value):
+                raise MedgraphError(
+                    f"The prior for '{model}' gives two covariances for '{labels[i]}' and '{labels[j]}'."
+                )
+            covariance[i, j] = covariance[j, i] = value
+            named |= {i, j}
+    for i, value in by_term(prior.location, "location").items():
+        check_between(f"The prior location of '{labels[i]}'", value, -np.inf, np.inf)
+        if i not in named:
+            raise MedgraphError(f"The prior for '{model}' gives '{labels[i]}' a location, so give it a scale too.")
+        location[i] = value
+    if named:
+        chosen = sorted(named)
+        try:
+            root = np.linalg.cholesky(covariance[np.ix_(chosen, chosen)])
+        except np.linalg.LinAlgError:
+            raise MedgraphError(
+                f"The prior covariance for '{model}' is not positive definite. Check its entries."
+            ) from None
+        rows[chosen] = np.linalg.solve(root, to_raw[chosen])
+        location[chosen] = np.linalg.solve(root, location[chosen] - origin[chosen])
+    return rows, location
+
+
+def _without_levels(label: str) -> str:
+    """'arm[1]:sleep' is also 'arm:sleep'."""
+    return ":".join(part.rsplit("[", 1)[0] if part.endswith("]") else part for part in label.split(":"))

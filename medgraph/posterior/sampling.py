@@ -1,0 +1,173 @@
+"""Posterior draws that have passed their diagnostics."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from medgraph.core.arrays import Floats, Ints
+from medgraph.core.errors import MedgraphError
+from medgraph.core.options import EffectOptions
+from medgraph.core.threads import core_count, in_threads
+from medgraph.posterior.laplace import Approximation, LogDensity, approximate, pareto_smooth, skew_offset
+from medgraph.posterior.stan_program import Problem
+from medgraph.posterior.stan_runners import Density, Tuning, convergence, run_nuts
+
+CHAINS = 4
+MOST_R_HAT = 1.01
+LEAST_ESS = 400
+MOST_PARETO_K = 0.5
+LEAST_EFFICIENCY = 0.6  # of the importance weights
+FEWEST_LAPLACE_ROWS = 300  # below this NUTS is as quick, and the posterior is often skewed
+FEWEST_THREADED_ROWS = 2_000  # with fewer, an evaluation spends much of its time in the interpreter
+ROWS_A_PART = 6_000
+# The mode's curvature is the metric, so a short warm-up has only the step size to find.
+USUAL = Tuning(warmup=100, acceptance=0.85, thin=1)
+ADAPTIVE = Tuning(warmup=500, acceptance=0.85, thin=2)  # for a mixture, which its mode describes poorly
+SAFER = Tuning(warmup=1000, acceptance=0.98, thin=5)
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    method: str
+    r_hat: float
+    ess: float
+    divergences: int
+    pareto_k: float | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.r_hat <= MOST_R_HAT and self.ess >= LEAST_ESS and self.divergences == 0
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    free: Floats  # draws x parameters: chain after chain, and within each, data set after data set
+    normals: Sequence[Approximation]  # one for each data set
+    diagnostics: Diagnostics
+
+    def normal_of(self, dataset: int) -> Approximation:
+        """A model that no imputed value enters has one for all the data sets."""
+        return self.normals[dataset % len(self.normals)]
+
+
+def dataset_of_draws(n_draws: int, n_datasets: int) -> Ints:
+    return np.tile(np.repeat(np.arange(n_datasets), n_draws // CHAINS // n_datasets), CHAINS)
+
+
+def sample_posterior(
+    name: str, problems: Sequence[Problem], start: Floats, options: EffectOptions, rng: np.random.Generator
+) -> Posterior:
+    """Equal shares of the draws from each data set. Each method is tried only if the one before fails its checks."""
+    each = options.draws // CHAINS // len(problems)
+    density = Density(problems[0].data())
+    n_parameters = density.data["P"]
+    normals, proposals, log_weights = _proposals(problems, density, start, options, rng)
+
+    def judged(chains: list[Floats], method: str, divergences: int, pareto_k: float | None, thin: int) -> Posterior:
+        # Imputations differ by design, so mixing is judged around each one's mode. U's own sign is not identified.
+        centred = np.concatenate([draws - normal.mode for draws, normal in zip(chains, normals, strict=True)], axis=1)
+        r_hat, ess = convergence(centred[..., :n_parameters], options.n_jobs)
+        free = np.concatenate([draws[:, ::thin] for draws in chains], axis=1).reshape(-1, len(start))
+        return Posterior(free, normals, Diagnostics(method, r_hat, min(ess, len(free)), divergences, pareto_k))
+
+    if proposals and np.isfinite(np.max(log_weights)):
+        weights, pareto_k = pareto_smooth(np.concatenate(log_weights))
+        if pareto_k < MOST_PARETO_K and weights.mean() ** 2 > LEAST_EFFICIENCY * np.mean(weights**2):
+            chains = [
+                points[_resample(share, rng)].reshape(CHAINS, each, -1)
+                for points, share in zip(proposals, np.split(weights, len(problems)), strict=True)
+            ]
+            posterior = judged(chains, "Laplace with PSIS", 0, pareto_k, 1)
+            if posterior.diagnostics.passed:
+                return posterior
+    for tuning, method in (
+        (ADAPTIVE if density.data["hidden"] else USUAL, "NUTS"),
+        (SAFER, "NUTS, rerun with safer settings"),
+    ):
+        runs = [
+            _nuts(
+                density if len(problems) == 1 else Density(problem.data()),
+                normal,
+                each * tuning.thin,
+                tuning,
+                options,
+                rng,
+            )
+            for problem, normal in zip(problems, normals, strict=True)
+        ]
+        posterior = judged(
+            [chains for chains, _ in runs], method, sum(divergences for _, divergences in runs), None, tuning.thin
+        )
+        if posterior.diagnostics.passed:
+            return posterior
+    failed = posterior.diagnostics
+    raise MedgraphError(
+        f"The model of {name} failed its diagnostics twice (R-hat {failed.r_hat:.3f}, effective size {failed.ess:.0f}, "
+        f"{failed.divergences} divergences), so no estimate is given. Look for a predictor that fixes it "
+        "almost exactly "
+        "or for very rare levels; fewer baseline variables, merged levels or firmer priors usually help."
+    )
+
+
+def _proposals(
+    problems: Sequence[Problem], first: Density, start: Floats, options: EffectOptions, rng: np.random.Generator
+) -> tuple[list[Approximation], list[Floats], list[Floats]]:
+    """Each data set's Laplace approximation and, where that may serve, draws from it and their log weights."""
+    data = first.data
+    use_laplace = options.laplace and options.sampler == "stanli" and not data["hidden"]
+    use_laplace &= data["N"] >= FEWEST_LAPLACE_ROWS
+    guess = approximate(first, Approximation(start, np.eye(len(start)) / np.sqrt(data["weight"].sum())))
+    lean = skew_offset(first, guess, rng) if use_laplace else 0
+    # A slightly wide proposal bounds the weights. Nearly equal ones would otherwise show a heavy tail of no size.
+    widening = 1 + 0.2 / np.sqrt(len(start))
+    noises = rng.standard_normal((len(problems), use_laplace * options.draws // len(problems), len(start)))
+    n_jobs = options.n_jobs if data["N"] >= FEWEST_THREADED_ROWS else 1
+    inner_jobs = n_jobs if len(problems) == 1 else 1
+    # Many rows are taken a part at a time, which the processor's cache can hold. An even number suits two cores.
+    n_parts = 2 * math.ceil(data["N"] / ROWS_A_PART / 2) if use_laplace and data["N"] > ROWS_A_PART else 1
+
+    def propose(number: int) -> tuple[Approximation, Floats, Floats]:
+        if n_parts > 1:
+            parts = in_threads(lambda part: Density(part.data()), problems[number].parts(n_parts), inner_jobs)
+        else:
+            parts = [Density(problems[number].data()) if number else first]
+        normal = approximate(_mean_of(parts), guess) if number else guess
+        points = normal.mode + lean + widening * noises[number] @ normal.root.T
+        values = np.mean(in_threads(lambda part: [part(point)[0] for point in points], parts, inner_jobs), axis=0)
+        return normal, points, values + 0.5 * np.square(noises[number]).sum(axis=1)
+
+    normals, points, ratios = zip(*in_threads(propose, range(len(problems)), n_jobs), strict=True)
+    if not use_laplace:
+        return list(normals), [], []
+    return list(normals), list(points), [values - np.median(values) for values in ratios]
+
+
+def _mean_of(parts: Sequence[Density]) -> LogDensity:
+    def density(point: Floats) -> tuple[float, Floats]:
+        values, gradients = zip(*(part(point) for part in parts), strict=True)
+        return sum(values) / len(parts), np.mean(gradients, axis=0)
+
+    return density
+
+
+def _resample(weights: Floats, rng: np.random.Generator) -> Ints:
+    """Systematic reoptions. Copies stay side by side, where the effective size counts them as one."""
+    reached = np.cumsum(weights)
+    return np.searchsorted(reached, (np.arange(len(weights)) + rng.random()) * reached[-1] / len(weights))
+
+
+def _nuts(
+    density: Density,
+    normal: Approximation,
+    draws: int,
+    tuning: Tuning,
+    options: EffectOptions,
+    rng: np.random.Generator,
+) -> tuple[Floats, int]:
+    offsets = 1.5 * rng.standard_normal((CHAINS, len(normal.mode))) @ normal.root.T
+    starts = np.array([normal.mode + offset * np.isfinite(density(normal.mode + offset)[0]) for offset in offsets])
+    covariance = normal.root @ normal.root.T
+    seed, cores = int(rng.integers(2**31)), min(CHAINS, core_count(options.n_jobs))
+    return run_nuts(options.sampler, density, starts, (covariance + covariance.T) / 2, draws, tuning, seed, cores)

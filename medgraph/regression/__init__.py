@@ -1,0 +1,1 @@
+"""Terms, model specifications, Newton's method and stepwise selection."""

@@ -1,0 +1,192 @@
+"""Weighted maximum likelihood for any family, on any subset of a design's columns."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from medgraph.core.arrays import Floats, Ints
+from medgraph.families.family import Derivatives, Family, Observed, Response
+from medgraph.families.normal import Normal
+from medgraph.regression.newton import derivatives_for, invert, newton_for, shared_information
+from medgraph.regression.score_tests import score_statistics, wald_statistics
+
+RIDGE = 1e-7  # keeps separated or aliased fits finite, and moves no log likelihood by more than rounding would
+TOLERANCE = 1e-5  # on twice the gain that another step promises
+SEPARATED = 8.0  # a standardised coefficient this large is on its way to infinity
+WIDEST_GRAM = 300
+NO_GRAM = np.empty((0, 0))
+
+
+class Design:
+    """Standardised predictors, one a row; row 0 is the intercept."""
+
+    def __init__(self, matrix: Floats, weights: Floats) -> None:
+        self.matrix = np.ascontiguousarray(matrix)
+        self.weights = weights
+
+    @cached_property
+    def gram(self) -> Floats:
+        """All the weighted inner products, or none where they are too many."""
+        if len(self.matrix) > WIDEST_GRAM:
+            return NO_GRAM
+        scaled = self.matrix * np.sqrt(self.weights)
+        return scaled @ scaled.T
+
+    def products(self, active: Ints) -> Floats:
+        """The weighted inner products of these rows with all rows."""
+        if len(self.gram):
+            return self.gram.take(active, axis=0)
+        return (self.matrix[active] * self.weights) @ self.matrix.T
+
+
+class Fit(NamedTuple):
+    active: Ints  # the design rows in use, sorted
+    coefficients: Floats  # active x equations
+    aux: Floats
+    log_lik: float
+    covariance: Floats  # of the coefficients read flat, then the aux
+    rows: Derivatives | None = None
+
+
+class Regression:
+    """By Newton's method."""
+
+    # The likelihood ratio is taken to lie within this factor of the score or Wald statistic.
+    slack = 1.5
+
+    def __init__(self, family: Family, design: Design, response: Response, ridge: float = RIDGE) -> None:
+        self.family, self.design, self.ridge = family, design, ridge
+        self.data = family.observed(response)
+        self.weights = design.weights
+
+    def fit(self, active: Ints, start: Fit | None = None, tolerance: float = TOLERANCE) -> Fit:
+        point, rows = self._start(active, start), Derivatives.zeros(self.family, len(self.weights))
+        value, covariance = newton_for(self.family.row_derivatives)(
+            self.data, self.design.matrix.take(active, axis=0), self.weights, point, self.ridge, tolerance, rows
+        )
+        size = len(active) * self.family.n_equations
+        return Fit(active, point[:size].reshape(-1, self.family.n_equations), point[size:], value, covariance, rows)
+
+    def _start(self, active: Ints, start: Fit | None) -> Floats:
+        equations = self.family.n_equations
+        # A separated fit is far out, where Newton's method is slow to come back from.
+        if (
+            start is None
+            or (start.coefficients.shape[1], len(start.aux)) != (equations, len(self.family.aux_names))
+            or max(map(abs, start.coefficients.ravel().tolist()), default=0) > SEPARATED
+        ):
+            return np.concatenate([np.zeros(len(active) * equations), self.family.start(self.data, self.weights)])
+        coefficients = np.zeros((len(self.design.matrix), equations))
+        coefficients[start.active] = start.coefficients
+        return np.concatenate([coefficients.take(active, axis=0).ravel(), start.aux])
+
+    def _covariance(self, predictors: Floats, rows: Derivatives) -> Floats:
+        return invert(shared_information(predictors, self.weights, rows, predictors, True), self.ridge)
+
+    def derivatives(self, fit: Fit) -> Derivatives:
+        if fit.rows is not None:
+            return fit.rows
+        eta = fit.coefficients.T @ self.design.matrix[fit.active]
+        return derivatives_at(self.family, self.data, eta, fit.aux, self.weights)
+
+    def gains(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
+        """About twice the log likelihood gained by adding each range of design rows."""
+        matrix, rows = self.design.matrix, self.derivatives(fit)
+        shared = shared_information(matrix[fit.active], self.weights, rows, matrix, False)
+        score = (matrix @ (self.weights * rows.score).T).ravel()
+        return score_statistics(
+            matrix, self.weights * rows.curvature, NO_GRAM, score, shared, fit.covariance @ shared, starts, stops
+        )
+
+    def losses(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
+        """About twice the log likelihood lost by removing each range of design rows."""
+        return wald_statistics(fit.coefficients, fit.covariance, fit.active, starts, stops)
+
+    def gain_of(self, fit: Fit, added: Ints) -> float:
+        """The score statistic for adding these design rows together. The fit need not have quite converged."""
+        rows, predictors = self.derivatives(fit), self.design.matrix[np.append(fit.active, added)]
+        score = np.append(predictors @ (self.weights * rows.score).T, rows.aux_score @ self.weights)
+        own = np.delete(score, np.arange(fit.coefficients.size, len(predictors) * len(rows.score)))
+        return float(score @ self._covariance(predictors, rows) @ score - own @ fit.covariance @ own)
+
+    def added_covariance(self, fit: Fit, added: Ints) -> Floats:
+        """Of the coefficients that these design rows would have, where they are zero."""
+        own = slice(fit.coefficients.size, fit.coefficients.size + len(added) * self.family.n_equations)
+        return self._covariance(self.design.matrix[np.append(fit.active, added)], self.derivatives(fit))[own, own]
+
+    def influences(self, fit: Fit, wanted: Ints) -> Floats:
+        """Wanted design rows x equations x observations: the pull on a coefficient, in or out of the model, up
+        to scale.
+        """
+        others, predictors, rows = self.design.matrix[wanted], self.design.matrix[fit.active], self.derivatives(fit)
+        own = self._covariance(predictors, rows) @ parameter_scores(predictors, rows)
+        pulls = others[:, None] * rows.score
+        pulls -= (shared_information(predictors, self.weights, rows, others, False).T @ own).reshape(pulls.shape)
+        inside = own[: fit.coefficients.size].reshape(len(predictors), *rows.score.shape)
+        place, own_place = (wanted[:, None] == fit.active).nonzero()
+        pulls[place] = inside[own_place]
+        return pulls
+
+
+class LeastSquares(Regression):
+    """The normal family in closed form, from inner products alone."""
+
+    slack = 1.0
+
+    def __init__(self, family: Family, design: Design, response: Response, ridge: float = RIDGE) -> None:
+        super().__init__(family, design, response, ridge)
+        weighted = self.weights * self.data.y
+        self.products = design.matrix @ weighted
+        self.total = float(weighted @ self.data.y)
+        self.n = float(self.weights.sum())
+
+    def fit(self, active: Ints, start: Fit | None = None, tolerance: float = TOLERANCE) -> Fit:
+        """`covariance` is for the coefficients alone."""
+        inverse = invert(self.design.products(active).take(active, axis=1), self.ridge)
+        products = self.products.take(active)
+        coefficients = inverse @ products
+        variance = max((self.total - float(coefficients @ products)) / self.n, 1e-12)
+        log_sd = 0.5 * math.log(variance)
+        return Fit(active, coefficients[:, None], np.array([log_sd]), -self.n * (log_sd + 0.5), inverse * variance)
+
+    def gains(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
+        variance = math.exp(2 * fit.aux[0])
+        shared = self.design.products(fit.active)
+        score = self.products - fit.coefficients[:, 0] @ shared
+        solved = fit.covariance @ shared / variance
+        explained = score_statistics(
+            self.design.matrix, self.weights.reshape(1, 1, -1), self.design.gram, score, shared, solved, starts, stops
+        )
+        return -self.n * np.log(np.maximum(1 - explained / (self.n * variance), 1e-12 / variance))
+
+    def losses(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
+        return self.n * np.log1p(super().losses(fit, starts, stops) / self.n)
+
+    def influences(self, fit: Fit, wanted: Ints) -> Floats:
+        """What the model leaves of each design row, times what it leaves of the response."""
+        predictors, inverse = self.design.matrix[fit.active], fit.covariance * math.exp(-2 * fit.aux[0])
+        mixing = -self.design.products(fit.active)[:, wanted].T @ inverse
+        place, own_place = (wanted[:, None] == fit.active).nonzero()
+        mixing[place] = inverse[own_place]
+        pulls = self.design.matrix[wanted]
+        pulls[place] = 0
+        pulls += mixing @ predictors
+        pulls *= self.data.y - fit.coefficients[:, 0] @ predictors
+        return pulls[:, None]
+
+
+def regression_for(family: Family, design: Design, response: Response, ridge: float = RIDGE) -> Regression:
+    return (LeastSquares if isinstance(family, Normal) else Regression)(family, design, response, ridge)
+
+
+def parameter_scores(predictors: Floats, rows: Derivatives) -> Floats:
+    """Parameters x observations, in the order of `Fit.covariance`."""
+    return np.vstack([(predictors[:, None] * rows.score).reshape(-1, rows.score.shape[1]), rows.aux_score])
+
+
+def derivatives_at(family: Family, data: Observed, eta: Floats, aux: Floats, weights: Floats) -> Derivatives:
+    rows = Derivatives.zeros(family, len(weights))
+    derivatives_for(family.row_derivatives)(data, eta, np.ascontiguousarray(aux), weights, rows)
+    return rows
