@@ -11,12 +11,14 @@ from trials import OUTCOME_TYPES, family_trial
 
 from medgraph.core.options import EffectOptions
 from medgraph.families import family_for
-from medgraph.families.family import Response, Settings
+from medgraph.families.family import Family, Measure, Observed, Response, Settings
 from medgraph.families.scalars import polygammas
-from medgraph.gformula.specification import specify_models
+from medgraph.gformula.estimate import models_and_priors
+from medgraph.posterior.priors import Prior, normal_prior
 from medgraph.posterior.stan_program import Problem
 from medgraph.posterior.stan_runners import Density
-from medgraph.regression.fitting import Design, Regression, derivatives_at, regression_for
+from medgraph.regression.derivatives import derivatives_at
+from medgraph.regression.fitting import Regression, WeightedDesign, regression_for
 from medgraph.study.building import build_study
 from medgraph.study.variables import Variable
 
@@ -30,7 +32,7 @@ def prepared(kind, link="logit", n=250):
     data = data.assign(w=rng.integers(1, 4, n), e=rng.uniform(0.5, 2, n))
     mediator, horizon = roles.pop("mediator"), roles.pop("horizon", None)
     study = build_study(data, roles | {"count": "w", "offset": "e" if kind == "count" else None}, mediators=mediator)
-    return study, specify_models(study, EffectOptions(link=link, horizon=horizon))[-1]
+    return study, models_and_priors(study, EffectOptions(link=link, horizon=horizon))[0][-1]
 
 
 def statsmodels_fit(family, link, response, matrix):
@@ -58,8 +60,8 @@ def statsmodels_fit(family, link, response, matrix):
 @pytest.mark.parametrize(("kind", "link"), CASES)
 def test_weighted_fast_fits_equal_statsmodels_on_repeated_rows(kind, link):
     study, model = prepared(kind, link)
-    matrix, response = model.matrix(study), Response.of(study, "y")
-    regression = regression_for(model.family, Design(matrix, study.weights), response)
+    matrix, response = model.design(study), Response.of(study, "y")
+    regression = regression_for(model.family, WeightedDesign(matrix, study.weights), response)
     every = np.arange(len(matrix))
     full, smaller = regression.fit(every), regression.fit(every[:-1])
     rows = np.repeat(np.arange(matrix.shape[1]), study.weights.astype(int))
@@ -81,16 +83,16 @@ def test_weighted_fast_fits_equal_statsmodels_on_repeated_rows(kind, link):
 def test_stan_and_the_fast_fit_have_one_likelihood(kind, link):
     """Doubling the weights adds the likelihood once more, and leaves the prior."""
     study, model = prepared(kind, link)
-    data, family = Problem([model], study).data(), model.family
+    data, family = Problem([model], [normal_prior(model, Prior())], study).data(), model.family
     single, double = Density(data), Density(data | {"weight": 2 * data["weight"]})
     points = model.start(study) + np.random.default_rng(0).normal(0, 0.2, (3, model.n_parameters))
     gaps = []
     for point in points:
-        coefficients, aux = model.unpack(point[None])
+        coefficients, (aux,) = model.unpack(point[None])
         rows = derivatives_at(
             family,
             family.observed(Response.of(study, "y")),
-            coefficients[:, 0] @ model.matrix(study),
+            coefficients[:, 0] @ model.design(study),
             aux[:, 0],
             study.weights,
         )
@@ -101,7 +103,7 @@ def test_stan_and_the_fast_fit_have_one_likelihood(kind, link):
 @pytest.mark.parametrize("kind", OUTCOME_TYPES)
 def test_the_parts_of_a_problem_average_to_the_whole(kind):
     study, model = prepared(kind)
-    problem, point = Problem([model], study), model.start(study) + 0.1
+    problem, point = Problem([model], [normal_prior(model, Prior())], study), model.start(study) + 0.1
     parts = [Density(part.data())(point)[0] for part in problem.parts(3)]
     assert np.mean(parts) == pytest.approx(Density(problem.data())(point)[0], abs=1e-8)
 
@@ -115,7 +117,7 @@ def test_polygammas_equal_scipys(x):
 def test_simulated_values_have_the_expected_means(kind):
     study, model = prepared(kind)
     family = model.family
-    _, aux = model.unpack(model.start(study)[None])
+    _, (aux,) = model.unpack(model.start(study)[None])
     eta = np.full((family.n_equations, 100_000), 0.4)
     drawn = family.simulate(eta, aux, Response(np.zeros(100_000), np.ones(100_000)), np.random.default_rng(0))
     np.testing.assert_allclose(
@@ -162,7 +164,7 @@ def test_plain_survival_is_kaplan_meier_with_greenwoods_error():
 def test_summed_means_equal_the_sum_of_the_means(kind, link):
     study, model = prepared(kind, link)
     family, rng = model.family, np.random.default_rng(0)
-    _, aux = model.unpack(model.start(study) + rng.normal(0, 0.3, (5, model.n_parameters)))
+    _, (aux,) = model.unpack(model.start(study) + rng.normal(0, 0.3, (5, model.n_parameters)))
     eta = rng.normal(0, 1, (family.n_equations, 5, 37)) * np.array([0.1, 1, 5, 20, 60])[:, None]
     for weights in (rng.random((1, 37)), rng.random((5, 37))):
         expected = (family.expected(eta, aux[..., None]) * weights).sum(axis=2)
@@ -180,8 +182,45 @@ def test_a_counts_quantiles_are_the_negative_binomials(mean, shape):
 
 def test_least_squares_influences_are_the_general_ones_up_to_scale():
     study, model = prepared("continuous")
-    design, response = Design(model.matrix(study), study.weights), Response.of(study, "y")
+    design, response = WeightedDesign(model.design(study), study.weights), Response.of(study, "y")
     quick, general = regression_for(model.family, design, response), Regression(model.family, design, response)
     fit, wanted = quick.fit(np.array([0, 2, 3])), np.arange(1, 5)
     one, other = (regression.influences(fit, wanted)[:, 0] for regression in (quick, general))
     np.testing.assert_allclose(one / one.std(axis=1)[:, None], other / other.std(axis=1)[:, None], atol=1e-6)
+
+
+class Gamma(Family):
+    """A new family, which gives its log likelihood and no derivative. Aux is the log shape."""
+
+    name = "gamma"
+    aux_names = ("shape",)
+    model_words = ""
+    measures = (Measure(None, "", ("difference",)),)
+
+    def observed(self, response):
+        return Observed(response.values, np.zeros(len(response.values), int), response.exposure, np.zeros(1))
+
+    def log_lik(self, data, eta, aux):
+        return stats.gamma.logpdf(data.y, np.exp(aux[0]), scale=np.exp(eta[0] - aux[0]))
+
+    def expected(self, eta, aux):
+        return np.exp(eta)
+
+    def check_statistics(self, response, weights):
+        return {}
+
+
+def test_a_family_without_derivatives_is_fitted_and_selected():
+    rng = np.random.default_rng(0)
+    matrix = np.vstack([np.ones(800), rng.standard_normal((2, 800))])
+    response, ones = Response(rng.gamma(3, np.exp(0.5 + 0.4 * matrix[1]) / 3), np.ones(800)), np.ones(800)
+    family = Gamma(Variable("cost", "continuous"), response, ones, Settings())
+    regression = regression_for(family, WeightedDesign(matrix, ones), response)
+    full, smaller = regression.fit(np.arange(3)), regression.fit(np.arange(2))
+    glm = sm.GLM(response.values, matrix.T, sm.families.Gamma(sm.families.links.Log()))
+    expected = glm.fit(method="newton", scale=float(np.exp(-full.aux[0])), disp=0)
+    np.testing.assert_allclose(full.coefficients.ravel(), expected.params, atol=1e-5)
+    np.testing.assert_allclose(np.sqrt(np.diag(full.covariance))[:3], expected.bse, rtol=1e-3)
+    assert np.exp(full.aux[0]) == pytest.approx(stats.gamma.fit(response.values / expected.mu, floc=0)[0], rel=1e-3)
+    gain = regression.gains(smaller, np.array([2]), np.array([3]))[0]
+    assert gain == pytest.approx(2 * (full.log_lik - smaller.log_lik), rel=0.05)

@@ -249,3 +249,11 @@ def test_rows_taken_in_parts_give_the_effects_of_the_whole(monkeypatch, lost):
     parted = mg.mediate(data, **roles)
     assert set(parted.diagnostics["method"]) == {"Laplace with PSIS"}
     pd.testing.assert_frame_equal(parted.tidy(), whole.tidy(), atol=1e-6)
+
+
+@pytest.mark.parametrize("level", [0.8, 0.99])
+def test_the_plain_difference_has_the_level_asked_for(level):
+    data = linear_trial(600)
+    (plain,) = mg.mediate(data, **ROLES, interval=level, draws=1000).unadjusted().itertuples()
+    welch = stats.ttest_ind(data["y"][data["a"] == 1], data["y"][data["a"] == 0], equal_var=False)
+    assert (plain.lower, plain.upper) == pytest.approx(welch.confidence_interval(level), abs=1e-3)

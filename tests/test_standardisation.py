@@ -1,4 +1,4 @@
-"""The averaging alone, against a slow twin that takes the same posterior draws."""
+"""The averaging alone, against slow twins that take the same posterior draws."""
 
 import numpy as np
 import pandas as pd
@@ -6,8 +6,15 @@ import pytest
 import several_mediators
 from helpers import linear_trial, row, rows, width
 from scipy.special import expit
+from trials import family_trial, mixed_trial
 
 import medgraph as mg
+from medgraph.core.options import EffectOptions
+from medgraph.gformula.estimate import run_gformula
+from medgraph.gformula.evaluation import Rows
+from medgraph.gformula.plain import plain_means
+from medgraph.gformula.worlds import noises
+from medgraph.study.building import build_study
 
 
 def coefficient_draws(effects, name):
@@ -104,3 +111,66 @@ def test_separately_equals_one_call_each():
     both = mg.mediate(data, **roles, mediator=["m", "other"], separately=True)
     for name in ("m", "other"):
         assert width(row(both, "nie", mediator=name)) == width(row(mg.mediate(data, **roles, mediator=name), "nie"))
+
+
+def estimated(data, mediator, horizon=None, interaction=False, **roles):
+    options = EffectOptions(draws=1000, horizon=horizon, interaction=interaction)
+    return run_gformula(build_study(data, roles, mediators=mediator), options)
+
+
+def some_draws(estimate, step):
+    draws = estimate.unpack([posterior.free[::step] for posterior in estimate.posteriors])
+    study = estimate.study
+    return draws, Rows(
+        {name: study.values(name) for name in study.columns if name in {*study.roles.baseline, *study.exposures}},
+        np.zeros(study.n_rows),
+    )
+
+
+@pytest.mark.parametrize("order", [None, [["c0"], ["c1", "c2"], ["c3", "c4"]]])
+def test_shared_values_and_partial_sums_change_no_digit_of_the_plain_evaluator(order):
+    data, roles = mixed_trial(400, 6, np.random.default_rng(0))
+    data["days"] = np.random.default_rng(1).uniform(1, 2, 400)
+    more = {"confounders": "c5", "order": order, "offset": {"c4": "days"}}
+    estimate = estimated(data, ["c0", "c1", "c2", "c3", "c4"], interaction=True, **roles, **more)
+    (draws, every_row), evaluator = some_draws(estimate, 200), estimate.evaluator
+    uniforms = np.random.default_rng(2).random((len(evaluator.noises), 400))
+    by_noise = dict(zip(evaluator.noises, uniforms[:, None, None], strict=True))
+    plain = plain_means(estimate.models, draws.parameters, estimate.plan.worlds, estimate.study, by_noise)
+    np.testing.assert_allclose(evaluator.means(draws, every_row, 1, uniforms), plain, atol=1e-10)
+
+
+@pytest.mark.parametrize(
+    ("mediator", "outcome"),
+    [
+        ("continuous", "survival"),
+        ("binary", "count"),
+        ("ordinal", "nominal"),
+        ("nominal", "binary"),
+        ("count", "ordinal"),
+    ],
+)
+def test_nodes_give_the_means_of_the_plain_evaluator(mediator, outcome):
+    data, roles = family_trial(mediator, outcome, 60, np.random.default_rng(0))
+    estimate = estimated(data, **roles)
+    draws, every_row = some_draws(estimate, 500)
+    grid = np.broadcast_to((np.arange(3000)[:, None, None] + 0.5) / 3000, (3000, 1, 60))
+    by_noise = dict.fromkeys(noises(estimate.models, estimate.plan.worlds), grid)
+    plain = plain_means(estimate.models, draws.parameters, estimate.plan.worlds, estimate.study, by_noise)
+    np.testing.assert_allclose(estimate.evaluator.means(draws, every_row, 20, np.empty((0, 0))), plain, atol=1e-3)
+
+
+def test_a_confounder_between_two_mediators_passes_on_the_firsts_effect():
+    """a -> m1 -> l -> m2 -> y and l -> y: the effect through m1 is 0.7 x 0.6 x (1 + 0.5 x 0.4)."""
+    rng, n = np.random.default_rng(0), 6000
+    a, noise = rng.integers(0, 2, n), rng.standard_normal((4, n))
+    m1 = 0.7 * a + noise[0]
+    between = 0.6 * m1 + noise[1]
+    m2 = 0.5 * a + 0.5 * between + noise[2]
+    data = pd.DataFrame({"a": a, "m1": m1, "l": between, "m2": m2, "y": between + 0.4 * m2 + noise[3]})
+    study = build_study(data, {"treatment": "a", "outcome": "y", "order": ["m1", "l", "m2"]})
+    estimate = run_gformula(study.with_roles(candidates=("m1", "m2"), confounders=("l",)), EffectOptions(draws=1000))
+    assert [model.name for model in estimate.models] == ["m1", "l", "m2", "y"]
+    found = {key.mediator: draws for key, draws in estimate.draws.items() if key.effect == "sie"}
+    for name, truth in {"m1": 0.504, "m2": 0.2}.items():
+        assert abs(found[name].mean() - truth) < 3 * found[name].std()

@@ -13,7 +13,7 @@ from medgraph.families import family_for
 from medgraph.families.family import Response
 from medgraph.loglinear.search.criteria import SearchSettings
 from medgraph.missing.pooling import Stack
-from medgraph.regression.fitting import Design, Regression, regression_for
+from medgraph.regression.fitting import Regression, WeightedDesign, regression_for
 from medgraph.regression.stepwise import Predictors, Selection, Stepwise
 
 # Extended BIC's extra 2 log p for each predictor is phased in between these numbers of predictors.
@@ -85,12 +85,12 @@ class Sample:
         self._regressions: dict[str, Regression | None] = {}
 
     @cached_property
-    def design(self) -> Design:
+    def design(self) -> WeightedDesign:
         return self.design_of(self.predictors.matrix)
 
-    def design_of(self, matrix: Floats, rows: Ints | None = None) -> Design:
+    def design_of(self, matrix: Floats, rows: Ints | None = None) -> WeightedDesign:
         rows = self.rows if rows is None else rows
-        return Design(matrix if len(rows) == matrix.shape[1] else matrix.take(rows, axis=1), self.weights[rows])
+        return WeightedDesign(matrix if len(rows) == matrix.shape[1] else matrix.take(rows, axis=1), self.weights[rows])
 
     def rows_with(self, name: str) -> Ints:
         return self.rows[~np.isnan(self.study.values(name)[self.rows])] if name in self.study.incomplete else self.rows
@@ -103,7 +103,7 @@ class Sample:
             self._regressions[name] = self.regression_on(design, name)
         return self._regressions[name]
 
-    def regression_on(self, design: Design, name: str) -> Regression | None:
+    def regression_on(self, design: WeightedDesign, name: str) -> Regression | None:
         """None where the variable does not vary in this sample."""
         variable, response = self.study.variables[name], Response.of(self.study, name).rows(self.rows_with(name))
         values = response.values

@@ -8,7 +8,7 @@ import numpy as np
 
 from medgraph.core.arrays import Floats, Ints, group_sums, matrix_power
 from medgraph.discovery.neighbourhoods import NO_EVIDENCE, Evidence, Regressions, Sample
-from medgraph.regression.fitting import RIDGE, SEPARATED, Design, Fit, Regression
+from medgraph.regression.fitting import RIDGE, SEPARATED, Fit, Regression, WeightedDesign
 
 # A subsample's linearised statistic settles a link when it is not within this factor of the threshold, and the
 # subsample has enough effective observations, and enough for each parameter.
@@ -108,7 +108,7 @@ class TreatmentLinks:
     @cached_property
     def _screens(self) -> dict[str, Screen]:
         whole, screens = self.shared.whole, {}
-        design = Design(self.matrix, whole.weights)
+        design = WeightedDesign(self.matrix, whole.weights)
         for name in set(self.names) - set(self.continuous):
             if regression := whole.regression_on(design, name):
                 fit = regression.fit(self._without_treatment(regression))

@@ -1,4 +1,4 @@
-"""One file a variable type: its likelihood in Stan, its fast fit, and its expected values."""
+"""One file a distribution: its likelihood in Stan and in Python, and its expected values."""
 
 from medgraph.core.arrays import Floats
 from medgraph.families.bernoulli import Bernoulli
@@ -10,19 +10,18 @@ from medgraph.families.normal import Normal
 from medgraph.families.piecewise_exponential import PiecewiseExponential
 from medgraph.study.variables import Variable
 
-FAMILIES: dict[str, type[Family]] = {
-    family.name: family
-    for family in (Normal, Bernoulli, Cumulative, Multinomial, NegativeBinomial, PiecewiseExponential)
+# A type says what values a column can take. Other families can model the same type.
+USUAL_FAMILY: dict[str, type[Family]] = {
+    "continuous": Normal,
+    "binary": Bernoulli,
+    "ordinal": Cumulative,
+    "nominal": Multinomial,
+    "count": NegativeBinomial,
+    "survival": PiecewiseExponential,
 }
-USUAL_FAMILY = {
-    "continuous": "normal",
-    "binary": "bernoulli",
-    "ordinal": "cumulative",
-    "nominal": "multinomial",
-    "count": "negative_binomial",
-    "survival": "piecewise_exponential",
-}
+FAMILIES: list[type[Family]] = [*USUAL_FAMILY.values()]
 
 
 def family_for(variable: Variable, response: Response, weights: Floats, settings: Settings | None = None) -> Family:
-    return FAMILIES[USUAL_FAMILY[variable.type]](variable, response, weights, settings or Settings())
+    """The usual family of the variable's type."""
+    return USUAL_FAMILY[variable.type](variable, response, weights, settings or Settings())

@@ -51,10 +51,7 @@ class Bernoulli(Family):
             out.curvature[0, 0, row] = ratio * ratio - slope / probability
 
     def expected(self, eta: Floats, aux: Floats) -> Floats:
-        return self.link.cdf(eta)
-
-    def expected_sum(self, eta: Floats, aux: Floats, weights: Floats) -> Floats:
-        return self.link.cumulative_sums(np.zeros((1, eta.shape[1])), -eta[0], weights)
+        return self.link.cumulative(np.zeros(1), -eta)
 
     def nodes(self, eta: Floats, aux: Floats, resolution: int) -> tuple[Floats, Floats]:
         risk = self.link.cdf(eta)

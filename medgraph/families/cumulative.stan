@@ -3,8 +3,8 @@ vector cumulative_cuts(vector aux) {
   return cumulative_sum(append_row(aux[1], exp(aux[2:])));
 }
 
-vector cumulative_log_lik(data vector y, data array[] int level, data vector exposure, data vector constants,
-                       vector eta, vector aux) {
+vector cumulative_log_lik(data vector y, data array[] int level, data vector exposure,
+                          data vector constants, data array[] int marked, vector eta, vector aux) {
   int K = rows(aux) + 1;
   vector[K - 1] cuts = cumulative_cuts(aux);
   if (constants[1] == 1) {

@@ -45,6 +45,7 @@ class Observed(NamedTuple):
     level: Ints  # counted from zero here, from one in Stan
     exposure: Floats
     constants: Floats
+    marked: Ints = np.zeros(0, np.intp)  # rows whose likelihood has another form, counted like `level`
 
 
 class Derivatives(NamedTuple):
@@ -77,6 +78,7 @@ class Family(ABC):
     name: ClassVar[str]
     has_intercept: ClassVar[bool] = True
     is_discrete: ClassVar[bool] = True
+    has_nodes: ClassVar[bool] = True
     n_equations = 1
     aux_names: tuple[str, ...] = ()
     # A coefficient times `unit` is on the user's scale; `origin` is then added to the intercept.
@@ -98,10 +100,18 @@ class Family(ABC):
     @abstractmethod
     def observed(self, response: Response) -> Observed: ...
 
+    def log_lik(self, data: Observed, eta: Floats, aux: Floats) -> Floats:
+        """Of each row, in NumPy. A family gives this, which is differentiated numerically, or `row_derivatives`."""
+        raise NotImplementedError
+
     @staticmethod
-    @abstractmethod
     def row_derivatives(data: Observed, eta: Floats, aux: Floats, weights: Floats, out: Derivatives) -> None:
         """Fill `out`, which holds zeros or an earlier call's values. numba compiles this, so it is plain loops."""
+        raise NotImplementedError
+
+    @property
+    def has_derivatives(self) -> bool:
+        return self.row_derivatives is not Family.row_derivatives
 
     @abstractmethod
     def expected(self, eta: Floats, aux: Floats) -> Floats:
@@ -114,6 +124,11 @@ class Family(ABC):
     @property
     def equation_names(self) -> tuple[str, ...]:
         return ("",)
+
+    @property
+    def departures(self) -> Floats:
+        """Aux x directions: how one arm's unconstrained aux can differ from another's, beyond a shift in eta."""
+        return np.eye(len(self.aux_names))
 
     def start(self, data: Observed, weights: Floats) -> Floats:
         """The aux that suit a linear predictor of zero."""

@@ -16,14 +16,6 @@ class Link(NamedTuple):
     quantile: Callable[[Floats], Floats]
     cumulative: Callable[[Floats, Floats], Floats]  # the cdf at each cut point less eta
 
-    def cumulative_sums(self, cuts: Floats, eta: Floats, weights: Floats) -> Floats:
-        """Cuts x draws, from eta and weights that are draws x rows."""
-        if self.cumulative is not _logistic_cumulative:
-            return np.vecdot(self.cumulative(cuts[..., None], eta), weights)
-        from medgraph.families.chain_kernels import logistic_sums  # one mediator does without numba
-
-        return logistic_sums(*map(np.ascontiguousarray, (cuts, eta, np.atleast_2d(weights))))
-
 
 def _logistic_cumulative(cuts: Floats, eta: Floats) -> Floats:
     """One exponential serves every cut point."""

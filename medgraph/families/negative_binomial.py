@@ -103,12 +103,17 @@ class NegativeBinomial(Family):
         return counts, mass / mass.sum(axis=0)
 
     def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
-        from medgraph.families.chain_kernels import count_quantiles  # one mediator does without numba
+        from medgraph.families.count_quantiles import count_quantiles  # one mediator does without numba
 
-        shape, log_odds = np.exp(aux.ravel()), eta[0] + (self.origin - aux[0])
+        shape = np.exp(aux.ravel())
+        log_odds, share = np.broadcast_arrays(eta[0] + (self.origin - aux[0]), share)
         counts, ways = self._ways(shape, resolution=20)
-        found = count_quantiles(counts.ravel(), ways, log_odds.reshape(len(shape), -1), shape, share.copy())
-        return found.reshape(log_odds.shape)
+        by_draw = (-1, len(shape), share.shape[-1])
+        found = [
+            count_quantiles(counts.ravel(), ways, np.ascontiguousarray(odds), shape, shares[0].copy())
+            for odds, shares in zip(log_odds.reshape(by_draw), share.reshape(by_draw), strict=True)
+        ]
+        return np.reshape(found, share.shape)
 
     def simulate(self, eta: Floats, aux: Floats, like: Response, rng: np.random.Generator) -> Response:
         shape = np.exp(aux[0])

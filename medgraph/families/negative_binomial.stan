@@ -1,6 +1,6 @@
 // exposure is the log offset. constants: the distinct counts, which level indexes. aux: the log shape.
-vector negative_binomial_log_lik(data vector y, data array[] int level, data vector exposure, data vector constants,
-                     vector eta, vector aux) {
+vector negative_binomial_log_lik(data vector y, data array[] int level, data vector exposure,
+                                 data vector constants, data array[] int marked, vector eta, vector aux) {
   real shape = exp(aux[1]);
   vector[rows(constants)] ways = lgamma(constants + shape) - lgamma(shape);
   vector[rows(y)] log_odds = eta + exposure - aux[1];

@@ -9,20 +9,13 @@ import numpy as np
 from scipy import special
 
 from medgraph.core.arrays import Floats
+from medgraph.gformula.worlds import World
 from medgraph.study.study import Contrast, Study
 
 SCALES = {"difference": lambda means: means, "risk_ratio": np.log, "rate_ratio": np.log, "odds_ratio": special.logit}
 # The two interaction parts of the four-way decomposition. Like the remainder, they can be exactly zero.
 INTERACTIONS = ("interaction_reference", "interaction_mediated")
 INDIRECT = ("nie", "iie", "sie")
-
-
-class World(NamedTuple):
-    arm: float  # the treatment that the outcome and any confounders receive
-    mediator_arms: tuple[float, ...] = ()  # the treatment that each mediator responds to
-    natural: bool = False  # mediators keep their dependence on the confounders that the outcome meets
-    apart: tuple[int, float] | None = None  # one mediator, drawn independently of the others under this treatment
-    fixed: tuple[float, ...] = ()  # values that the mediators are held at
 
 
 class Estimand(NamedTuple):

@@ -2,23 +2,28 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from medgraph.core.arrays import Floats
+from medgraph.core.errors import MedgraphError
 from medgraph.core.options import FEWEST_DRAWS, EffectOptions
 from medgraph.core.seeds import generator
-from medgraph.families.family import Categorical, Measure
+from medgraph.families.family import Categorical, Measure, Settings
 from medgraph.gformula.estimands import Plan, on_scale, plan_effects
+from medgraph.gformula.evaluation import Draws, Evaluator
+from medgraph.gformula.fixed_values import fixed_values
+from medgraph.gformula.horizon import survival_horizon
 from medgraph.gformula.population import Population
-from medgraph.gformula.specification import fixed_values, specify_models
 from medgraph.gformula.standardisation import Standardiser
-from medgraph.gformula.worlds import Chain, Draws
+from medgraph.posterior.priors import NormalPrior, Prior, normal_prior, priors_by_model
 from medgraph.posterior.sampling import CHAINS, Posterior, dataset_of_draws, sample_posterior
 from medgraph.posterior.sandwich import widen_for_clusters
 from medgraph.posterior.stan_program import Problem
-from medgraph.regression.model import Model
+from medgraph.regression.model import Model, Specification
+from medgraph.regression.specification import causal_order, specify
 from medgraph.study.study import Study
 
 IMPUTATIONS = 20
@@ -35,11 +40,12 @@ class Key(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """`study` has the mediators as its candidates, in the chain's order."""
+    """`study` has the mediators as its candidates, in their causal order."""
 
     study: Study
     options: EffectOptions
-    chain: Chain
+    models: Specification
+    priors: Sequence[NormalPrior]
     plan: Plan
     fixed: tuple[float, ...]
     datasets: Sequence[Study]  # the study, or its imputations
@@ -48,9 +54,9 @@ class Estimate:
     draws: Mapping[Key, Floats]
     added_variance: float
 
-    @property
-    def models(self) -> Sequence[Model]:
-        return self.chain.models
+    @cached_property
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.models, self.plan.worlds, self.study.roles.treatment)
 
     def headline_measure(self, contrast: str) -> Measure:
         """Among an outcome's levels, the one that the treatment moves most; otherwise the first measure."""
@@ -69,7 +75,7 @@ class Estimate:
 
     def standardiser(self, frees: Sequence[Floats], hidden: Floats | None = None) -> Standardiser:
         draws = self.unpack(frees, hidden)
-        return Standardiser(self.chain, self.plan, draws, self.population, self.options.seed, self.options.n_jobs)
+        return Standardiser(self.evaluator, self.plan, draws, self.population, self.options.seed, self.options.n_jobs)
 
     def standardise(self, frees: Sequence[Floats], hidden: Floats | None = None) -> tuple[dict[Key, Floats], float]:
         """The effects at these draws of the models' parameters, and the share of variance that sampling rows adds."""
@@ -93,10 +99,9 @@ class Estimate:
 
 def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study] | None = None) -> Estimate:
     """`datasets` replaces the usual imputations, as a shift analysis needs."""
-    models = specify_models(study, options)
+    models, priors = models_and_priors(study, options)
     fixed = fixed_values(study, options.mediator_value)
     plan = plan_effects(study, fixed)
-    chain = Chain(models, len(study.roles.confounders), plan.worlds)
     datasets = datasets or completed_datasets(study, options.seed)
     unit = CHAINS * len(datasets)
     sampling = replace(options, draws=-(-max(options.draws, FEWEST_DRAWS) // unit) * unit)
@@ -105,7 +110,7 @@ def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study]
         sample_posterior(
             f"'{model.name}'",
             [
-                Problem([model], dataset)
+                Problem([model], [priors[place]], dataset)
                 for dataset in (datasets if imputed & set(model.columns_used) else datasets[:1])
             ],
             model.start(study),
@@ -116,10 +121,23 @@ def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study]
     ]
     if study.cluster is not None:
         posteriors = _with_clusters(models, posteriors, datasets, options.seed)
-    population = Population(chain, datasets if imputed & set(study.roles.baseline) else datasets[:1])
-    analysis = Estimate(study, options, chain, plan, fixed, datasets, population, posteriors, {}, 0.0)
-    draws, added_variance = analysis.standardise([posterior.free for posterior in posteriors])
-    return replace(analysis, draws=draws, added_variance=added_variance)
+    population = Population(models, datasets if imputed & set(study.roles.baseline) else datasets[:1])
+    estimate = Estimate(study, options, models, priors, plan, fixed, datasets, population, posteriors, {}, 0.0)
+    draws, added_variance = estimate.standardise([posterior.free for posterior in posteriors])
+    return replace(estimate, draws=draws, added_variance=added_variance)
+
+
+def models_and_priors(study: Study, options: EffectOptions) -> tuple[Specification, list[NormalPrior]]:
+    roles, horizon = study.roles, survival_horizon(study, options.horizon)
+    assert roles.outcome is not None
+    given = dict.fromkeys(causal_order(study), Prior())
+    given |= priors_by_model(options.priors, roles.candidates, roles.outcome, roles.confounders)
+    for name, prior in given.items():
+        if prior.residual_scale is not None and (kind := study.variables[name].type) != "continuous":
+            raise MedgraphError(f"The prior for '{name}' has a residual_scale, but '{name}' is {kind}.")
+    settings = {name: Settings(options.link, horizon, prior.residual_scale) for name, prior in given.items()}
+    models = specify(study, settings, options.interaction)
+    return models, [normal_prior(model, given[model.name]) for model in models]
 
 
 def completed_datasets(study: Study, seed: int) -> list[Study]:

@@ -6,16 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from medgraph.core.arrays import Floats, Ints, group_rows, group_sums, matrix_power
-from medgraph.families.family import Response
-from medgraph.gformula.worlds import Chain, Rows
+from medgraph.gformula.evaluation import Rows
 from medgraph.posterior.stan_program import confounder_dose
+from medgraph.regression.model import Specification
 from medgraph.study.study import Study
 
 MOST_DIRICHLET_UNITS = 2_000  # beyond this a Dirichlet-weighted mean is normal, and is drawn as such
+DRAWS_AT_ONCE = 500
 
 
 class Line(NamedTuple):
-    """One data set's patterns in some order, and the observations up to each."""
+    """One data set's patterns in some order, and the weight up to each."""
 
     patterns: Ints
     reached: Floats
@@ -27,54 +28,49 @@ class Line(NamedTuple):
 class Population:
     """The distinct covariate patterns of all the data sets, and how often each data set has them."""
 
-    def __init__(self, chain: Chain, datasets: Sequence[Study]) -> None:
+    def __init__(self, models: Specification, datasets: Sequence[Study]) -> None:
         self.study = study = datasets[0]
-        n_rows, terms = len(study.weights), chain.models[-1].baseline
-        values = [np.concatenate([each.values(term.variable.name) for each in datasets]) for term in terms]
-        offsets = np.zeros((len(chain.models) - 1, n_rows))
-        for row, model in zip(offsets, chain.models, strict=False):
-            row += model.family.offset(Response.of(study, model.name).exposure)
-        dose = confounder_dose(study)
-        keys = [*values, *(np.tile(column, len(datasets)) for column in (*offsets, dose))]
-        example, pattern = group_rows(keys, n_rows * len(datasets))
-        baseline = [term.columns(column[example]) for term, column in zip(terms, values, strict=True)]
-        own = example % n_rows
-        self.rows = Rows(np.vstack([np.empty((0, len(own))), *baseline]), offsets[:, own], dose[own])
-        self.patterns = pattern.reshape(len(datasets), n_rows)
+        exposures = [model.family.variable.exposure for model in models[:-1]]
+        names = [*study.roles.baseline, *filter(None, exposures)]
+        values = {name: np.concatenate([each.values(name) for each in datasets]) for name in names}
+        dose = np.tile(confounder_dose(study), len(datasets))
+        example, pattern = group_rows([*values.values(), dose], len(dose))
+        self.rows = Rows(values, dose).take(example)
+        self.patterns = pattern.reshape(len(datasets), study.n_rows)
 
     def __len__(self) -> int:
         return len(self.rows.dose)
 
-    def counts(self, dataset: int) -> Floats:
+    def weights(self, dataset: int) -> Floats:
+        """Of each pattern."""
         return np.bincount(self.patterns[dataset], self.study.weights, len(self))
 
     def line(self, dataset: int, order: Ints | None = None) -> Line:
-        counts = self.counts(dataset)
-        present = np.flatnonzero(counts) if order is None else order[counts[order] > 0]
-        return Line(present, np.cumsum(counts[present]))
+        weights = self.weights(dataset)
+        present = np.flatnonzero(weights) if order is None else order[weights[order] > 0]
+        return Line(present, np.cumsum(weights[present]))
 
     def bootstrap_means(self, values: Floats, dataset: int, n_draws: int, rng: np.random.Generator) -> Floats:
         """Draws x quantities, from their values by pattern. Participants are the units that get random weights."""
-        study, counts = self.study, self.counts(dataset)
-        mean = values @ counts / counts.sum()
+        study, weights = self.study, self.weights(dataset)
+        mean = values @ weights / weights.sum()
+        # A unit stands for `counts` participants, each of weight `sizes`, who each add `totals` to the weighted sum.
+        counts: Floats
         sizes: Floats
         if study.cluster is None:
-            shape = counts[counts > 0]
-            totals, sizes = values[:, counts > 0] - mean[:, None], np.ones(len(shape))
+            counts = np.bincount(self.patterns[dataset], study.counts, len(self))[weights > 0]
+            sizes = weights[weights > 0] / counts
+            totals = (values[:, weights > 0] - mean[:, None]) * sizes
         else:
+            counts, sizes = np.ones(study.n_participants), np.bincount(study.cluster, study.weights)
             by_row = (values[:, self.patterns[dataset]] - mean[:, None]) * study.weights
             totals = group_sums(by_row, study.cluster, study.n_participants)
-            sizes, shape = np.bincount(study.cluster, study.weights), np.ones(study.n_participants)
-        if len(shape) <= MOST_DIRICHLET_UNITS:
-            means = []
-            for size in np.diff(np.append(np.arange(0, n_draws, 500), n_draws)):
-                single = (shape == 1).all()
-                weights = (
-                    rng.standard_exponential((size, len(shape)))
-                    if single
-                    else rng.standard_gamma(shape, (size, len(shape)))
-                )
-                means.append(mean + weights @ totals.T / (weights @ sizes)[:, None])
-            return np.concatenate(means)
-        root = matrix_power((totals * shape) @ totals.T, 0.5) / (shape @ sizes)
-        return mean + rng.standard_normal((n_draws, len(mean))) @ root
+        if len(counts) > MOST_DIRICHLET_UNITS:
+            root = matrix_power((totals * counts) @ totals.T, 0.5) / (counts @ sizes)
+            return mean + rng.standard_normal((n_draws, len(mean))) @ root
+        means = []
+        for first in range(0, n_draws, DRAWS_AT_ONCE):
+            shape = min(DRAWS_AT_ONCE, n_draws - first), len(counts)
+            gammas = rng.standard_exponential(shape) if (counts == 1).all() else rng.standard_gamma(counts, shape)
+            means.append(mean + gammas @ totals.T / (gammas @ sizes)[:, None])
+        return np.concatenate(means)

@@ -13,12 +13,12 @@ import numpy as np
 
 from medgraph.core.arrays import Floats, Ints, group_sums
 from medgraph.core.errors import MedgraphError
+from medgraph.core.quasi_random import spread_points
 from medgraph.core.seeds import generator
 from medgraph.core.threads import in_threads
 from medgraph.gformula.estimands import Plan, on_scale
-from medgraph.gformula.lattice import spread_points
+from medgraph.gformula.evaluation import Draws, Evaluator
 from medgraph.gformula.population import Population
-from medgraph.gformula.worlds import Chain, Draws
 from medgraph.posterior.sampling import dataset_of_draws
 
 RESOLUTIONS = (1, 3, 5, 8, 12, 20, 32, 50, 80)
@@ -49,11 +49,13 @@ class Parts(NamedTuple):
 
 
 class Standardiser:
-    def __init__(self, chain: Chain, plan: Plan, draws: Draws, population: Population, seed: int, n_jobs: int) -> None:
-        self.chain, self.plan, self.population, self.seed, self.n_jobs = chain, plan, population, seed, n_jobs
+    def __init__(
+        self, evaluator: Evaluator, plan: Plan, draws: Draws, population: Population, seed: int, n_jobs: int
+    ) -> None:
+        self.evaluator, self.plan, self.population, self.seed, self.n_jobs = evaluator, plan, population, seed, n_jobs
         self.n_draws = draws.parameters[0].coefficients.shape[1]
         self.draws = draws.with_mean()
-        self.measures = chain.models[-1].family.measures
+        self.measures = evaluator.models[-1].family.measures
         self.pilot = np.linspace(0, self.n_draws - 1, min(PILOT_DRAWS, self.n_draws)).astype(int)
         self.resolution = self._choose_resolution()
 
@@ -62,18 +64,20 @@ class Standardiser:
         owner = dataset_of_draws(self.n_draws, len(self.population.patterns))
         groups = {dataset: np.flatnonzero(owner == dataset) for dataset in range(len(self.population.patterns))}
         size, trust, added = self._choose_sample()
-        if size >= len(self.population) and not self.chain.is_simulated:
+        if size >= len(self.population) and not self.evaluator.is_simulated:
             return _by_draw(groups, self._in_full), added
         step = min(int(np.clip(BLOCK // size, *DRAWS_A_SAMPLE)), self.n_draws // FEWEST_SAMPLES)
         return self._corrected(self._parts(groups, size, "sample", step), trust), added
 
     def plug_in(self, draws: Draws) -> Floats:
         """Worlds x measures x draws on one fixed sample, so that differences between calls are smooth."""
-        size = LARGEST_SIMULATION if self.chain.is_simulated else PLUG_IN_SAMPLE
+        size = LARGEST_SIMULATION if self.evaluator.is_simulated else PLUG_IN_SAMPLE
         rows = self.population.line(0).systematic_sample(size, 0.5)
-        rows, times = (rows, np.ones(len(rows))) if self.chain.is_simulated else np.unique(rows, return_counts=True)
-        shares = spread_points(self.chain.n_dimensions, len(rows), generator(self.seed))
-        return self.chain.means(draws, self.population.rows.take(rows), self.resolution, shares, times / times.sum())
+        rows, times = (rows, np.ones(len(rows))) if self.evaluator.is_simulated else np.unique(rows, return_counts=True)
+        shares = spread_points(len(self.evaluator.noises), len(rows), generator(self.seed))
+        return self.evaluator.means(
+            draws, self.population.rows.take(rows), self.resolution, shares, times / times.sum()
+        )
 
     def _in_full(self, dataset: int, chosen: Ints) -> Floats:
         population, rng = self.population, generator(self.seed, "bootstrap", dataset)
@@ -81,8 +85,8 @@ class Standardiser:
         step = max(1, BLOCK // (len(population) * self.resolution))
         blocks = [slice(first, first + step) for first in range(0, len(chosen), step)]
         means = [
-            self.chain.means(
-                self.draws.take(chosen[part]), population.rows, self.resolution, np.empty(0), weights[part]
+            self.evaluator.means(
+                self.draws.take(chosen[part]), population.rows, self.resolution, np.empty((0, 0)), weights[part]
             )
             for part in blocks
         ]
@@ -90,10 +94,10 @@ class Standardiser:
 
     def _average(self, chosen: Ints, rows: Ints, resolution: int, rng: np.random.Generator) -> Floats:
         """Worlds x measures x the chosen draws, over these rows."""
-        draws, shares = self.draws.take(chosen), spread_points(self.chain.n_dimensions, len(rows), rng)
+        draws, shares = self.draws.take(chosen), spread_points(len(self.evaluator.noises), len(rows), rng)
         n_blocks = min(len(rows), -(-len(chosen) * len(rows) * resolution // BLOCK))
         sums = [
-            self.chain.means(draws, self.population.rows.take(part), resolution, points, np.ones(len(part)))
+            self.evaluator.means(draws, self.population.rows.take(part), resolution, points, np.ones(len(part)))
             for part, points in zip(np.array_split(rows, n_blocks), np.array_split(shares, n_blocks, 1), strict=True)
         ]
         return np.sum(sums, axis=0) / len(rows)
@@ -103,30 +107,30 @@ class Standardiser:
         """Worlds x measures x patterns, at the posterior mean."""
         population, mean = self.population, self.draws.take(np.array([self.n_draws]))
         repeats = np.ones(len(population), int)
-        if self.chain.is_simulated:
-            most = reduce(np.maximum, map(population.counts, range(len(population.patterns))))
+        if self.evaluator.is_simulated:
+            most = reduce(np.maximum, map(population.weights, range(len(population.patterns))))
             repeats = np.ceil(np.clip(32, 2**16 / population.study.n, 2**22 / population.study.n) * most).astype(int)
         rows = np.repeat(np.arange(len(population)), repeats)
         size = LARGEST_SIMULATION
 
         def sums(first: int) -> Floats:
             block = rows[first : first + size]
-            shares = spread_points(self.chain.n_dimensions, size, generator(self.seed, "anchor", first))
-            values = self.chain.means(mean, population.rows.take(block), self.resolution, shares[:, : len(block)])
+            shares = spread_points(len(self.evaluator.noises), size, generator(self.seed, "anchor", first))
+            values = self.evaluator.means(mean, population.rows.take(block), self.resolution, shares[:, : len(block)])
             return group_sums(values.reshape(-1, len(block)), block - block[0], block[-1] - block[0] + 1)
 
-        totals = np.zeros((len(self.chain.worlds) * len(self.measures), len(population)))
+        totals = np.zeros((len(self.evaluator.worlds) * len(self.measures), len(population)))
         firsts = range(0, len(rows), size)
         for first, part in zip(firsts, in_threads(sums, firsts, self.n_jobs), strict=True):
             totals[:, rows[first] : rows[first] + part.shape[1]] += part
-        return (totals / repeats).reshape(len(self.chain.worlds), len(self.measures), -1)
+        return (totals / repeats).reshape(len(self.evaluator.worlds), len(self.measures), -1)
 
     def _levels(self, dataset: int, chosen: Ints) -> Floats:
         """The anchor's means, and those under the Bayesian bootstrap: each worlds x measures x draws."""
         anchor, rng = self._anchor.reshape(-1, len(self.population)), generator(self.seed, "bootstrap", dataset)
-        counts = self.population.counts(dataset)
+        weights = self.population.weights(dataset)
         weighted = self.population.bootstrap_means(anchor, dataset, len(chosen), rng).T
-        plain = np.broadcast_to(anchor @ counts[:, None] / counts.sum(), weighted.shape)
+        plain = np.broadcast_to(anchor @ weights[:, None] / weights.sum(), weighted.shape)
         return np.stack([plain, weighted]).reshape(2, *self._anchor.shape[:2], -1)
 
     @cached_property
@@ -178,8 +182,8 @@ class Standardiser:
         )
 
     def _choose_resolution(self) -> int:
-        mediator = self.chain.models[0].family
-        if self.chain.is_simulated or len(self.chain.models) == 1 or mediator.variable.levels:
+        mediator = self.evaluator.models[0].family
+        if self.evaluator.is_simulated or len(self.evaluator.models) == 1 or mediator.variable.levels:
             return 1
         rng = generator(self.seed)
         rows = self.population.line(0).systematic_sample(min(16, len(self.population)), 0.5)
@@ -201,7 +205,7 @@ class Standardiser:
 
     def _choose_sample(self) -> tuple[int, float, float]:
         """Its size, the trust in its anchor, and the share of variance that it adds."""
-        if self.chain.is_simulated:
+        if self.evaluator.is_simulated:
             # The variance falls at least as fast as the size grows, so one small pilot serves.
             added, trust = self._try_sample(SIMULATED_PILOT, TRUSTS)
             size = int(np.clip(SIMULATED_PILOT * added / ADDED_BY_SIMULATION, SIMULATED_PILOT, LARGEST_SIMULATION))

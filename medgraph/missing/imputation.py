@@ -12,9 +12,10 @@ from medgraph.core.seeds import generator
 from medgraph.families import family_for
 from medgraph.families.family import Family, Response
 from medgraph.families.piecewise_exponential import life_table
-from medgraph.regression.fitting import Design, Fit, Regression
+from medgraph.regression.design import design, nested_terms
+from medgraph.regression.fitting import Fit, Regression, WeightedDesign
+from medgraph.regression.terms.term import Basis
 from medgraph.study.study import Study
-from medgraph.study.terms import Term
 from medgraph.study.variables import is_absent
 
 BURN_IN = 4
@@ -57,7 +58,7 @@ def impute(
         Completed(replace(study, columns={**study.columns, **{name: study.columns[name].copy() for name in targets}}))
         for _ in range(copies)
     ]
-    terms = {name: Term.of(study, name) for name in study.variables}
+    terms = {name: nested_terms(study, name) for name in study.variables}
     arms = study.arms()
     for arm in np.unique(arms).tolist():
         chain = _Chain(
@@ -89,7 +90,13 @@ class _Target:
 
 class _Chain:
     def __init__(
-        self, study: Study, terms: dict[str, Term], rows: Ints, targets: list[str], most: int, rng: np.random.Generator
+        self,
+        study: Study,
+        terms: dict[str, list[Basis]],
+        rows: Ints,
+        targets: list[str],
+        most: int,
+        rng: np.random.Generator,
     ) -> None:
         self.rows, self.terms, self.rng = rows, terms, rng
         self.weights = study.weights[rows]
@@ -135,7 +142,7 @@ class _Chain:
         if absent.any():
             reached = np.cumsum(self.weights * ~absent)
             values[absent] = values[reached.searchsorted(reached[-1] * self.rng.random(absent.sum()), side="right")]
-        return self.terms[name].score_first(values)
+        return design(self.terms[name], {name: values})
 
     def states(self) -> Iterator[dict[str, tuple[Conditional, Floats]]]:
         """Imputations without end, far enough apart to be nearly independent."""
@@ -158,7 +165,7 @@ class _Chain:
             coefficients, aux = self._draw_newton(target)
         conditional = Conditional(target.family, target.rows, coefficients.T.dot(predictors), aux, target.like)
         values = conditional.draw(self.rng)
-        self._fill(self.slots[name], target.gaps, self.terms[name].score_first(values))
+        self._fill(self.slots[name], target.gaps, design(self.terms[name], {name: values}))
         return conditional, values
 
     def _fill(self, slot: slice, gaps: Ints, columns: Floats) -> None:
@@ -196,8 +203,8 @@ class _Chain:
         family, size = target.family, len(target.predictors)
         if not (family.n_equations and (size or family.aux_names)):
             return np.zeros((size, 1)), np.zeros(0)
-        design = Design(self.matrix[target.predictors].take(target.seen, axis=1), self.weights[target.seen])
-        regression = Regression(family, design, target.response, PRIOR_PRECISION)
+        seen = WeightedDesign(self.matrix[target.predictors].take(target.seen, axis=1), self.weights[target.seen])
+        regression = Regression(family, seen, target.response, PRIOR_PRECISION)
         target.fit = fit = regression.fit(np.arange(size), target.fit, TOLERANCE)._replace(rows=None)
         noise = matrix_power(fit.covariance, 0.5) @ self.rng.standard_normal(len(fit.covariance))
         size = fit.coefficients.size

@@ -27,14 +27,14 @@ class Stack:
 
     @classmethod
     def of(cls, study: Study, seed: int, leave_missing: str | None = None) -> "Stack":
-        rows = np.arange(len(study.weights))
+        rows = np.arange(study.n_rows)
         filled = [name for name in study.incomplete if name != leave_missing]
         if not filled:
             return cls(study, rows, np.zeros_like(rows))
         gaps = np.any([is_absent(study.columns[name]) for name in filled], axis=0)
         source = np.concatenate([rows[~gaps], np.tile(rows[gaps], COPIES)])
         copy = np.concatenate([np.zeros(np.sum(~gaps), int), np.repeat(np.arange(1, COPIES + 1), gaps.sum())])
-        stacked = study.rows(source, study.weights[source] / np.where(copy > 0, COPIES, 1))
+        stacked = study.rows(source, study.counts[source] / np.where(copy > 0, COPIES, 1))
         completed = impute(study, COPIES, seed, MOST_PREDICTORS)
         columns = {
             name: np.concatenate([study.columns[name][~gaps], *(each.study.columns[name][gaps] for each in completed)])
@@ -52,9 +52,13 @@ class Stack:
         """BIC's sample size over the number of observations. A row repeated under one id counts once."""
         return 1.0 if self.study.cluster is None else (int(self.source.max()) + 1) / self.study.n
 
+    @cached_property
+    def _weight_a_count(self) -> Floats:
+        return self.study.weights / self.study.counts / np.where(self.copy > 0, COPIES, 1)
+
     def weights_for(self, counts: Floats) -> Floats:
         """The stack's weights where the original rows have these counts."""
-        return counts[self.source] / np.where(self.copy > 0, COPIES, 1)
+        return counts[self.source] * self._weight_a_count
 
     def inflation(self, scores: Floats, rows: Ints | Flags, weights: Floats) -> Floats:
         """For each row of `scores`, the variance of its weighted sum over what independent, observed rows would give.

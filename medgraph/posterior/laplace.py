@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy import optimize
 
 from medgraph.core.arrays import Floats
 
 LogDensity = Callable[[Floats], tuple[float, Floats]]
-MOST_STEPS = 500
+MOST_FIXED_STEPS = 20
 SKEW_PAIRS = 64
 
 
@@ -18,30 +19,31 @@ class Approximation(NamedTuple):
 
 
 def find_mode(density: LogDensity, guess: Approximation, tolerance: float) -> tuple[Floats, Floats]:
-    """The mode and the gradient there, by BFGS from the guess. The tolerance is in posterior standard deviations."""
-    point, inverse = guess.mode, guess.root.dot(guess.root.T)
-    value, gradient = density(point)
-    step = inverse.dot(gradient)
-    for _ in range(MOST_STEPS):
-        promised = slope = step.dot(gradient)
-        if not promised > tolerance**2:
+    """The mode and the gradient there. BFGS works in the guess's standard deviations, as does the tolerance."""
+
+    def loss(steps: Floats) -> tuple[float, Floats]:
+        value, gradient = density(guess.mode + guess.root @ steps)
+        return -value, -gradient @ guess.root
+
+    with np.errstate(all="ignore"):  # a line search may step to where the density is zero
+        best = optimize.minimize(loss, np.zeros(len(guess.mode)), jac=True, options={"gtol": tolerance, "norm": 2})
+    mode = guess.mode + guess.root @ best.x
+    return mode, density(mode)[1]
+
+
+def nearby_mode(density: LogDensity, guess: Approximation, last_step: float) -> Floats:
+    """Newton's steps with the guess's curvature, until one is short enough to go unchecked. Failing that, BFGS."""
+    point, before = guess.mode, np.inf
+    for _ in range(MOST_FIXED_STEPS):
+        value, gradient = density(point)
+        step = gradient.dot(guess.root)
+        length = step.dot(step)
+        if value == -np.inf or not length < before:
             break
-        for _ in range(40):
-            new_value, new_gradient = density(point + step)
-            if new_value >= value + 1e-4 * slope and new_gradient.dot(new_gradient) < np.inf:
-                break
-            step, slope = step * 0.3, slope * 0.3
-        else:
-            break
-        taken, change = step, gradient - new_gradient
-        point, value, gradient = point + step, new_value, new_gradient
-        step, bend = inverse.dot(gradient), taken.dot(change)
-        if step.dot(gradient) > tolerance**2 and bend > 1e-10 * promised:
-            pulled = inverse.dot(change)
-            half = ((1 + change.dot(pulled) / bend) / 2 * taken - pulled)[:, None] * (taken / bend)
-            inverse += half + half.T
-            step = inverse.dot(gradient)
-    return point, gradient
+        point, before = point + guess.root.dot(step), length
+        if length < last_step**2:
+            return point
+    return find_mode(density, guess, last_step / 5)[0]
 
 
 def approximate(density: LogDensity, guess: Approximation, tolerance: float = 1e-3) -> Approximation:

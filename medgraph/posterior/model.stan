@@ -1,43 +1,54 @@
 // One or more regressions on the same rows. With hidden = 1 they share a binary confounder U, which is summed out.
+// A block is the rows of one regression that share their aux: all of them, or one arm's.
 // family_log_lik and family_log_prior pass to the functions in families/*.stan.
 data {
   int<lower=1> N;
-  int<lower=1> B;  // regressions
-  array[B] int family;
-  array[B] int n_columns;
-  array[B] int n_equations;
-  array[B] int n_aux;
-  array[B] int n_constants;
-  matrix[N, sum(n_columns)] X;
-  array[B] vector[N] y;
-  array[B, N] int level;
-  array[B] vector[N] exposure;
-  vector[sum(n_constants)] constants;
+  int<lower=1> P;
   vector[N] weight;
 
-  // prior_map * theta ~ normal(prior_location, 1) holds every coefficient's prior.
-  int P;
+  int<lower=1> R;  // regressions
+  array[R] int family;
+  array[R] int n_columns;
+  array[R] int n_equations;
+  array[R] int n_aux;
+  array[R] int first_parameter;
+  array[R] int n_blocks;
+  matrix[N, sum(n_columns)] X;
+  array[R] vector[N] y;
+  array[R, N] int level;
+  array[R] vector[N] exposure;
+
+  array[sum(n_blocks)] int first_row;
+  array[sum(n_blocks)] int n_rows;
+  array[sum(n_blocks)] int n_constants;
+  array[sum(n_blocks)] int n_marked;
+  vector[sum(n_constants)] constants;
+  array[sum(n_marked)] int marked;
+  int n_block_aux;
+  matrix[n_block_aux, P] aux_map;  // aux_map * theta holds each block's aux in turn
+
+  // prior_map * theta ~ normal(prior_location, 1) holds every prior but those on the aux.
   int n_priors;
   matrix[n_priors, P] prior_map;
   vector[n_priors] prior_location;
 
   int<lower=0, upper=1> hidden;
-  array[hidden * B] vector[N] seen;  // 0 where a regression's response is missing
+  array[hidden * R] vector[N] seen;  // 0 where a regression's response is missing
   int n_doses;
   vector[n_doses] dose;  // the distinct values of the treatment, as U's model takes them
   vector[n_doses] dose_share;
   array[hidden * N] int dose_of_row;
   // The log odds of U in controls, its change with treatment, and U's coefficient in each regression.
-  vector[hidden * (B + 2)] bias_center;
-  vector[hidden * (B + 2)] bias_scale;
+  vector[hidden * (R + 2)] bias_center;
+  vector[hidden * (R + 2)] bias_scale;
   int<lower=0, upper=1> uniform_bias;
 }
 parameters {
-  vector[P] theta;  // for each regression its coefficients, then its aux
-  vector[hidden * (B + 2)] bias_raw;
+  vector[P] theta;  // each regression's parameters in turn
+  vector[hidden * (R + 2)] bias_raw;
 }
 model {
-  vector[hidden * (B + 2)] bias;
+  vector[hidden * (R + 2)] bias;
   vector[hidden * N] without_u;
   vector[hidden * N] with_u;
   real prevalence = 0;
@@ -53,35 +64,52 @@ model {
     without_u = log1m_inv_logit(log_odds)[dose_of_row];
     with_u = log_inv_logit(log_odds)[dose_of_row];
   }
-  for (b in 1:B) {
-    int K = n_columns[b];
-    int E = n_equations[b];
-    int first = 1 + sum(n_aux[:(b - 1)]);
-    for (earlier in 1:(b - 1)) {
-      first += n_columns[earlier] * n_equations[earlier];
+  for (r in 1:R) {
+    int K = n_columns[r];
+    int E = n_equations[r];
+    int A = n_aux[r];
+    int first_column = 1 + sum(n_columns[:(r - 1)]);
+    int first_block = 1 + sum(n_blocks[:(r - 1)]);
+    int first_aux = 1;
+    for (earlier in 1:(r - 1)) {
+      first_aux += n_aux[earlier] * n_blocks[earlier];
     }
-    int first_column = 1 + sum(n_columns[:(b - 1)]);
-    int first_constant = 1 + sum(n_constants[:(b - 1)]);
-    int C = n_constants[b];
-    vector[n_aux[b]] aux = theta[(first + K * E):(first + K * E + n_aux[b] - 1)];
-    vector[N * E] eta;
-    if (E == 1) {
-      eta = block(X, 1, first_column, N, K) * segment(theta, first, K);
-    } else {
-      eta = to_vector(block(X, 1, first_column, N, K) * to_matrix(segment(theta, first, K * E), E, K)');
-    }
-    target += family_log_prior(family[b], segment(constants, first_constant, C), aux);
-    if (hidden) {
-      // U is centred, so the other parameters keep their meaning whatever its strength.
-      without_u += seen[b] .* family_log_lik(family[b], y[b], level[b], exposure[b],
-                                             segment(constants, first_constant, C),
-                                             eta - bias[b + 2] * prevalence, aux);
-      with_u += seen[b] .* family_log_lik(family[b], y[b], level[b], exposure[b],
-                                          segment(constants, first_constant, C),
-                                          eta + bias[b + 2] * (1 - prevalence), aux);
-    } else {
-      target += dot_product(weight, family_log_lik(family[b], y[b], level[b], exposure[b],
-                                                   segment(constants, first_constant, C), eta, aux));
+    for (b in first_block:(first_block + n_blocks[r] - 1)) {
+      int n = n_rows[b];
+      int top = first_row[b];
+      int end = top + n - 1;
+      int C = n_constants[b];
+      int first_constant = 1 + sum(n_constants[:(b - 1)]);
+      int first_marked = 1 + sum(n_marked[:(b - 1)]);
+      int last_marked = sum(n_marked[:b]);
+      vector[A] aux;
+      if (A > 0) {
+        aux = block(aux_map, first_aux + (b - first_block) * A, 1, A, P) * theta;
+      }
+      if (b == first_block) {
+        target += family_log_prior(family[r], segment(constants, first_constant, C), aux);
+      }
+      if (n > 0) {
+        vector[n * E] eta;
+        if (E == 1) {
+          eta = block(X, top, first_column, n, K) * segment(theta, first_parameter[r], K);
+        } else {
+          eta = to_vector(block(X, top, first_column, n, K) * to_matrix(segment(theta, first_parameter[r], K * E), E, K)');
+        }
+        if (hidden) {
+          // U is centred, so the other parameters keep their meaning whatever its strength.
+          without_u[top:end] += seen[r, top:end] .* family_log_lik(
+            family[r], y[r, top:end], level[r, top:end], exposure[r, top:end], segment(constants, first_constant, C),
+            marked[first_marked:last_marked], eta - bias[r + 2] * prevalence, aux);
+          with_u[top:end] += seen[r, top:end] .* family_log_lik(
+            family[r], y[r, top:end], level[r, top:end], exposure[r, top:end], segment(constants, first_constant, C),
+            marked[first_marked:last_marked], eta + bias[r + 2] * (1 - prevalence), aux);
+        } else {
+          target += dot_product(weight[top:end], family_log_lik(
+            family[r], y[r, top:end], level[r, top:end], exposure[r, top:end], segment(constants, first_constant, C),
+            marked[first_marked:last_marked], eta, aux));
+        }
+      }
     }
   }
   if (hidden) {

@@ -3,17 +3,20 @@
 import numbers
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.linalg import block_diag
 
 from medgraph.core.arrays import Floats
 from medgraph.core.errors import MedgraphError, check_between, nearest
+from medgraph.regression.model import Model
 from medgraph.study.roles import ColumnNames
 
 SLOPE_SD = 2.5
 INTERCEPT_SD = 5.0
+DEPARTURE_SD = 1.5  # of one arm's log hazard, log gap or log slope from the control arm's
 
 
 @dataclass(frozen=True)
@@ -50,18 +53,35 @@ def priors_by_model(given: object, mediators: Sequence[str], outcome: str, other
     return priors
 
 
-def prior_rows(
-    prior: Prior, model: str, labels: Sequence[str], to_raw: Floats, origin: Floats, has_intercept: bool
-) -> tuple[Floats, Floats]:
-    """R and r such that R @ coefficients ~ normal(r, 1). Terms that the user does not name keep the default."""
-    rows, location = np.eye(len(labels)) / SLOPE_SD, np.zeros(len(labels))
-    if has_intercept:
-        rows[0, 0] = 1 / INTERCEPT_SD
+class NormalPrior(NamedTuple):
+    """rows @ parameters ~ normal(location, 1). The families' Stan functions hold the priors on their aux."""
+
+    rows: Floats
+    location: Floats
+
+
+def normal_prior(model: Model, given: Prior) -> NormalPrior:
+    """On the coefficients, the same in each equation, and on how the arms' aux differ."""
+    rows, location = _coefficient_prior(model, given)
+    n_aux, equations = len(model.family.aux_names), model.family.n_equations
+    departures = np.eye(model.n_parameters - model.n_coefficients)[n_aux:] / DEPARTURE_SD
+    return NormalPrior(
+        block_diag(np.kron(rows, np.eye(equations)), departures),
+        np.append(np.repeat(location, equations), np.zeros(len(departures))),
+    )
+
+
+def _coefficient_prior(model: Model, prior: Prior) -> NormalPrior:
+    """Terms that the user does not name keep the default."""
+    labels, response, to_raw = model.labels, model.name, model.to_raw[-len(model.labels) :]
+    rows, location, origin = np.eye(len(labels)) / SLOPE_SD, np.zeros(len(labels)), np.zeros(len(labels))
+    if model.family.has_intercept:
+        rows[0, 0], origin[0] = 1 / INTERCEPT_SD, model.family.origin
 
     def place(term: object) -> int:
         alike = [i for i, label in enumerate(labels) if str(term) in (label, _without_levels(label))]
         if len(alike) != 1:
-            raise MedgraphError(f"The model of '{model}' has no single term '{term}'. {nearest(term, labels)}")
+            raise MedgraphError(f"The model of '{response}' has no single term '{term}'. {nearest(term, labels)}")
         return alike[0]
 
     def by_term(value: Any, part: str) -> dict[int, Any]:
@@ -70,7 +90,7 @@ def prior_rows(
         if value is None or isinstance(value, Mapping):
             return {place(term): entry for term, entry in (value or {}).items()}
         if not isinstance(value, numbers.Real):
-            raise MedgraphError(f"The prior's {part} for '{model}' must be a number, or a dictionary by term name.")
+            raise MedgraphError(f"The prior's {part} for '{response}' must be a number, or a dictionary by term name.")
         return dict.fromkeys(range(len(labels)), value)
 
     covariance = np.zeros_like(rows)
@@ -84,14 +104,14 @@ def prior_rows(
             check_between(f"The prior covariance of '{labels[i]}'", value, -np.inf, np.inf)
             if covariance[i, j] not in (0, value):
                 raise MedgraphError(
-                    f"The prior for '{model}' gives two covariances for '{labels[i]}' and '{labels[j]}'."
+                    f"The prior for '{response}' gives two covariances for '{labels[i]}' and '{labels[j]}'."
                 )
             covariance[i, j] = covariance[j, i] = value
             named |= {i, j}
     for i, value in by_term(prior.location, "location").items():
         check_between(f"The prior location of '{labels[i]}'", value, -np.inf, np.inf)
         if i not in named:
-            raise MedgraphError(f"The prior for '{model}' gives '{labels[i]}' a location, so give it a scale too.")
+            raise MedgraphError(f"The prior for '{response}' gives '{labels[i]}' a location, so give it a scale too.")
         location[i] = value
     if named:
         chosen = sorted(named)
@@ -99,11 +119,11 @@ def prior_rows(
             root = np.linalg.cholesky(covariance[np.ix_(chosen, chosen)])
         except np.linalg.LinAlgError:
             raise MedgraphError(
-                f"The prior covariance for '{model}' is not positive definite. Check its entries."
+                f"The prior covariance for '{response}' is not positive definite. Check its entries."
             ) from None
         rows[chosen] = np.linalg.solve(root, to_raw[chosen])
         location[chosen] = np.linalg.solve(root, location[chosen] - origin[chosen])
-    return rows, location
+    return NormalPrior(rows, location)
 
 
 def _without_levels(label: str) -> str:

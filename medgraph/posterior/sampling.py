@@ -24,21 +24,19 @@ FEWEST_THREADED_ROWS = 2_000  # with fewer, an evaluation spends much of its tim
 ROWS_A_PART = 6_000
 # The mode's curvature is the metric, so a short warm-up has only the step size to find.
 USUAL = Tuning(warmup=100, acceptance=0.85, thin=1)
-ADAPTIVE = Tuning(warmup=500, acceptance=0.85, thin=2)  # for a mixture, which its mode describes poorly
+FOR_A_MIXTURE = Tuning(warmup=500, acceptance=0.85, thin=2)  # its mode describes it poorly
 SAFER = Tuning(warmup=1000, acceptance=0.98, thin=5)
 
 
 @dataclass(frozen=True)
 class Diagnostics:
-    method: str
-    r_hat: float
-    ess: float
-    divergences: int
-    pareto_k: float | None = None
+    """Chains have an R-hat and divergences. An importance sample has a Pareto k, and `ess` is its effective size."""
 
-    @property
-    def passed(self) -> bool:
-        return self.r_hat <= MOST_R_HAT and self.ess >= LEAST_ESS and self.divergences == 0
+    method: str
+    r_hat: float | None
+    ess: float
+    divergences: int | None
+    pareto_k: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,55 +58,52 @@ def sample_posterior(
     name: str, problems: Sequence[Problem], start: Floats, options: EffectOptions, rng: np.random.Generator
 ) -> Posterior:
     """Equal shares of the draws from each data set. Each method is tried only if the one before fails its checks."""
-    each = options.draws // CHAINS // len(problems)
     density = Density(problems[0].data())
-    n_parameters = density.data["P"]
     normals, proposals, log_weights = _proposals(problems, density, start, options, rng)
-
-    def judged(chains: list[Floats], method: str, divergences: int, pareto_k: float | None, thin: int) -> Posterior:
-        # Imputations differ by design, so mixing is judged around each one's mode. U's own sign is not identified.
-        centred = np.concatenate([draws - normal.mode for draws, normal in zip(chains, normals, strict=True)], axis=1)
-        r_hat, ess = convergence(centred[..., :n_parameters], options.n_jobs)
-        free = np.concatenate([draws[:, ::thin] for draws in chains], axis=1).reshape(-1, len(start))
-        return Posterior(free, normals, Diagnostics(method, r_hat, min(ess, len(free)), divergences, pareto_k))
-
-    if proposals and np.isfinite(np.max(log_weights)):
-        weights, pareto_k = pareto_smooth(np.concatenate(log_weights))
-        if pareto_k < MOST_PARETO_K and weights.mean() ** 2 > LEAST_EFFICIENCY * np.mean(weights**2):
-            chains = [
-                points[_resample(share, rng)].reshape(CHAINS, each, -1)
-                for points, share in zip(proposals, np.split(weights, len(problems)), strict=True)
-            ]
-            posterior = judged(chains, "Laplace with PSIS", 0, pareto_k, 1)
-            if posterior.diagnostics.passed:
-                return posterior
+    if proposals and (posterior := _by_importance(normals, proposals, log_weights, rng)):
+        return posterior
+    each = options.draws // CHAINS // len(problems)
     for tuning, method in (
-        (ADAPTIVE if density.data["hidden"] else USUAL, "NUTS"),
+        (FOR_A_MIXTURE if density.data["hidden"] else USUAL, "NUTS"),
         (SAFER, "NUTS, rerun with safer settings"),
     ):
+        densities = [density] if len(problems) == 1 else (Density(problem.data()) for problem in problems)
         runs = [
-            _nuts(
-                density if len(problems) == 1 else Density(problem.data()),
-                normal,
-                each * tuning.thin,
-                tuning,
-                options,
-                rng,
-            )
-            for problem, normal in zip(problems, normals, strict=True)
+            _nuts(own, normal, each * tuning.thin, tuning, options, rng)
+            for own, normal in zip(densities, normals, strict=True)
         ]
-        posterior = judged(
-            [chains for chains, _ in runs], method, sum(divergences for _, divergences in runs), None, tuning.thin
+        # Imputations differ by design, so mixing is judged around each one's mode. U's own sign is not identified.
+        centred = np.concatenate(
+            [draws - normal.mode for (draws, _), normal in zip(runs, normals, strict=True)], axis=1
         )
-        if posterior.diagnostics.passed:
-            return posterior
-    failed = posterior.diagnostics
+        r_hat, ess = convergence(centred[..., : density.data["P"]], options.n_jobs)
+        divergences = sum(number for _, number in runs)
+        if r_hat <= MOST_R_HAT and ess >= LEAST_ESS and divergences == 0:
+            free = np.concatenate([draws[:, :: tuning.thin] for draws, _ in runs], axis=1).reshape(-1, len(start))
+            return Posterior(free, normals, Diagnostics(method, r_hat, min(ess, len(free)), divergences))
     raise MedgraphError(
-        f"The model of {name} failed its diagnostics twice (R-hat {failed.r_hat:.3f}, effective size {failed.ess:.0f}, "
-        f"{failed.divergences} divergences), so no estimate is given. Look for a predictor that fixes it "
-        "almost exactly "
+        f"The model of {name} failed its diagnostics twice (R-hat {r_hat:.3f}, effective size {ess:.0f}, "
+        f"{divergences} divergences), so no estimate is given. Look for a predictor that fixes it almost exactly "
         "or for very rare levels; fewer baseline variables, merged levels or firmer priors usually help."
     )
+
+
+def _by_importance(
+    normals: Sequence[Approximation], proposals: list[Floats], log_weights: list[Floats], rng: np.random.Generator
+) -> Posterior | None:
+    """The proposals resampled by their Pareto-smoothed weights, unless those vary too much."""
+    if not np.isfinite(np.max(log_weights)):
+        return None
+    weights, pareto_k = pareto_smooth(np.concatenate(log_weights))
+    ess = float(weights.sum() ** 2 / np.square(weights).sum())
+    if not (pareto_k < MOST_PARETO_K and ess > LEAST_EFFICIENCY * len(weights)):
+        return None
+    shares = [
+        points[_resample(own, rng)].reshape(CHAINS, -1, points.shape[1])
+        for points, own in zip(proposals, np.split(weights, len(proposals)), strict=True)
+    ]
+    free = np.concatenate(shares, axis=1).reshape(len(weights), -1)
+    return Posterior(free, normals, Diagnostics("Laplace with PSIS", None, ess, None, pareto_k))
 
 
 def _proposals(
@@ -153,7 +148,7 @@ def _mean_of(parts: Sequence[Density]) -> LogDensity:
 
 
 def _resample(weights: Floats, rng: np.random.Generator) -> Ints:
-    """Systematic reoptions. Copies stay side by side, where the effective size counts them as one."""
+    """Systematic reoptions. Copies stay side by side, so that Monte Carlo errors from batches count them as one."""
     reached = np.cumsum(weights)
     return np.searchsorted(reached, (np.arange(len(weights)) + rng.random()) * reached[-1] / len(weights))
 

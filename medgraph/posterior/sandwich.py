@@ -44,12 +44,12 @@ def widen_for_clusters(
 
 
 def _row_scores(model: Model, mode: Floats, study: Study) -> Floats:
-    from medgraph.regression.fitting import derivatives_at, parameter_scores  # only here is numba needed
+    from medgraph.regression.derivatives import derivatives_at, parameter_scores  # only here is numba needed
 
     response = Response.of(study, model.name)
     seen = ~np.isnan(response.values)
-    family, matrix = model.family, model.matrix(study)[:, seen]
-    coefficients, aux = model.unpack(mode[None])
+    family, matrix = model.family, model.design(study)[:, seen]
+    coefficients, (aux,) = model.unpack(mode[None])
     rows = derivatives_at(
         family, family.observed(response.rows(seen)), coefficients[:, 0] @ matrix, aux[:, 0], study.weights[seen]
     )

@@ -1,7 +1,7 @@
 """The Stan program, and its data. Users' names and text never enter either."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -11,7 +11,8 @@ from scipy.linalg import block_diag
 
 from medgraph.core.arrays import Floats, group_rows, moments
 from medgraph.families import FAMILIES
-from medgraph.families.family import Response
+from medgraph.families.family import Observed, Response
+from medgraph.posterior.priors import NormalPrior
 from medgraph.regression.model import Model
 from medgraph.study.study import Study
 from medgraph.study.variables import is_absent
@@ -20,7 +21,8 @@ StanData = dict[str, Any]
 _SIGNATURES = {
     "log_lik": (
         "vector",
-        "data vector y, data array[] int level, data vector exposure, data vector constants, vector eta, vector aux",
+        "data vector y, data array[] int level, data vector exposure, data vector constants, "
+        "data array[] int marked, vector eta, vector aux",
     ),
     "log_prior": ("real", "data vector constants, vector aux"),
 }
@@ -29,10 +31,10 @@ _SIGNATURES = {
 @cache
 def stan_program() -> str:
     """Every family's functions, a switch among them, and model.stan."""
-    parts = [(files("medgraph.families") / f"{name}.stan").read_text("utf-8") for name in FAMILIES]
+    parts = [(files("medgraph.families") / f"{family.name}.stan").read_text("utf-8") for family in FAMILIES]
     for function, (returns, parameters) in _SIGNATURES.items():
         arguments = ", ".join(parameter.split()[-1] for parameter in parameters.split(", "))
-        calls = [f"return {name}_{function}({arguments});" for name in FAMILIES]
+        calls = [f"return {family.name}_{function}({arguments});" for family in FAMILIES]
         cases = [f"  if (family == {number}) {call}" for number, call in enumerate(calls[:-1])]
         parts.append(
             "\n".join([f"{returns} family_{function}(data int family, {parameters}) {{", *cases, f"  {calls[-1]}\n}}"])
@@ -56,66 +58,87 @@ class Problem:
     """Regressions on one data set. With `bias`, the centre and scale of its parameters, they share a hidden U."""
 
     models: Sequence[Model]
+    priors: Sequence[NormalPrior]
     study: Study
     bias: tuple[Floats, Floats] | None = None
     uniform: bool = False
 
     def data(self) -> StanData:
-        return _stan_data(self.models, self._merged(), self.bias, self.uniform)
+        study = self._merged()
+        return self._regression_data(study) | self._confounder_data(study)
 
     def parts(self, n_parts: int) -> list["Problem"]:
         """Shares of the rows, weighted up so that the mean of their log densities is the whole's. Not with a bias."""
         study = self._merged()
-        shares = (np.arange(first, len(study.weights), n_parts) for first in range(n_parts))
-        return [Problem(self.models, study.rows(rows, n_parts * study.weights[rows])) for rows in shares]
+        shares = (np.arange(first, study.n_rows, n_parts) for first in range(n_parts))
+        return [replace(self, study=study.rows(rows, weights=n_parts * study.weights[rows])) for rows in shares]
 
     def _merged(self) -> Study:
-        """Rows that these models cannot tell apart become one."""
+        """Rows that these models cannot tell apart become one. They come arm after arm."""
         study = self.study
         if self.bias is None:
             seen = ~is_absent(study.columns[self.models[0].name])
-            study = study if seen.all() else study.rows(seen, study.weights[seen])
-        names = dict.fromkeys(name for model in self.models for name in model.columns_used)
-        example, kind = group_rows((study.columns[name] for name in names), len(study.weights))
-        return study.rows(example, np.bincount(kind, study.weights))
+            study = study if seen.all() else study.rows(seen)
+        names = dict.fromkeys([study.roles.treatment, *(name for model in self.models for name in model.columns_used)])
+        example, kind = group_rows((study.columns[name] for name in names), study.n_rows)
+        return study.rows(example, np.bincount(kind, study.counts), np.bincount(kind, study.weights))
+
+    def _regression_data(self, study: Study) -> StanData:
+        models = self.models
+        by_model = [_observed_blocks(model, study) for model in models]
+        blocks = [block for own in by_model for block in own]
+        prior_map = block_diag(*(prior.rows for prior in self.priors))
+        aux_map = block_diag(
+            *(np.pad(np.concatenate(model.aux_maps), [(0, 0), (model.n_coefficients, 0)]) for model in models)
+        )
+        return {
+            "N": study.n_rows,
+            "P": prior_map.shape[1],
+            "weight": study.weights,
+            "R": len(models),
+            "family": [FAMILIES.index(type(model.family)) for model in models],
+            "n_columns": [len(model.labels) for model in models],
+            "n_equations": [model.family.n_equations for model in models],
+            "n_aux": [len(model.family.aux_names) for model in models],
+            "first_parameter": np.cumsum([1, *(model.n_parameters for model in models[:-1])]),
+            "n_blocks": [model.n_strata for model in models],
+            "X": np.vstack([model.design(study) for model in models]).T,
+            "y": np.array([np.concatenate([block.y for block in own]) for own in by_model]),
+            "level": np.array([np.concatenate([block.level + 1 for block in own]) for own in by_model]),
+            "exposure": np.array([np.concatenate([block.exposure for block in own]) for own in by_model]),
+            "first_row": np.concatenate([np.cumsum([1, *(len(block.y) for block in own[:-1])]) for own in by_model]),
+            "n_rows": [len(block.y) for block in blocks],
+            "n_constants": [len(block.constants) for block in blocks],
+            "n_marked": [len(block.marked) for block in blocks],
+            "constants": np.concatenate([block.constants for block in blocks]),
+            "marked": np.concatenate([block.marked + 1 for block in blocks]),
+            "n_block_aux": len(aux_map),
+            "aux_map": aux_map,
+            "n_priors": len(prior_map),
+            "prior_map": prior_map,
+            "prior_location": np.concatenate([prior.location for prior in self.priors]),
+        }
+
+    def _confounder_data(self, study: Study) -> StanData:
+        if self.bias is None:
+            empty = ("seen", "dose", "dose_share", "dose_of_row", "bias_center", "bias_scale")
+            return {"hidden": 0, "n_doses": 0, "uniform_bias": 0, **{name: [] for name in empty}}
+        doses, dose_of_row = np.unique(confounder_dose(study), return_inverse=True)
+        return {
+            "hidden": 1,
+            "seen": np.array([~is_absent(study.columns[model.name]) for model in self.models], float),
+            "n_doses": len(doses),
+            "dose": doses,
+            "dose_share": np.bincount(dose_of_row, study.weights) / study.weights.sum(),
+            "dose_of_row": dose_of_row + 1,
+            "bias_center": self.bias[0],
+            "bias_scale": self.bias[1],
+            "uniform_bias": int(self.uniform),
+        }
 
 
-def _stan_data(models: Sequence[Model], study: Study, bias: tuple[Floats, Floats] | None, uniform: bool) -> StanData:
-    observed, is_seen = [], []
-    for model in models:
-        values, exposure = Response.of(study, model.name)
-        is_seen.append(~np.isnan(values))
-        # A missing response borrows a real one, and `seen` takes it out again.
-        observed.append(model.family.observed(Response(np.where(is_seen[-1], values, np.nanmin(values)), exposure)))
-    prior_map = block_diag(*(np.pad(model.prior_map, [(0, 0), (0, len(model.family.aux_names))]) for model in models))
-    doses, dose_of_row = (
-        np.unique(confounder_dose(study), return_inverse=True) if bias else (np.zeros(0), np.zeros(0, int))
-    )
-    return {
-        "N": len(study.weights),
-        "B": len(models),
-        "family": [list(FAMILIES).index(model.family.name) for model in models],
-        "n_columns": [len(model.labels) for model in models],
-        "n_equations": [model.family.n_equations for model in models],
-        "n_aux": [len(model.family.aux_names) for model in models],
-        "n_constants": [len(data.constants) for data in observed],
-        "X": np.vstack([model.matrix(study) for model in models]).T,
-        "y": np.array([data.y for data in observed]),
-        "level": np.array([data.level + 1 for data in observed]),
-        "exposure": np.array([data.exposure for data in observed]),
-        "constants": np.concatenate([data.constants for data in observed]),
-        "weight": study.weights,
-        "P": prior_map.shape[1],
-        "n_priors": len(prior_map),
-        "prior_map": prior_map,
-        "prior_location": np.concatenate([model.prior_location for model in models]),
-        "hidden": int(bias is not None),
-        "seen": np.array(is_seen if bias else [], float),
-        "n_doses": len(doses),
-        "dose": doses,
-        "dose_share": np.bincount(dose_of_row, study.weights) / study.weights.sum() if bias else doses,
-        "dose_of_row": dose_of_row + 1,
-        "bias_center": bias[0] if bias else [],
-        "bias_scale": bias[1] if bias else [],
-        "uniform_bias": int(uniform),
-    }
+def _observed_blocks(model: Model, study: Study) -> list[Observed]:
+    """A missing response borrows a real one, and `seen` takes it out again."""
+    values, exposure = Response.of(study, model.name)
+    response = Response(np.where(np.isnan(values), np.nanmin(values), values), exposure)
+    return [model.family.observed(response.rows(rows)) for rows in model.strata(study)]

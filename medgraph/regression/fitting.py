@@ -1,15 +1,16 @@
 """Weighted maximum likelihood for any family, on any subset of a design's columns."""
 
 import math
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from medgraph.core.arrays import Floats, Ints
-from medgraph.families.family import Derivatives, Family, Observed, Response
+from medgraph.families.family import Derivatives, Family, Response
 from medgraph.families.normal import Normal
-from medgraph.regression.newton import derivatives_for, invert, newton_for, shared_information
+from medgraph.regression.derivatives import derivatives_at, parameter_scores
+from medgraph.regression.newton import invert, newton_for, shared_information
 from medgraph.regression.score_tests import score_statistics, wald_statistics
 
 RIDGE = 1e-7  # keeps separated or aliased fits finite, and moves no log likelihood by more than rounding would
@@ -19,7 +20,7 @@ WIDEST_GRAM = 300
 NO_GRAM = np.empty((0, 0))
 
 
-class Design:
+class WeightedDesign:
     """Standardised predictors, one a row; row 0 is the intercept."""
 
     def __init__(self, matrix: Floats, weights: Floats) -> None:
@@ -56,18 +57,45 @@ class Regression:
     # The likelihood ratio is taken to lie within this factor of the score or Wald statistic.
     slack = 1.5
 
-    def __init__(self, family: Family, design: Design, response: Response, ridge: float = RIDGE) -> None:
+    def __init__(self, family: Family, design: WeightedDesign, response: Response, ridge: float = RIDGE) -> None:
         self.family, self.design, self.ridge = family, design, ridge
         self.data = family.observed(response)
         self.weights = design.weights
 
     def fit(self, active: Ints, start: Fit | None = None, tolerance: float = TOLERANCE) -> Fit:
+        if not self.family.has_derivatives:
+            return self._fit_by_trust_region(active, self._start(active, start))
         point, rows = self._start(active, start), Derivatives.zeros(self.family, len(self.weights))
         value, covariance = newton_for(self.family.row_derivatives)(
             self.data, self.design.matrix.take(active, axis=0), self.weights, point, self.ridge, tolerance, rows
         )
         size = len(active) * self.family.n_equations
         return Fit(active, point[:size].reshape(-1, self.family.n_equations), point[size:], value, covariance, rows)
+
+    def _fit_by_trust_region(self, active: Ints, start: Floats) -> Fit:
+        """For a family whose derivatives are numerical, which compiled code cannot call."""
+        from scipy import optimize
+
+        predictors, size = self.design.matrix[active], len(active) * self.family.n_equations
+
+        @lru_cache(maxsize=1)
+        def rows_at(*point: float) -> Derivatives:
+            coefficients, aux = np.split(np.array(point), [size])
+            eta = coefficients.reshape(-1, self.family.n_equations).T @ predictors
+            return derivatives_at(self.family, self.data, eta, aux, self.weights)
+
+        def loss(point: Floats) -> tuple[float, Floats]:
+            rows = rows_at(*point)
+            gradient = parameter_scores(predictors, rows) @ self.weights - self.ridge * point
+            return 0.5 * self.ridge * point @ point - self.weights @ rows.log_lik, -gradient
+
+        def curvature(point: Floats) -> Floats:
+            information = shared_information(predictors, self.weights, rows_at(*point), predictors, True)
+            return information + self.ridge * np.eye(len(point))
+
+        best = optimize.minimize(loss, start, jac=True, hess=curvature, method="trust-exact")
+        coefficients, rows = best.x[:size].reshape(-1, self.family.n_equations), rows_at(*best.x)
+        return Fit(active, coefficients, best.x[size:], -best.fun, self._covariance(predictors, rows), rows)
 
     def _start(self, active: Ints, start: Fit | None) -> Floats:
         equations = self.family.n_equations
@@ -135,7 +163,7 @@ class LeastSquares(Regression):
 
     slack = 1.0
 
-    def __init__(self, family: Family, design: Design, response: Response, ridge: float = RIDGE) -> None:
+    def __init__(self, family: Family, design: WeightedDesign, response: Response, ridge: float = RIDGE) -> None:
         super().__init__(family, design, response, ridge)
         weighted = self.weights * self.data.y
         self.products = design.matrix @ weighted
@@ -177,16 +205,5 @@ class LeastSquares(Regression):
         return pulls[:, None]
 
 
-def regression_for(family: Family, design: Design, response: Response, ridge: float = RIDGE) -> Regression:
+def regression_for(family: Family, design: WeightedDesign, response: Response, ridge: float = RIDGE) -> Regression:
     return (LeastSquares if isinstance(family, Normal) else Regression)(family, design, response, ridge)
-
-
-def parameter_scores(predictors: Floats, rows: Derivatives) -> Floats:
-    """Parameters x observations, in the order of `Fit.covariance`."""
-    return np.vstack([(predictors[:, None] * rows.score).reshape(-1, rows.score.shape[1]), rows.aux_score])
-
-
-def derivatives_at(family: Family, data: Observed, eta: Floats, aux: Floats, weights: Floats) -> Derivatives:
-    rows = Derivatives.zeros(family, len(weights))
-    derivatives_for(family.row_derivatives)(data, eta, np.ascontiguousarray(aux), weights, rows)
-    return rows

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from medgraph.core.arrays import Flags, Floats, Ints
+from medgraph.regression.design import nested_terms, study_design
 from medgraph.regression.fitting import Fit, Regression
 from medgraph.study.study import Study
-from medgraph.study.terms import Term
 
 MOST_IN_FULL_MODEL = 30  # with more open predictors, the backward pass starts from the forward result
 ROWS_A_COEFFICIENT = 5
@@ -39,20 +39,20 @@ class Predictors:
     def __init__(self, study: Study, names: Sequence[str]) -> None:
         self.names = list(names)
         self.place = {name: place for place, name in enumerate(names)}
-        blocks = [Term.of(study, name).score_first(study.values(name)) for name in names]
-        self.matrix = np.vstack([np.ones(len(study.weights)), *blocks])
-        ends = np.cumsum([1, *map(len, blocks)])
-        self.owner = np.repeat(np.arange(len(blocks)), np.diff(ends))  # of each row after the intercept
-        has_score = np.array([study.variables[name].type == "ordinal" for name in names])
+        nested = [nested_terms(study, name) for name in names]
+        self.matrix = study_design([term for terms in nested for term in terms], study, intercept=True)
+        widths = [[len(term.labels) for term in terms] for terms in nested]
+        ends = np.cumsum([1, *map(sum, widths)])
+        self.owner = np.repeat(np.arange(len(names)), np.diff(ends))  # of each row after the intercept
         # Variables x states: where the variable's rows end in that state.
-        self.bounds = np.column_stack([ends[:-1], np.where(has_score, ends[:-1] + 1, ends[1:]), ends[1:]])
+        self.bounds = np.column_stack([ends[:-1], ends[:-1] + [own[0] for own in widths], ends[1:]])
         self.sizes = self.bounds - self.bounds[:, :1]
         self.fullest = np.where(self.bounds[:, 2] > self.bounds[:, 1], 2, 1)
         moves = [
             (place, low, high)
             for place, top in enumerate(self.fullest.tolist())
             for low, high in ((0, 1), (0, 2), (1, 2))
-            if high <= top and len(blocks[place])
+            if high <= top and widths[place][0]
         ]
         self.moves = np.array(moves).T
         self._scopes: dict[tuple[tuple[str, ...], tuple[str, ...], bool], Scope] = {}

@@ -13,11 +13,11 @@ from scipy import special
 
 from medgraph.core.arrays import Floats
 from medgraph.core.errors import MedgraphError
+from medgraph.core.quasi_random import spread_points
 from medgraph.core.seeds import generator
 from medgraph.core.threads import in_threads
 from medgraph.gformula.estimate import Estimate, Key
-from medgraph.gformula.lattice import spread_points
-from medgraph.posterior.laplace import Approximation, LogDensity, approximate, find_mode
+from medgraph.posterior.laplace import Approximation, LogDensity, approximate, find_mode, nearby_mode
 from medgraph.posterior.sampling import FEWEST_THREADED_ROWS, dataset_of_draws, sample_posterior
 from medgraph.posterior.sandwich import joint_normal
 from medgraph.posterior.stan_program import Problem, confounder_dose
@@ -33,20 +33,21 @@ LAST_STEP = 0.5
 
 
 class Confounded:
-    def __init__(self, analysis: Estimate) -> None:
-        self.analysis = analysis
-        self.skipped = analysis.chain.n_confounders
-        self.models = analysis.models[self.skipped :]
+    def __init__(self, estimate: Estimate) -> None:
+        self.estimate = estimate
+        self.places = [place for place, model in enumerate(estimate.models) if model.role != "confounder"]
+        self.models = [estimate.models[place] for place in self.places]
+        self.priors = [estimate.priors[place] for place in self.places]
+        self.posteriors = [estimate.posteriors[place] for place in self.places]
         self.n_bias = len(self.models) + 2
-        self.posteriors = analysis.posteriors[self.skipped :]
         self.plain = [
             joint_normal([posterior.normal_of(number) for posterior in self.posteriors])
-            for number in range(len(analysis.datasets))
+            for number in range(len(estimate.datasets))
         ]
         self.free = np.hstack([posterior.free for posterior in self.posteriors])
         self._idle: list[list[Density]] = [[] for _ in self.plain]  # by data set; a thread takes one for itself
         self._standard = Approximation(np.zeros(self.free.shape[1]), np.eye(self.free.shape[1]))
-        self._size = len(analysis.study.weights) * len(self.models)
+        self._size = estimate.study.n_rows * len(self.models)
 
     @contextmanager
     def _given(self, bias: Floats, dataset: int) -> Iterator[LogDensity]:
@@ -55,7 +56,7 @@ class Confounded:
             density = self._idle[dataset].pop()
         except IndexError:
             unit_prior = np.zeros(self.n_bias), np.ones(self.n_bias)
-            density = Density(Problem(self.models, self.analysis.datasets[dataset], unit_prior).data())
+            density = Density(Problem(self.models, self.priors, self.estimate.datasets[dataset], unit_prior).data())
         mode, root = self.plain[dataset]
         whole = np.concatenate([mode, bias])
 
@@ -81,11 +82,9 @@ class Confounded:
             with self._given(biases[number], number % len(self.plain)) as density:
                 if number < CURVED_REFITS:
                     return approximate(density, guess._replace(root=self._standard.root), TOLERANCE)
-                # The curvature is known closely enough for the last step to go unchecked.
-                near, gradient = find_mode(density, guess, LAST_STEP)
-                return Approximation(near + guess.root.dot(gradient.dot(guess.root)), guess.root)
+                return guess._replace(mode=nearby_mode(density, guess, LAST_STEP))
 
-        n_jobs = self.analysis.options.n_jobs if self._size >= FEWEST_THREADED_ROWS else 1
+        n_jobs = self.estimate.options.n_jobs if self._size >= FEWEST_THREADED_ROWS else 1
         for end in (4, 12, 32, CURVED_REFITS, len(biases)):
             found += in_threads(refit, range(len(found), min(end, len(biases))), n_jobs)
         return found
@@ -113,22 +112,22 @@ class Confounded:
             rows, (mode, root) = blocks[dataset][refit // n_datasets], self.plain[dataset]
             moved[rows] = mode + (shift + (self.free[rows] - mode) @ whiteners[dataset].T @ spread.T) @ root.T
             bias_of_draw[rows] = bias
-        return self.analysis.standardise(*self.with_bias(moved, bias_of_draw))[0]
+        return self.estimate.standardise(*self.with_bias(moved, bias_of_draw))[0]
 
     def with_feedback(self, center: Floats, scale: Floats, uniform: bool, seed: int) -> dict[Key, Floats]:
         """The paper's joint posterior, in which the data update the bias too."""
-        analysis = self.analysis
-        if analysis.study.cluster is not None:
+        estimate = self.estimate
+        if estimate.study.cluster is not None:
             raise MedgraphError("feedback=True treats rows as independent, so it cannot be used with id. Leave it out.")
         posterior = sample_posterior(
             "the hidden confounder",
-            [Problem(self.models, dataset, (center, scale), uniform) for dataset in analysis.datasets],
+            [Problem(self.models, self.priors, dataset, (center, scale), uniform) for dataset in estimate.datasets],
             np.append(self.plain[0].mode, np.full(self.n_bias, 0.1)),
-            replace(analysis.options, draws=len(self.free)),
+            replace(estimate.options, draws=len(self.free)),
             generator(seed, "feedback"),
         )
         free, raw = np.split(posterior.free, [-self.n_bias], axis=1)
-        return analysis.standardise(*self.with_bias(free, _from_prior(raw, center, scale, uniform)))[0]
+        return estimate.standardise(*self.with_bias(free, _from_prior(raw, center, scale, uniform)))[0]
 
     def along(self, direction: Floats, strengths: Floats) -> Iterator[tuple[list[Floats], Floats]]:
         """The mode as the bias grows in one direction, on the first data set."""
@@ -140,21 +139,22 @@ class Confounded:
 
     def with_bias(self, free: Floats, bias: Floats) -> tuple[list[Floats], Floats]:
         """The arguments of `Estimate.standardise`. U's prevalence is that of the whole sample, in both arms."""
-        study = self.analysis.study
+        study = self.estimate.study
         doses, kind = np.unique(confounder_dose(study), return_inverse=True)
         shares = np.bincount(kind, study.weights) / study.weights.sum()
         pairs, pair_of_draw = np.unique(bias[:, :2], axis=0, return_inverse=True)
         prevalence = np.array([shares @ special.expit(intercept + slope * doses) for intercept, slope in pairs])[
             pair_of_draw
         ]
-        untouched = [
+        frees = [
             posterior.free if len(free) > 1 else posterior.normal_of(0).mode[None]
-            for posterior in self.analysis.posteriors[: self.skipped]
+            for posterior in self.estimate.posteriors
         ]
+        strengths = np.zeros((len(frees), len(bias)))
         parts = np.split(free, np.cumsum([model.n_parameters for model in self.models])[:-1], axis=1)
-        return [*untouched, *parts], np.vstack(
-            [prevalence, bias.T[:2], np.zeros((self.skipped, len(bias))), bias.T[2:]]
-        )
+        for place, part, strength in zip(self.places, parts, bias.T[2:], strict=True):
+            frees[place], strengths[place] = part, strength
+        return frees, np.vstack([prevalence, bias.T[:2], strengths])
 
 
 def _from_prior(normals: Floats, center: Floats, scale: Floats, uniform: bool) -> Floats:

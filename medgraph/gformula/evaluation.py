@@ -1,0 +1,159 @@
+"""The expected outcome in each world, for some rows and some draws: `plain.py` with two shortcuts.
+
+A value or a part of a linear predictor that several worlds share is computed once. A lone mediator is summed or
+integrated out, where its family can do so, instead of being simulated.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from medgraph.core.arrays import Floats, Ints
+from medgraph.gformula.predictor import Layout, Memo, Predictor
+from medgraph.gformula.worlds import Copy, Noise, World, noise_of, noises, outcome_parents
+from medgraph.regression.model import Model, Parameters, Specification
+
+
+class Rows(NamedTuple):
+    """What a row brings to every world."""
+
+    values: Mapping[str, Floats]  # the baseline, and the exposures of counts
+    dose: Floats  # its own treatment, which tells of a hidden confounder
+
+    def take(self, chosen: Ints) -> "Rows":
+        return Rows({name: column[chosen] for name, column in self.values.items()}, self.dose[chosen])
+
+
+class Draws(NamedTuple):
+    parameters: Sequence[Parameters]
+    # With a hidden confounder, by draw: its prevalence, the two coefficients of its log odds, its effect in each model.
+    hidden: Floats | None = None
+
+    def take(self, chosen: Ints) -> "Draws":
+        hidden = None if self.hidden is None else self.hidden[:, chosen]
+        return Draws([part.take(chosen) for part in self.parameters], hidden)
+
+    def with_mean(self) -> "Draws":
+        """These draws, and their mean as one more."""
+
+        def extended(values: Floats, axis: int) -> Floats:
+            return np.concatenate([values, values.mean(axis, keepdims=True)], axis)
+
+        parameters = [Parameters(extended(part.coefficients, 1), extended(part.aux, 2)) for part in self.parameters]
+        return Draws(parameters, None if self.hidden is None else extended(self.hidden, 1))
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluator:
+    models: Specification
+    worlds: Sequence[World]
+    treatment: str
+
+    @cached_property
+    def is_simulated(self) -> bool:
+        return len(self.models) > 2 or not all(
+            model.role == "mediator" and model.family.has_nodes for model in self.models[:-1]
+        )
+
+    @cached_property
+    def noises(self) -> list[Noise]:
+        return noises(self.models, self.worlds) if self.is_simulated else []
+
+    @cached_property
+    def layouts(self) -> dict[Model, Layout]:
+        return {model: Layout.of(model, self.models[:place], self.treatment) for place, model in enumerate(self.models)}
+
+    def means(
+        self, draws: Draws, rows: Rows, resolution: int, uniforms: Floats, weights: Floats | None = None
+    ) -> Floats:
+        """Worlds x measures x draws x rows, or summed over the rows with `weights`, which broadcast to draws x rows.
+
+        `uniforms` is noises x rows.
+        """
+        states: list[tuple[Floats | None, Floats, Floats]] = [(None, np.ones((1, 1)), uniforms)]
+        if draws.hidden is not None:
+            prevalence, intercept, slope = draws.hidden[:3, :, None]
+            doses, dose_of_row = np.unique(rows.dose, return_inverse=True)
+            chance = special.expit(intercept + slope * doses).take(dose_of_row, axis=1)
+            strength = draws.hidden[3:, :, None]
+            # Antithetic points in the second state, or the two would make the same simulation error.
+            states = [
+                (-prevalence * strength, 1 - chance, uniforms),
+                ((1 - prevalence) * strength, chance, 1 - uniforms),
+            ]
+        parts = []
+        for shifts, chance, points in states:
+            block = _Block(self, draws, rows, points, shifts)
+            if weights is None:
+                parts.append(np.stack(list(block.means(resolution))) * chance)
+            else:
+                parts.append(np.stack(list(block.sums(resolution, chance * weights))))
+        return sum(parts[1:], parts[0])
+
+
+class _Block:
+    """Values are nodes x draws x rows, and linear predictors have the equations before those."""
+
+    def __init__(self, evaluator: Evaluator, draws: Draws, rows: Rows, uniforms: Floats, shifts: Floats | None) -> None:
+        self.evaluator, self.models, self.rows, self.memo = evaluator, evaluator.models, rows, Memo()
+        self.parameters = dict(zip(self.models, draws.parameters, strict=True))
+        self.uniforms = dict(zip(evaluator.noises, uniforms, strict=True))
+        self.shifts = {} if shifts is None else dict(zip(self.models, shifts, strict=True))
+        self.predictors: dict[tuple[Model, float], Predictor] = {}
+
+    def aux(self, model: Model, arm: float) -> Floats:
+        return self.parameters[model].aux[model.stratum_of(arm), :, None, :, None]
+
+    def eta(self, model: Model, arm: float, parents: Mapping[str, Floats]) -> Floats:
+        if (model, arm) not in self.predictors:
+            known = {**self.rows.values, self.evaluator.treatment: np.full(len(self.rows.dose), arm)}
+            offset = self.shifts.get(model, 0.0)
+            if model.role != "outcome" and model.family.variable.exposure:
+                offset = offset + model.family.offset(known[model.family.variable.exposure])
+            layout, coefficients = self.evaluator.layouts[model], self.parameters[model].coefficients
+            self.predictors[model, arm] = Predictor(layout, coefficients, known, offset, self.memo)
+        return self.predictors[model, arm](parents)
+
+    def draw(self, model: Model, arm: float, copy: Copy, parents: Mapping[str, Floats]) -> Floats:
+        noise = noise_of(model, copy)
+
+        def drawn() -> Floats:
+            return model.family.quantile(self.eta(model, arm, parents), self.aux(model, arm), self.uniforms[noise])
+
+        return self.memo((noise, arm), list(parents.values()), drawn)
+
+    def outcome(self, arm: float, parents: Mapping[str, Floats]) -> Floats:
+        model = self.models[-1]
+        return model.family.expected(self.eta(model, arm, parents), self.aux(model, arm))
+
+    def sums(self, resolution: int, weights: Floats) -> Iterator[Floats]:
+        """Measures x draws, for each world."""
+        if not self.evaluator.is_simulated:
+            yield from (np.vecdot(means, weights) for means in self.means(resolution))
+            return
+        model = self.models[-1]
+        for world in self.evaluator.worlds:
+            eta = self.eta(model, world.arm, outcome_parents(self.models, world, self.draw))
+            yield model.family.expected_sum(eta[:, 0], self.aux(model, world.arm)[:, 0, :, 0], weights)
+
+    def means(self, resolution: int) -> Iterator[Floats]:
+        """Measures x draws x rows, for each world."""
+        mediator, family = self.models[0], self.models[0].family
+        nodes: dict[float, tuple[Floats, Floats]] = {}
+        outcomes: dict[tuple[float, float | None], Floats] = {}
+        for world in self.evaluator.worlds:
+            if self.evaluator.is_simulated or not world.mediator_arms:
+                yield self.outcome(world.arm, outcome_parents(self.models, world, self.draw))[:, 0]
+                continue
+            (arm,) = world.mediator_arms
+            if arm not in nodes:
+                nodes[arm] = family.nodes(self.eta(mediator, arm, {})[:, 0], self.aux(mediator, arm)[:, 0], resolution)
+            values, probabilities = nodes[arm]
+            key = (world.arm, None if family.is_discrete else arm)  # discrete nodes are the same in every arm
+            if key not in outcomes:
+                outcomes[key] = self.outcome(world.arm, {mediator.name: values})
+            yield np.einsum("msdr,sdr->mdr", outcomes[key], probabilities)
