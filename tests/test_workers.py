@@ -73,6 +73,34 @@ def test_each_worker_gets_the_data_once(cluster, tmp_path, on_cluster):
     assert set(Counter((tmp_path / "arrivals").read_text().split()).values()) == {1}
 
 
+def test_an_error_beside_a_cluster_drops_its_tasks_and_its_data(cluster, tmp_path):
+    def work(item):
+        (tmp_path / str(item)).touch()
+        time.sleep(0.1)
+
+    def runs_held():
+        from medgraph.core import processes
+
+        return len(processes._received)
+
+    with Client(cluster, set_as_default=False) as client:
+        with pytest.raises(ValueError, match="mistake"), in_processes(work, range(200), 2, cluster.scheduler_address):
+            assert set(client.run(runs_held).values()) == {1}
+            raise ValueError("A mistake.")
+        assert set(client.run(runs_held).values()) == {0}
+    with in_processes(abs, [-1, -1, -2], 2, cluster.scheduler_address) as outcomes:
+        assert list(outcomes) == [1, 1, 2]
+    assert len(list(tmp_path.iterdir())) < 100
+
+
+def test_an_error_in_a_cluster_worker_reaches_the_caller(cluster):
+    with (
+        pytest.raises(ValueError, match="'x'"),
+        in_processes(int, ["1", "x"], 2, cluster.scheduler_address) as outcomes,
+    ):
+        list(outcomes)
+
+
 def test_a_simulation_study_runs_on_a_cluster_that_lacks_its_folder(cluster):
     with Client(cluster, set_as_default=False) as client:
         client.run(lambda: sys.path.__setitem__(slice(None), [entry for entry in sys.path if "analyses" not in entry]))

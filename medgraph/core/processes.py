@@ -11,6 +11,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
+from functools import partial
 from multiprocessing.process import BaseProcess
 from typing import Any, cast
 
@@ -43,7 +44,7 @@ def in_processes(
     """Starts the work, and gives its outcomes in order as they come. An error within the block stops the workers."""
     name, n_workers = f"medgraph-{uuid.uuid4().hex}", min(core_count(n_jobs), len(items))
     if scheduler is not None:  # the cluster uses all its workers, whatever n_jobs is
-        with _cluster(scheduler, name, work), _by_joblib(_run, [name], items, n_jobs=2) as outcomes:
+        with _on_cluster(name, work, items, scheduler) as outcomes:
             yield outcomes
     elif n_workers <= 1:
         yield map(work, items)
@@ -66,6 +67,11 @@ def _outlasting_workers(
 
 @contextmanager
 def _forked(name: str, work: Callable[[Any], Any], items: Sequence[Any], n_workers: int) -> Iterator[Iterator[Any]]:
+    """Forking pays on short work, where loky's workers would take longer to start than they save.
+
+    On two cores, the benchmark's 500 ordered halves of 1,000 rows take 0.86 s. They take 1.5 s in one process, and
+    2.3 s with new loky workers.
+    """
     others = set(multiprocessing.active_children())
     with ProcessPoolExecutor(n_workers, multiprocessing.get_context("fork"), _begin_fork, (name, work)) as pool:
         try:
@@ -92,20 +98,32 @@ def _leave_interrupts_to_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
-def _spawned(name: str, work: Callable[[Any], Any], items: Sequence[Any], n_workers: int) -> Any:
-    parcel = np.frombuffer(cloudpickle.dumps(work), np.uint8)  # joblib writes a large array to one file for all tasks
-    options = {"n_jobs": n_workers, "backend": "loky", "initializer": _leave_interrupts_to_parent}
-    return _by_joblib(_unpack_and_run, [name, parcel], items, **options)
-
-
 @contextmanager
-def _by_joblib(run: Callable[..., Any], first: list[Any], items: Sequence[Any], **options: Any) -> Iterator[Any]:
-    parallel = joblib.Parallel(batch_size=1, pre_dispatch="all", return_as="generator", **options)
-    outcomes = parallel(joblib.delayed(run)(*first, item) for item in items)
+def _spawned(name: str, work: Callable[[Any], Any], items: Sequence[Any], n_workers: int) -> Iterator[Iterator[Any]]:
+    parcel = np.frombuffer(cloudpickle.dumps(work), np.uint8)  # joblib writes a large array to one file for all tasks
+    parallel = joblib.Parallel(
+        n_workers, "loky", "generator", batch_size=1, pre_dispatch="all", initializer=_leave_interrupts_to_parent
+    )
+    outcomes = parallel(joblib.delayed(_unpack_and_run)(name, parcel, item) for item in items)
     try:
         yield outcomes
     except BaseException as error:
         outcomes.throw(error)  # it stops the workers, and raises the error again
+
+
+def _unpack_and_run(name: str, parcel: Ints, item: Any) -> Any:
+    if name not in _received:
+        _received.clear()  # loky keeps its workers from one run to the next
+        _receive(name, parcel.data)
+    return _run(name, item)
+
+
+def _receive(name: str, parcel: bytes | memoryview) -> None:
+    _received[name] = pickle.loads(parcel)
+
+
+def _forget(name: str) -> None:
+    _received.pop(name, None)
 
 
 def _run(name: str, item: Any) -> Any:
@@ -113,15 +131,8 @@ def _run(name: str, item: Any) -> Any:
         return _received[name](item)
 
 
-def _unpack_and_run(name: str, parcel: Ints, item: Any) -> Any:
-    if name not in _received:
-        _received.clear()
-        _received[name] = pickle.loads(parcel.data)
-    return _run(name, item)
-
-
 @contextmanager
-def _cluster(scheduler: str, name: str, work: Callable[[Any], Any]) -> Iterator[None]:
+def _on_cluster(name: str, work: Callable[[Any], Any], items: Sequence[Any], scheduler: str) -> Iterator[Iterator[Any]]:
     try:
         from distributed import Client, WorkerPlugin
     except ImportError:
@@ -133,14 +144,10 @@ def _cluster(scheduler: str, name: str, work: Callable[[Any], Any]) -> Iterator[
         """Unlike scattered data, a plugin also reaches a worker that joins late or restarts."""
 
         def setup(self, worker: Any) -> None:
-            from medgraph.core.processes import _received  # the worker's own
-
-            _received[name] = pickle.loads(parcel)
+            _receive(name, parcel)
 
         def teardown(self, worker: Any) -> None:
-            from medgraph.core.processes import _received
-
-            _received.pop(name, None)
+            _forget(name)
 
     try:
         client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
@@ -154,13 +161,13 @@ def _cluster(scheduler: str, name: str, work: Callable[[Any], Any]) -> Iterator[
         except TimeoutError:
             raise MedgraphError(f"The Dask cluster has no worker. Start one with: dask worker {scheduler}") from None
         _check_versions(client)
-        _received[name] = work  # joblib works in this process if the cluster has only one core
+        futures = []
         try:
             client.register_plugin(Delivery(), name)
-            with joblib.parallel_config(backend="dask", client=client):
-                yield
+            futures = client.map(partial(_run, name), items, key=name, pure=False)
+            yield (future.result() for future in futures)
         finally:
-            _received.pop(name, None)
+            client.cancel(futures)  # first, or the waiting tasks would start and find their work gone
             client.unregister_worker_plugin(name)
 
 
