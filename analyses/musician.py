@@ -13,7 +13,7 @@ from hiv import PAPER_NAMES
 from scipy.special import expit
 
 import medgraph as mg
-from medgraph.results import interval_text
+from medgraph.report.formats import interval_text
 
 DATA = Path(__file__).parents[1] / "data" / "simulated_musician.csv"
 # Mean in controls, SD, the therapy's effect, and the log odds ratio of improving for each point.

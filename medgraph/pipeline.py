@@ -1,154 +1,92 @@
-"""`analyze`: discovery, its stability, the effects, and their sensitivity."""
+"""The stages in turn: discovery, its stability, the effects, and their sensitivity."""
 
-import os
 from collections.abc import Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass, fields, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from medgraph import __version__
 from medgraph.core import limits
 from medgraph.core.errors import MedgraphError, check_between, check_whole
-from medgraph.core.options import EffectOptions
+from medgraph.core.notes import Note
+from medgraph.core.options import MACHINE_OPTIONS, ConfounderOptions, DiscoveryOptions, EffectOptions, ShiftOptions
 from medgraph.core.seeds import generator
-from medgraph.core.threads import single_blas_thread
-from medgraph.discovery.method import Discovery
-from medgraph.discovery.method_choice import DiscoveryOptions
-from medgraph.gformula.effects import COLUMNS, Effects, keyed_table
-from medgraph.gformula.mediation import estimate
+from medgraph.discovery.method import SelectedGraph
+from medgraph.discovery.method_choice import select_graph
+from medgraph.gformula.effects import Estimates
+from medgraph.gformula.mediation import check_machine, estimate_part
 from medgraph.gformula.specification import survival_horizon
-from medgraph.results import Result, listed
-from medgraph.sensitivity.delta_sweep import DELTAS, Sensitivity, assess_sensitivity, checked_deltas
-from medgraph.sensitivity.shift_sweep import Missingness, assess_missingness, checked_shifts
-from medgraph.stability.frequencies import Stability
-from medgraph.stability.subsampling import REPLICATES, checked_design, subsampling
+from medgraph.sensitivity.delta_sweep import DeltaSweep, checked_center, checked_deltas, sweep_delta
+from medgraph.sensitivity.shift_sweep import (
+    ShiftSweep,
+    checked_shifts,
+    shiftable,
+    shifted_arms,
+    shifted_column,
+    sweep_shift,
+)
+from medgraph.stability.frequencies import Frequencies
+from medgraph.stability.subsampling import checked_design, subsampling
 from medgraph.study.building import build_study, checked
 from medgraph.study.roles import as_list
 from medgraph.study.study import Study
 
-FORMAT = 1  # of results.json
 CURVE = (0.3, 0.5, 0.7, 0.9)
 MOST_OUTCOMES = 4
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Analysis(Result):
+@dataclass(frozen=True, eq=False)
+class Stages:
     """A stage that had nothing to work on, or was switched off, is None."""
 
     study: Study
-    discovery: Discovery
-    stability: Stability | None
-    effects: Effects | None
-    sensitivity: Sensitivity | None
-    missingness: Missingness | None
+    discovery: SelectedGraph
+    stability: Frequencies | None
+    effects: Estimates | None
+    sensitivity: DeltaSweep | None
+    missingness: ShiftSweep | None
     arguments: Mapping[str, Any]  # all that a rerun needs besides the data
     source: Mapping[str, Any]  # the file and sheet, if read_data read them
     n_jobs: int
-
-    @property
-    def screening(self) -> pd.DataFrame:
-        """One row for every candidate: its evidence, its stability and its verdict."""
-        return self.discovery.tidy() if self.stability is None else self.stability.screening()
-
-    def tidy(self) -> pd.DataFrame:
-        """The effects."""
-        return keyed_table([], COLUMNS) if self.effects is None else self.effects.tidy()
-
-    def summary(self) -> str:
-        from medgraph.report.narrative import summary
-
-        return summary(self)
-
-    def to_dict(self) -> dict[str, Any]:
-        stages = ("discovery", "stability", "effects", "sensitivity", "missingness")
-        return {
-            "format": FORMAT,
-            "medgraph": __version__,
-            "seed": int(self.arguments["seed"]),
-            "mediators": list(self.discovery.mediators),
-            "outcomes": list(self.discovery.outcomes),
-            "study": self.study.to_dict(),
-            **{stage: None if getattr(self, stage) is None else getattr(self, stage).to_dict() for stage in stages},
-        }
-
-    def save(self, folder: str | os.PathLike[str], *, rerun_of: Path | None = None) -> Path:
-        """Write the report, its figures and tables, results.json and study.toml.
-
-        The folder appears whole or not at all.
-
-        Earlier results in it are replaced, unless one was edited. `rerun_of` is a study file that may have been.
-        """
-        from medgraph.report.contents import folder_contents
-        from medgraph.report.folder import write_folder
-
-        place = Path(folder).expanduser()
-        write_folder(place, folder_contents(self, place.resolve()), rerun_of)
-        return place
+    notes: tuple[Note, ...]
 
 
-def analyze(
-    data: object,
-    *,
-    missing: str = "impute",
-    split: float | None = None,
-    replicates: int = REPLICATES,
-    fractions: Any = None,
-    delta: Any = DELTAS,
-    shift: Any = None,
-    scheduler: str | None = None,
-    progress: bool | None = None,
-    **arguments: Any,
-) -> Analysis:
-    """Find the mediators, see how stable that finding is, estimate their effects, and probe those for confounding.
-
-    Takes the roles, and the options of `discover` and of `mediate`; docs/reference.md defines them all. Intervals are
-    widened for having selected the mediators on the same rows, unless `split` keeps a share of the participants for
-    discovery alone. `replicates=0` skips stability, `delta=None` sensitivity, and `shift` adds a shift analysis.
-
-    >>> analyze(data, treatment="IC", baseline=["TIME"], count="count").save("hiv-results")
-    """
-    options = EffectOptions(
-        **{field.name: arguments.pop(field.name) for field in fields(EffectOptions) if field.name in arguments}
-    )
-    finding = DiscoveryOptions.take(arguments)
-    design = _stability_design(fractions, replicates)
-    deltas, shifts = (
-        check(values) if as_list(values) else [] for check, values in ((checked_deltas, delta), (checked_shifts, shift))
-    )
-    study = build_study(data, arguments, missing=missing)
+def run_stages(data: object, given: Mapping[str, Any]) -> Stages:
+    """`given` holds every keyword of `analyze`. Mistakes are refused before the long stages."""
+    options, split = EffectOptions.among(given), given["split"]
+    check_machine(options)
+    design = _stability_design(given["fractions"], given["replicates"])
+    study = build_study(data, given)
     if study.roles.outcome is not None:
-        survival_horizon(study, options.horizon)  # a wrong one is refused before the long stages
+        survival_horizon(study, options.horizon)
+    confounder, shifting = _confounder_options(given, study), _shift_options(given, study)
     first, second = (study, study) if split is None else _split(study, split, options.seed)
 
-    with single_blas_thread():
-        discovery = finding.method_for(first, options.seed).discover()
+    discovery = select_graph(first, DiscoveryOptions.among(given))
+    sensitivity, missingness, notes = None, None, []
     with (
-        subsampling(discovery, design, options.seed, options.n_jobs, scheduler, progress)
+        subsampling(discovery, design, options.seed, options.n_jobs, given["scheduler"], given["progress"])
         if design
         else nullcontext(lambda: None)
     ) as finish_stability:
         effects = _effects(discovery, second, options, is_split=split is not None)
-        sensitivity = assess_sensitivity(effects, delta=deltas) if effects and discovery.mediators and deltas else None
-        is_shifted = effects and shifts and effects.analyses[0].study.incomplete
-        missingness = assess_missingness(effects, shift=shifts) if effects and is_shifted else None
+        if effects and discovery.mediators and confounder.delta:
+            sensitivity = sweep_delta(effects, _for_nominated(confounder, discovery))
+        if effects and shifting.shift:
+            imputed = shiftable(effects.parts[0].study)
+            if imputed and shifting.column in (None, *imputed):
+                missingness = sweep_shift(effects, shifting)
+            else:
+                notes.append(Note("nothing_to_shift", column=shifting.column))
         stability = finish_stability()
     source = {key: getattr(data, "attrs", {}).get(key) for key in ("source", "sheet")}
     # Defaults are stored too, so that a study file keeps its meaning if one changes.
-    given = {
-        **arguments,
-        **vars(finding),
-        **vars(options),
-        "missing": missing,
-        "split": split,
-        "replicates": replicates,
-    }
-    given |= {"fractions": fractions, "delta": deltas, "shift": shifts or None}
-    del given["n_jobs"]
-    return Analysis(study, discovery, stability, effects, sensitivity, missingness, given, source, options.n_jobs)
+    arguments = {name: value for name, value in given.items() if name not in MACHINE_OPTIONS}
+    arguments |= {"delta": confounder.delta, "shift": shifting.shift or None}
+    return Stages(
+        study, discovery, stability, effects, sensitivity, missingness, arguments, source, options.n_jobs, tuple(notes)
+    )
 
 
 def _stability_design(fractions: Any, replicates: int) -> dict[float, int]:
@@ -160,31 +98,61 @@ def _stability_design(fractions: Any, replicates: int) -> dict[float, int]:
     return {share: size if share == 0.5 or fractions is not None else -(-size // 5) for share, size in design.items()}
 
 
-def _effects(discovery: Discovery, study: Study, options: EffectOptions, is_split: bool) -> Effects | None:
+def _confounder_options(given: Mapping[str, Any], study: Study) -> ConfounderOptions:
+    """With no delta the stage is skipped."""
+    options = ConfounderOptions.among(given)
+    deltas = checked_deltas(options.delta) if as_list(options.delta) else []
+    return replace(options, delta=deltas, center=checked_center(options, study.roles.candidates))
+
+
+def _for_nominated(options: ConfounderOptions, discovery: SelectedGraph) -> ConfounderOptions:
+    """`center` may name any candidate, as the mediators are not known beforehand."""
+    passed_over = set(discovery.study.roles.candidates) - set(discovery.mediators)
+    return replace(options, center={part: mean for part, mean in options.center.items() if part not in passed_over})
+
+
+def _shift_options(given: Mapping[str, Any], study: Study) -> ShiftOptions:
+    """With no shift the stage is skipped."""
+    options = ShiftOptions.among(given)
+    if not as_list(options.shift):
+        if options.column is not None or options.arm is not None:
+            raise MedgraphError("column and arm say which missing values to shift, so give shift (--shift) too.")
+        return replace(options, shift=[])
+    if options.column is not None:
+        shifted_column(study, options.column)
+    shifted_arms(study, options.arm)
+    return replace(options, shift=checked_shifts(options.shift))
+
+
+def _effects(discovery: SelectedGraph, study: Study, options: EffectOptions, is_split: bool) -> Estimates | None:
     """With no mediator, a named outcome still gets its total effect."""
     if not discovery.outcomes:
         return None
-    mediators, candidates = discovery.mediators, study.roles.candidates
-    kept = discovery.kept_in_outcome_model if mediators else ()
-    confounders = (*study.roles.confounders, *kept) if mediators else ()
-    outcomes = discovery.outcomes[:MOST_OUTCOMES]
-    considered = (*candidates, *study.set_aside, *study.roles.confounders, *["mediator"] * (not mediators))
-    options = options if mediators else replace(options, interaction=False, mediator_value=None)
-    analyses = tuple(estimate(study, mediators, outcome, confounders, options, considered) for outcome in outcomes)
-    notes = []
+    roles, mediators, outcomes = study.roles, discovery.mediators, discovery.outcomes[:MOST_OUTCOMES]
+    considered = (*roles.candidates, *study.set_aside, *roles.confounders)
+    confounders: tuple[str, ...] = ()
+    level, notes = options.interval, []
+    if mediators:
+        # A candidate that follows every mediator confounds none, and adjusting for it would block their paths.
+        kept = discovery.kept_in_outcome_model
+        later = [name for name in kept if all(roles.comes_before(mediator, name) for mediator in mediators)]
+        confounders = (*roles.confounders, *(name for name in kept if name not in later))
+        if later:
+            notes.append(Note("later_than_mediators", names=later))
+        if not is_split and len(mediators) < len(roles.candidates):
+            # The false coverage rate of Benjamini and Yekutieli (2005).
+            level = 1 - (1 - options.interval) * (len(mediators) / len(roles.candidates))
+    else:
+        considered += ("mediator",)  # the key of the mediators' priors
+        options = replace(options, interaction=False, mediator_value=None)
     if len(outcomes) < len(discovery.outcomes):
-        notes.append(
-            f"Effects are estimated on the {len(outcomes)} nearest outcomes, {listed(outcomes)}. Use "
-            "mediate for the others."
-        )
+        notes.append(Note("nearest_outcomes", outcomes=outcomes))
     if is_split:
-        notes.append(
-            f"The mediators were selected on {discovery.study.size_text()}, and the effects estimated on "
-            f"the other {study.n:,}."
-        )
-    # The false coverage rate of Benjamini and Yekutieli (2005).
-    selected = len(mediators) / len(candidates) if mediators and not is_split else 1
-    return Effects(analyses, options.interval if selected == 1 else 1 - (1 - options.interval) * selected, tuple(notes))
+        first = discovery.study
+        participants = None if first.cluster is None else first.n_participants
+        notes.append(Note("split", n_first=first.n, participants=participants, n_second=study.n))
+    parts = tuple(estimate_part(study, mediators, outcome, confounders, options, considered) for outcome in outcomes)
+    return Estimates(parts, level, tuple(notes))
 
 
 def _split(study: Study, share: float, seed: int) -> tuple[Study, Study]:

@@ -9,6 +9,7 @@ from medgraph.graphs.decomposition import TreatmentGraph
 from medgraph.graphs.enumeration import decomposable_models, graphical_models, hierarchical_models
 from medgraph.graphs.masks import cliques, mask_of
 from medgraph.graphs.primes import is_decomposable, prime_pieces
+from medgraph.report.notes import worded
 
 NAMES = "abcdefg"
 edge_sets = st.sets(st.sampled_from(list(combinations(range(7), 2))))
@@ -68,4 +69,4 @@ def test_enumeration_finds_the_known_numbers_of_models():
 def test_nomination_or_its_obstacle(edges, given_, mediators, words):
     nomination = TreatmentGraph("abcd", [mask_of(map("abcd".index, edge)) for edge in edges], "a", given_).nominate()
     assert nomination.mediators == mediators
-    assert nomination.obstacle is None if words is None else words in nomination.obstacle
+    assert nomination.obstacle is None if words is None else words in worded(nomination.obstacle)

@@ -84,7 +84,7 @@ def test_a_total_effect_near_zero():
 def test_one_missing_mediator_value_and_one_in_an_unused_column():
     data = linear_trial(200)
     plain, gappy = mediate(data), mediate(data.assign(m=data["m"].mask(data.index == 5)))
-    assert gappy.analyses[0].study.n == 200 and "1 of " in gappy.summary()
+    assert gappy.computed.parts[0].study.n == 200 and "1 of " in gappy.summary()
     assert row(gappy, "nie").estimate == pytest.approx(row(plain, "nie").estimate, abs=0.02)
     pd.testing.assert_frame_equal(mediate(data.assign(unused=data["m"].mask(data.index == 5))).tidy(), plain.tidy())
 
@@ -98,7 +98,7 @@ def test_five_responses_a_person():
     assert row(mediate(data, id="person", draws=4000), "total").sd == pytest.approx(robust.bse["a"], rel=0.1)
     from medgraph.stability.subsamples import Subsamples
 
-    study = mg.discover(data, treatment="a", id="person").study
+    study = mg.discover(data, treatment="a", id="person").computed.study
     (counts,) = Subsamples(study, np.array([0.5]), 1).counts(range(1), np.array([0]))[0]
     assert sorted(np.bincount(study.cluster, counts)) == [0] * 60 + [5] * 60
 

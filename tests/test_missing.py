@@ -70,7 +70,7 @@ def test_discovery_with_missing_values(hiv):
     rng = np.random.default_rng(0)
     data = screening_trial(1000, rng)
     discovery = mg.discover(data.mask((rng.random(data.shape) < 0.05) & (data.columns != "a")), **SCREENING_ROLES)
-    assert (discovery.mediators, discovery.study.n) == (("m1", "m2"), 1000)
+    assert (discovery.mediators, discovery.computed.study.n) == (("m1", "m2"), 1000)
     visits = expanded(hiv.assign(count=3 * hiv["count"]))
     gappy = visits.assign(**{"SSC-W": visits["SSC-W"].mask(rng.random(len(visits)) < 0.1)})
     stability = mg.assess_stability(gappy, treatment="IC", baseline="TIME", criterion="bic", fractions=1, replicates=2)
@@ -133,7 +133,10 @@ def test_tripled_rows_select_the_same_graph(seed, hiv):
         "space": ["decomposable", "hierarchical"][seed // 2],
     }
     for frame, roles in ((data, SCREENING_ROLES), (data, {"treatment": "a"}), (visits, table)):
-        assert mg.discover(tripled(frame), **roles, id="person").finding == mg.discover(frame, **roles).finding
+        assert (
+            mg.discover(tripled(frame), **roles, id="person").computed.finding
+            == mg.discover(frame, **roles).computed.finding
+        )
 
 
 @pytest.mark.parametrize(
@@ -152,12 +155,14 @@ def test_a_repeating_id_gets_a_question(hiv):
         data = tripled(linear_trial(40)).rename(columns={"person": name})
         with pytest.raises(mg.MedgraphError, match=f"Is '{name}' the participant"):
             mg.mediate(data, **ROLES)
-    assert mg.discover(data, treatment="a", candidates=["m", "y"], id=False).study.n_participants == 120
+    assert mg.discover(data, treatment="a", candidates=["m", "y"], id=False).computed.study.n_participants == 120
     assert (
-        mg.discover(linear_trial().assign(site=np.arange(400) % 25), treatment="a", candidates=["m", "y"]).study.n
+        mg.discover(
+            linear_trial().assign(site=np.arange(400) % 25), treatment="a", candidates=["m", "y"]
+        ).computed.study.n
         == 400
     )
-    assert mg.discover(hiv, **HIV_ROLES).study.cluster is None
+    assert mg.discover(hiv, **HIV_ROLES).computed.study.cluster is None
 
 
 def test_a_split_keeps_people_whole_and_imputes_each_part_alone():
@@ -165,7 +170,7 @@ def test_a_split_keeps_people_whole_and_imputes_each_part_alone():
     data["m"] = data["m"].mask(data.index % 11 == 0)
     roles = {"treatment": "a", "outcome": "y", "candidates": ["m"], "id": "person", "split": 0.5}
     result = mg.analyze(data, **roles, **QUICK)
-    first, second = result.discovery.study, result.effects.analyses[0].study
+    first, second = result.discovery.computed.study, result.effects.computed.parts[0].study
     assert first.n + second.n == 900 and not set(first.columns["y"]) & set(second.columns["y"])
     # Changing the first part's mediator changes nothing that is estimated on the second.
     moved = mg.analyze(data.assign(m=data["m"] + 3 * data["y"].isin(first.columns["y"])), **roles, **QUICK)

@@ -1,4 +1,5 @@
 import json
+import tomllib
 
 import numpy as np
 import pandas as pd
@@ -7,6 +8,7 @@ from helpers import HIV_ROLES, QUICK, linear_trial, row, rows, width
 from trials import SCREENING_ROLES, family_trial, screening_trial
 
 import medgraph as mg
+from medgraph.cli.main import main
 
 
 def test_the_hiv_trial(hiv):
@@ -105,3 +107,59 @@ def test_a_survival_trial_with_missing_values_visits_and_a_shift(tmp_path):
     assert result.discovery.mediators == ("m",) and result.missingness.column == "m"
     assert row(result.effects, "nie", level="rmst").upper < 0 < row(result.effects, "nie", level="risk").lower
     assert "missing not at random" in (result.save(tmp_path / "out") / "report.html").read_text("utf-8")
+
+
+def test_a_candidate_declared_after_the_mediator_does_not_block_its_path():
+    """a -> m -> l -> y, with paths 0.7, 0.3 and 1."""
+    estimates, n_prognostic = [], 0
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        data = pd.DataFrame({"a": rng.integers(0, 2, 400)})
+        for cause, name, slope in (("a", "m", 0.7), ("m", "l", 0.3), ("l", "y", 1)):
+            data[name] = slope * data[cause] + rng.standard_normal(400)
+        result = mg.analyze(data, treatment="a", outcome="y", order=["m", "l"], **QUICK)
+        estimates.append(row(result.effects, "nie").estimate)
+        if result.screening.set_index("candidate").loc["l", "verdict"] == "prognostic only":
+            n_prognostic += 1
+            assert "declared later than every mediator: l" in result.summary()
+    assert n_prognostic >= 4
+    assert min(estimates) > 0.08 and np.mean(estimates) == pytest.approx(0.21, abs=0.06)
+
+
+def test_the_options_of_every_stage_are_passed_on_and_stored(tmp_path, capsys):
+    data = linear_trial(250).assign(noise=np.random.default_rng(5).standard_normal(250))
+    data.assign(m=data["m"].mask(data.index < 20), y=data["y"].mask(data.index > 230)).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    chosen = {"prior": "uniform", "center": {"m": 0.2, "noise": 0.1}, "column": "m", "arm": "all", "feedback": False}
+    result = mg.analyze(
+        mg.read_data(tmp_path / "a.csv"), treatment="a", outcome="y", candidates=["m", "noise"], **chosen,
+        **QUICK | {"delta": 0.5, "shift": 1},
+    )  # fmt: skip
+    sensitivity = mg.assess_sensitivity(result.effects, delta=0.5, prior="uniform", center={"m": 0.2})
+    assert result.sensitivity.to_dict() == sensitivity.to_dict()
+    assert (result.missingness.column, result.missingness.to_dict()["where"]) == ("m", "in every arm")
+    study = result.save(tmp_path / "out") / "study.toml"
+    assert chosen.items() <= tomllib.loads(study.read_text("utf-8"))["analysis"].items()
+    assert main(["run", str(study), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out) == json.loads(result.to_json())
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"sampler": "cmdstan"}, "needs CmdStan"),
+        ({"n_jobs": 0}, "n_jobs"),
+        ({"prior": "flat"}, "prior cannot be"),
+        ({"feedback": "no"}, "True or False"),
+        ({"center": {"outcom": 1}}, "Did you mean 'outcome'"),
+        ({"column": "y"}, "give shift"),
+        ({"shift": 1, "column": "y"}, "nothing to shift"),
+        ({"shift": 1, "arm": 7}, "not a level"),
+    ],
+)
+def test_a_late_stages_mistake_is_refused_before_discovery(options, words, monkeypatch, tmp_path):
+    monkeypatch.setenv("CMDSTAN", str(tmp_path / "nowhere"))
+    monkeypatch.setattr("medgraph.pipeline.select_graph", lambda *_: pytest.fail("discovery began"))
+    with pytest.raises(mg.MedgraphError, match=words):
+        mg.analyze(linear_trial(50), treatment="a", outcome="y", candidates="m", **options)

@@ -20,7 +20,7 @@ MUSICIAN_ROLES = {
 }
 TRIALS = {
     "hiv": (pd.read_csv(HIV).rename(columns=lambda name: name.replace("-", "_")), HIV_ROLES),
-    "demo": (demo.simulated_trial(), demo.ROLES),
+    "demo": (mg.simulated_trial(), demo.ROLES),
     "musician": (pd.read_csv(ROOT / "data" / "simulated_musician.csv"), MUSICIAN_ROLES),
 }
 SEVERITY = {0: "None", 1: "Mild", 2: "Moderate", 3: "Severe"}

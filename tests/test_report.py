@@ -6,12 +6,14 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from helpers import QUICK, linear_trial
+from helpers import QUICK, ROLES, linear_trial
+from scipy import stats
 from trials import screening_trial
 
 import medgraph as mg
 from medgraph.cli.main import main
 from medgraph.report import folder as folders
+from medgraph.report.effects_text import diagnostics_grid
 
 AWKWARD = {
     "a": '=arm "quoted"',
@@ -130,3 +132,28 @@ def test_a_failure_at_any_step_leaves_earlier_results_whole(tmp_path, monkeypatc
     with pytest.raises((KeyboardInterrupt, mg.MedgraphError)):
         folders.write_folder(tmp_path / "out", {"a.csv": b"new", "b.csv": b"new"})
     assert contents(tmp_path) == before
+
+
+def test_the_plain_difference_has_the_level_that_its_caption_states(tmp_path):
+    data = linear_trial(300).assign(noise=np.random.default_rng(5).standard_normal(300))
+    result = mg.analyze(data, treatment="a", outcome="y", candidates=["m", "noise"], interval=0.8, **QUICK)
+    for text in (result.effects.summary(), (result.save(tmp_path / "out") / "report.html").read_text("utf-8")):
+        assert "widened to 90%" in text
+        assert "The confidence interval of the plain difference between arms is at 80%." in text
+    welch = stats.ttest_ind(data["y"][data["a"] == 1], data["y"][data["a"] == 0], equal_var=False)
+    (plain,) = result.effects.unadjusted().itertuples()
+    assert (plain.lower, plain.upper) == pytest.approx(tuple(welch.confidence_interval(0.8)), abs=0.002)
+
+
+@pytest.mark.parametrize(("n", "n_outcomes", "n_laplace"), [(1000, 1000, 2), (520, 280, 1), (100, 100, 0)])
+def test_each_fit_reports_the_diagnostics_of_its_own_method(n, n_outcomes, n_laplace):
+    """A model with few rows is sampled by NUTS."""
+    data = linear_trial(n, through=1)
+    effects = mg.mediate(data.assign(y=data["y"].where(data.index < n_outcomes)), **ROLES)
+    text, grid = effects.summary(), diagnostics_grid(effects.computed)
+    assert ("Pareto k" in text) == ("importance sample" in text) == ("Pareto k" in grid) == (n_laplace > 0)
+    assert ("R-hat" in text) == ("divergences" in text) == ("R-hat" in grid) == (n_laplace < 2)
+    fits = json.loads(effects.to_json())["diagnostics"]
+    assert sum(fit["pareto_k"] is not None for fit in fits) == n_laplace
+    for fit in fits:
+        assert (fit["r_hat"] is None) == (fit["divergences"] is None) == (fit["pareto_k"] is not None)

@@ -48,13 +48,13 @@ def test_subsamples_are_hypergeometric(hiv, factor):
 )
 def test_each_subsample_gets_the_answer_of_discover(hiv, options):
     discovery = mg.discover(hiv, **HIV_ROLES, **options)
-    study = discovery.study
+    study = discovery.computed.study
     counts = Subsamples(study, np.array([0.4]), seed=1).counts(range(12), np.array([0]))[:, 0]
-    findings, places = discovery.finder.findings(counts)
+    findings, places = discovery.computed.finder.findings(counts)
     for row, place in zip(counts, places, strict=True):
         assert (
             findings[place]
-            == mg.discover(pd.DataFrame(dict(study.columns)).assign(count=row), **HIV_ROLES, **options).finding
+            == mg.discover(pd.DataFrame(dict(study.columns)).assign(count=row), **HIV_ROLES, **options).computed.finding
         )
 
 
@@ -62,9 +62,14 @@ def test_each_ordered_subsample_gets_the_answer_of_discover():
     data = screening_trial(400, np.random.default_rng(0))
     data = data.assign(y=(data["y"] > 0) * 1, m2=np.digitize(data["m2"], [-1, 0, 1]), side1=(data["side1"] > 0.8) * 1)
     discovery = mg.discover(data, **SCREENING_ROLES)
-    counts = Subsamples(discovery.study, np.array([0.5]), seed=1).counts(range(25), np.array([0]))[:, 0]
-    for row, finding in zip(counts, discovery.finder.findings(counts)[0], strict=True):
-        assert finding == mg.discover(pd.DataFrame(dict(discovery.study.columns))[row > 0], **SCREENING_ROLES).finding
+    counts = Subsamples(discovery.computed.study, np.array([0.5]), seed=1).counts(range(25), np.array([0]))[:, 0]
+    for row, finding in zip(counts, discovery.computed.finder.findings(counts)[0], strict=True):
+        assert (
+            finding
+            == mg.discover(
+                pd.DataFrame(dict(discovery.computed.study.columns))[row > 0], **SCREENING_ROLES
+            ).computed.finding
+        )
 
 
 @pytest.mark.parametrize("is_clustered", [False, True])
@@ -82,7 +87,7 @@ def test_screened_treatment_links_are_those_of_exact_fits(is_clustered):
     types = {name: name[:-1] for name in columns}
     finder = mg.discover(
         data, treatment="a", baseline="z", outcome="y", candidates=list(columns), types=types, id="who"
-    ).finder
+    ).computed.finder
     screened = [screen.least_share <= 0.5 for screen in finder.links._screens.values()]
     assert 8 <= sum(screened) < len(screened)
     verdicts = []

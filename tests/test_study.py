@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import medgraph as mg
 from medgraph.core import limits
 from medgraph.core.arrays import group_rows
+from medgraph.report.notes import worded
 from medgraph.study.building import build_study
 
 
@@ -82,7 +83,7 @@ def test_a_pattern_sets_aside_what_cannot_mediate():
         "seen": "dates",
     }
     assert set(study.set_aside) == set(words)
-    assert all(words[name] in reason for name, reason in study.set_aside.items())
+    assert all(words[name] in worded(reason) for name, reason in study.set_aside.items())
 
 
 def test_missing_codes_are_declared_or_denied():

@@ -1,1 +1,1 @@
-"""EffectOptions in, text out."""
+"""Options in, text out."""

@@ -8,11 +8,16 @@ from typing import Any
 import pandas as pd
 
 import medgraph as mg
+from medgraph.api.keywords import keywords_of
+from medgraph.cli.demo import COMMAND, ROLES
+from medgraph.cli.parser import COMMANDS
 from medgraph.cli.values import to_arguments
 from medgraph.core.errors import MedgraphError
 from medgraph.report.folder import foreign_entries
+from medgraph.report.formats import records
 from medgraph.report.study_file import StudyFile, read_study
-from medgraph.results import Result, counted, records, table_text
+from medgraph.report.study_text import column_summary, column_table
+from medgraph.study.inspection import profile_columns
 from medgraph.study.roles import ColumnNames
 
 
@@ -28,20 +33,12 @@ def execute(command: str, given: dict[str, Any]) -> str:
         return _inspect(data, arguments, as_json)
     if command == "fit":
         return _fit(data, arguments, as_json)
-    result: Result
-    if command in ("sensitivity", "missingness"):
-        own = {
-            name: arguments.pop(name)
-            for name in ("delta", "prior", "center", "feedback", "shift", "column", "arm")
-            if name in arguments
-        }
-        result = (mg.assess_sensitivity if command == "sensitivity" else mg.assess_missingness)(
-            mg.mediate(data, **arguments), **own
-        )
-    elif command == "stability":
-        result = mg.assess_stability(data, **{"progress": True, **arguments})
-    else:
-        result = getattr(mg, {"search": "search_loglinear"}.get(command, command))(data, **arguments)
+    if command == "stability":
+        arguments.setdefault("progress", True)
+    first, *later = COMMANDS[command].calls
+    result = first(data, **{name: arguments.pop(name) for name in keywords_of(first) if name in arguments})
+    for function in later:  # it takes the result so far, and the options that are left
+        result = function(result, **arguments)
     return result.to_json() if as_json else result.summary()
 
 
@@ -51,7 +48,7 @@ def _read(file: Path, given: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, An
 
 
 def _run(file: Path, given: dict[str, Any], as_json: bool) -> str:
-    """EffectOptions on the command line override those of a study file."""
+    """Options on the command line override those of a study file."""
     is_study = file.suffix.lower() == ".toml"
     if "data" in given and not is_study:
         raise MedgraphError("--data goes with a study file. Give the data file alone.")
@@ -63,17 +60,16 @@ def _run(file: Path, given: dict[str, Any], as_json: bool) -> str:
         foreign_entries(Path(out), file)  # a folder that will be refused is refused before the work
     data, arguments = _read(Path(source), {"sheet": study.sheet if source == study.data else None, **given})
     result = mg.analyze(data, **{"progress": True, **study.arguments, **arguments})
-    if study.fingerprint not in (None, result.study.fingerprint()):
+    if study.fingerprint not in (None, result.computed.study.fingerprint()):
         print(f"Note: the data or the roles differ from those that {file.name} was written for.", file=sys.stderr)
     written = "" if out is None else f"\n\nThe report is {result.save(out, rerun_of=file) / 'report.html'}"
     return result.to_json() if as_json else result.summary() + written
 
 
 def _demo(given: dict[str, Any], as_json: bool) -> str:
-    from medgraph.cli.demo import COMMAND, ROLES, simulated_trial
-
     folder = Path(given.pop("out", "medgraph-demo"))
-    file, content = folder / "simulated_trial.csv", simulated_trial().to_csv(index=False, lineterminator="\n").encode()
+    file = folder / "simulated_trial.csv"
+    content = mg.simulated_trial().to_csv(index=False, lineterminator="\n").encode()
     if file.exists() and file.read_bytes() != content:
         raise MedgraphError(f"'{file}' is there already, and is not the demo's. Name another folder with --out.")
     foreign_entries(folder / "results")
@@ -86,19 +82,15 @@ def _demo(given: dict[str, Any], as_json: bool) -> str:
 
 
 def _inspect(data: pd.DataFrame, arguments: dict[str, Any], as_json: bool) -> str:
-    table, notes = mg.inspect_data(data, **arguments), data.attrs["notes"]
+    profiles, notes = profile_columns(data, arguments), data.attrs["notes"]
     if as_json:
-        return json.dumps({"rows": len(data), "columns": records(table), "notes": notes}, indent=1)
-    refused = table["remark"].str.startswith("refused")
-    causes = [remark.removeprefix("refused: ") for remark in table.loc[refused, "remark"]]
-    table = table.assign(remark=table["remark"].mask(refused, "refused: see below"))
-    table["values"] = [text if len(text) <= 50 else text[:47] + "..." for text in table["values"]]
-    return "\n".join(
-        [f"{counted(len(data), 'row')}, {counted(data.shape[1], 'column')}.", table_text(table), *notes, *causes]
-    )
+        return json.dumps({"rows": len(data), "columns": records(column_table(profiles)), "notes": notes}, indent=1)
+    return column_summary(profiles, len(data), notes)
 
 
 def _fit(data: pd.DataFrame, arguments: dict[str, Any], as_json: bool) -> str:
+    from medgraph.report.loglinear_text import coefficient_text  # other commands do without its libraries
+
     if "generators" not in arguments:
         raise MedgraphError("Give the model's largest terms with --generators, such as --generators A,B B,C.")
     generators, larger = arguments.pop("generators"), arguments.pop("compare", None)
@@ -106,4 +98,4 @@ def _fit(data: pd.DataFrame, arguments: dict[str, Any], as_json: bool) -> str:
     comparison = None if larger is None else fit.compare(mg.fit_loglinear(data, larger, **arguments))
     if as_json:
         return json.dumps(fit.to_dict() | ({"comparison": comparison.to_dict()} if comparison else {}), indent=1)
-    return "\n\n".join([fit.summary(), fit.coefficient_text(), *([comparison.summary()] if comparison else [])])
+    return "\n\n".join([fit.summary(), coefficient_text(fit.computed), *([comparison.summary()] if comparison else [])])

@@ -11,78 +11,91 @@ from pathlib import Path
 from typing import Any
 
 from medgraph.core.errors import MedgraphError
+from medgraph.core.options import OPTIONS, Form
 from medgraph.study.roles import ColumnNames
 
 
 def to_arguments(given: dict[str, Any], columns: ColumnNames) -> dict[str, Any]:
-    def names(words: list[str]) -> list[str]:
-        return [
-            name.strip()
-            for word in words
-            for name in ([word] if columns.find(word) else word.split(","))
-            if name.strip()
-        ]
+    return {name: _converted(name, words, columns) for name, words in given.items()}
 
-    def groups(words: list[str]) -> list[list[str]]:
-        """Each word is a group. So is each bracket of [a,b][c], and each part of a,b;c."""
-        parts = [
-            part for word in words for part in ([word] if columns.find(word) else re.split(r"^\[|\]\s*\[|\]$|;", word))
-        ]
-        return [names([part]) for part in parts if part.strip()]
 
-    def pair(word: str) -> tuple[str | None, str]:
-        """NAME=VALUE, cut at the sign that leaves a column's name before it."""
-        signs = [match.start() for match in re.finditer("=", word)]
-        if not signs or columns.find(word):
-            return None, word
-        cut = next((sign for sign in signs if columns.find(word[:sign])), signs[0])
-        return word[:cut], word[cut + 1 :]
+def _converted(name: str, words: Any, columns: ColumnNames) -> Any:
+    match OPTIONS[name].form:
+        case Form.NUMBER_OR_TEXT:
+            return _number(words)
+        case Form.DOCUMENT:
+            return _document(name, words)
+        case Form.NAMES:
+            return _names(words, columns)
+        case Form.GROUPS:
+            return _groups(words, columns)
+        case Form.NUMBERS:
+            return [_number(item) for word in words for item in _items(word)]
+        case Form.TEXT_BY_NAME:
+            return _by_name(name, _split_pairs(words, columns), str, columns)
+        case Form.NUMBER_BY_NAME:
+            return _by_name(name, _split_pairs(words, columns), _number, columns)
+        case Form.LIST_BY_NAME:
+            return _by_name(name, words, _items, columns)
+        case Form.ONE_OR_TEXT_BY_NAME:
+            return _one_or_by_name(name, words, str, columns)
+        case Form.ONE_OR_NUMBER_BY_NAME:
+            return _one_or_by_name(name, words, _number, columns)
+        case Form.ALL_OR_LIST_BY_NAME:
+            lists: dict[str, list[str]] = {}
+            for word in words:
+                column, values = _pair(word, columns)
+                lists.setdefault(column or "*", []).extend(_items(values))
+            return lists
+        case Form.CELLS:
+            return [_by_name(name, _split_pairs([word], columns), str, columns) for word in words]
+    return words  # the parser has converted the other forms
 
-    def by_name(option: str, convert: Callable[[str], Any], bare: bool = False) -> Callable[[list[str]], Any]:
-        def parse(words: list[str]) -> Any:
-            pairs = [pair(word) for word in words]
-            if bare and len(pairs) == 1 and pairs[0][0] is None:
-                return convert(pairs[0][1])
-            for name, value in pairs:
-                if name is None:
-                    raise MedgraphError(f"--{option} takes NAME=VALUE, not '{value}'.")
-            return {name: convert(value) for name, value in pairs}
 
-        return parse
+def _names(words: list[str], columns: ColumnNames) -> list[str]:
+    return [name for word in words for name in ([word.strip()] if columns.find(word) else _items(word))]
 
-    def missing_codes(words: list[str]) -> dict[str, list[str]]:
-        codes: dict[str, list[str]] = {}
-        for name, values in map(pair, words):
-            codes.setdefault(name or "*", []).extend(_items(values))
-        return codes
 
-    def several(words: list[str]) -> list[str]:
-        """a=x,b=y as two words."""
-        return [
-            part
-            for word in words
-            for part in (
-                [word] if columns.find(pair(word)[0]) and word.count("=") < 2 else re.split(r",(?=[^,]*=)", word)
-            )
-        ]
+def _groups(words: list[str], columns: ColumnNames) -> list[list[str]]:
+    """Each word is a group. So is each bracket of [a,b][c], and each part of a,b;c."""
+    parts = [
+        part for word in words for part in ([word] if columns.find(word) else re.split(r"^\[|\]\s*\[|\]$|;", word))
+    ]
+    return [_names([part], columns) for part in parts if part.strip()]
 
-    converters: dict[str, Callable[[Any], Any]] = {
-        **dict.fromkeys(["candidates", "baseline", "confounders", "mediator", "variables"], names),
-        **dict.fromkeys(["order", "generators", "compare", "required", "forbidden"], groups),
-        **dict.fromkeys(
-            ["fractions", "delta", "shift"], lambda words: [_number(item) for word in words for item in _items(word)]
-        ),
-        "types": lambda words: by_name("types", str)(several(words)),
-        "levels": by_name("levels", _items),
-        "offset": by_name("offset", str, bare=True),
-        "mediator_value": by_name("mediator-value", _number, bare=True),
-        "center": lambda words: by_name("center", _number)(several(words)),
-        "structural_zeros": lambda words: [by_name("structural-zeros", str)(several([word])) for word in words],
-        "missing_codes": missing_codes,
-        "criterion": _number,
-        "priors": _priors,
-    }
-    return {name: converters[name](value) if name in converters else value for name, value in given.items()}
+
+def _pair(word: str, columns: ColumnNames) -> tuple[str | None, str]:
+    """NAME=VALUE, cut at the sign that leaves a column's name before it."""
+    signs = [match.start() for match in re.finditer("=", word)]
+    if not signs or columns.find(word):
+        return None, word
+    cut = next((sign for sign in signs if columns.find(word[:sign])), signs[0])
+    return word[:cut], word[cut + 1 :]
+
+
+def _split_pairs(words: list[str], columns: ColumnNames) -> list[str]:
+    """a=x,b=y as two words."""
+    parts: list[str] = []
+    for word in words:
+        is_one_pair = columns.find(_pair(word, columns)[0]) and word.count("=") < 2
+        parts += [word] if is_one_pair else re.split(r",(?=[^,]*=)", word)
+    return parts
+
+
+def _by_name(option: str, words: list[str], convert: Callable[[str], Any], columns: ColumnNames) -> dict[str, Any]:
+    values = {}
+    for word in words:
+        name, value = _pair(word, columns)
+        if name is None:
+            raise MedgraphError(f"--{option.replace('_', '-')} takes NAME=VALUE, not '{value}'.")
+        values[name] = convert(value)
+    return values
+
+
+def _one_or_by_name(option: str, words: list[str], convert: Callable[[str], Any], columns: ColumnNames) -> Any:
+    if len(words) == 1 and _pair(words[0], columns)[0] is None:
+        return convert(words[0])
+    return _by_name(option, words, convert, columns)
 
 
 def _items(text: str) -> list[str]:
@@ -97,10 +110,12 @@ def _number(text: str) -> float | str:
         return text
 
 
-def _priors(text: str) -> Any:
+def _document(option: str, text: str) -> Any:
     try:
         if text.lstrip().startswith("{"):
             return json.loads(text)
         return (tomllib.loads if text.lower().endswith(".toml") else json.loads)(Path(text).read_text("utf-8-sig"))
     except (OSError, ValueError) as error:
-        raise MedgraphError(f"--priors takes JSON, or a JSON or TOML file, and '{text}' is neither: {error}.") from None
+        raise MedgraphError(
+            f"--{option} takes JSON, or a JSON or TOML file, and '{text}' is neither: {error}."
+        ) from None

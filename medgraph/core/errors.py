@@ -2,11 +2,21 @@
 
 import difflib
 import numbers
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+
+from medgraph.core.notes import Note
 
 
 class MedgraphError(ValueError):
     """Something that the user can put right. The message names the cause and the cure."""
+
+
+class NothingLeft(MedgraphError):
+    """Every column that was asked for is set aside. The public functions add each one's reason to the message."""
+
+    def __init__(self, message: str, set_aside: Mapping[str, Note]) -> None:
+        super().__init__(message)
+        self.set_aside = set_aside
 
 
 def quoted(items: Iterable[object], most: int = 8) -> str:
@@ -28,6 +38,11 @@ def check_choice(argument: str, value: object, allowed: Iterable[str]) -> None:
     choices = list(allowed)
     if value not in choices:
         raise MedgraphError(f"{argument} cannot be {value!r}. Choose from {quoted(choices)}.")
+
+
+def check_flag(argument: str, value: object) -> None:
+    if type(value).__name__ != "bool":  # NumPy's has this name too
+        raise MedgraphError(f"{argument} must be True or False, not {value!r}.")
 
 
 def check_whole(argument: str, value: object, least: int, most: int) -> None:

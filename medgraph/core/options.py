@@ -1,45 +1,205 @@
-"""The g-formula's options, checked before any work starts."""
+"""Every option, stated once: its default, its help text, and its form on the command line.
 
+The signatures in `api/functions.py` take their defaults from here, and the docstrings and the parser are built from
+here. So this file imports only the standard library.
+"""
+
+import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
-from typing import Any
-
-import numpy as np
+from dataclasses import dataclass, fields, replace
+from enum import Enum, auto
+from types import SimpleNamespace
+from typing import Any, NamedTuple, Self
 
 from medgraph.core import limits
-from medgraph.core.errors import MedgraphError, check_between, check_choice, check_seed, check_whole
-from medgraph.core.threads import core_count
+from medgraph.core.errors import check_between, check_choice, check_flag, check_seed, check_whole
 
 FEWEST_DRAWS = 1000
 
 
+class Form(Enum):
+    """How the command line spells a value."""
+
+    FLAG = auto()  # --name, for True
+    TEXT = auto()
+    WHOLE = auto()
+    NUMBER = auto()
+    NUMBER_OR_TEXT = auto()
+    DOCUMENT = auto()  # JSON, or a JSON or TOML file
+    NAMES = auto()  # a b, or a,b
+    GROUPS = auto()  # a,b c
+    NUMBERS = auto()  # 0 0.5, or 0,0.5
+    TEXT_BY_NAME = auto()  # a=x b=y
+    NUMBER_BY_NAME = auto()  # a=1 b=2
+    LIST_BY_NAME = auto()  # a=x,y
+    ONE_OR_TEXT_BY_NAME = auto()  # x, or a=x b=y
+    ONE_OR_NUMBER_BY_NAME = auto()  # 1, or a=1 b=2
+    ALL_OR_LIST_BY_NAME = auto()  # x,y for every column, or a=x,y
+    CELLS = auto()  # a=1,b=2 a=2,b=2
+
+
+class Option(NamedTuple):
+    name: str
+    help: str
+    form: Form | None  # None where the command line has only `off`
+    metavar: str = ""
+    default: Any = None
+    off: tuple[str, str] | None = None  # the flag that sets it to False, and that flag's help
+
+
+# By the heading that `--help` lists them under.
+GROUPS: dict[str, list[Option]] = {
+    "roles": [
+        Option("mediator", "one mediator or several", Form.NAMES, "COLUMN"),
+        Option("treatment", "the treatment or exposure", Form.TEXT, "COLUMN"),
+        Option("control", "the treatment's reference level or value", Form.TEXT, "VALUE"),
+        Option("treated", "the one level or value to compare with the control", Form.TEXT, "VALUE"),
+        Option("outcome", "the outcome; for survival, its status", Form.TEXT, "COLUMN"),
+        Option("event", "the level of a two-level outcome that counts", Form.TEXT, "VALUE"),
+        Option("candidates", "possible mediators: names, patterns such as 'V3.*', or all", Form.NAMES, "COLUMN"),
+        Option("order", "groups of candidates, earliest first", Form.GROUPS, "A,B"),
+        Option("baseline", "measured before treatment; always adjusted for", Form.NAMES, "COLUMN"),
+        Option("confounders", "measured after treatment; adjusted for, never nominated", Form.NAMES, "COLUMN"),
+        Option("count", "a column of frequencies, if rows are cells of a table", Form.TEXT, "COLUMN"),
+        Option("id", "the participant, if people have several rows", Form.TEXT, "COLUMN",
+               off=("no-id", "rows are independent, though a column looks like an id")),
+        Option("eligible", "a column that is yes where the outcome can exist", Form.TEXT, "COLUMN"),
+        Option("time", "follow-up time, for a survival outcome", Form.TEXT, "COLUMN"),
+        Option("offset", "the exposure of a count: one column, or one for each count", Form.ONE_OR_TEXT_BY_NAME,
+               "[COUNT=]COLUMN"),
+        Option("missing", "what to do with missing values: impute or drop", Form.TEXT, "HOW", "impute"),
+    ],
+    "model": [
+        Option("generators", "the model's largest terms, each a group of columns", Form.GROUPS, "A,B"),
+        Option("compare", "a larger model to test it against", Form.GROUPS, "A,B"),
+        Option("variables", "the columns of the table; all unless given", Form.NAMES, "COLUMN"),
+        Option("structural_zeros", "cells that cannot occur, each as levels by column", Form.CELLS, "A=1,B=2"),
+    ],
+    "run": [
+        Option("out", "the folder for the report, figures and tables", Form.TEXT, "FOLDER"),
+        Option("data", "the data, if FILE is a study file that does not find them", Form.TEXT, "FILE"),
+        Option("split", "discover on this share of the participants, estimate on the rest", Form.NUMBER, "SHARE"),
+    ],
+    "discovery": [
+        Option("method", "ordered or undirected; ordered if an outcome is named", Form.TEXT, "METHOD"),
+        Option("space", "loglinear models: decomposable, graphical or hierarchical", Form.TEXT, "SPACE",
+               "decomposable"),
+        Option("direction", "both, forward, backward or exhaustive", Form.TEXT, "WAY", "both"),
+        Option("criterion", "aic, bic, test, or a penalty for each parameter; aic for tables, and otherwise bic",
+               Form.NUMBER_OR_TEXT, "RULE"),
+        Option("alpha", "the level of the tests", Form.NUMBER, "P", 0.05),
+        Option("max_order", "the most variables in a hierarchical term", Form.WHOLE, "N"),
+        Option("required", "pairs of variables that the graph must join", Form.GROUPS, "A,B"),
+        Option("forbidden", "pairs of variables that the graph must not join", Form.GROUPS, "A,B"),
+    ],
+    "stability": [
+        Option("fractions", "shares of the participants in a subsample", Form.NUMBERS, "SHARE",
+               (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)),
+        Option("replicates", "subsamples at a fraction", Form.WHOLE, "N", 500),
+        Option("scheduler", "the address of a Dask cluster to run the subsamples on", Form.TEXT, "ADDRESS"),
+        Option("progress", "whether to show a progress bar; unless given, only on a terminal", None,
+               off=("quiet", "show no progress bar")),
+    ],
+    "effects": [
+        Option("separately", "take several mediators one at a time", Form.FLAG, default=False),
+        Option("interaction", "let the treatment and the mediators interact", Form.FLAG, default=False),
+        Option("link", "logit or probit", Form.TEXT, "LINK", "logit"),
+        Option("horizon", "the time up to which survival is compared", Form.NUMBER, "TIME"),
+        Option("mediator_value", "where the controlled direct effect holds the mediator, or each mediator",
+               Form.ONE_OR_NUMBER_BY_NAME, "[MEDIATOR=]VALUE"),
+        Option("priors", "normal priors by model and term, on the scale of the data", Form.DOCUMENT, "JSON|FILE"),
+        Option("draws", "posterior draws", Form.WHOLE, "N", 4000),
+        Option("interval", "the intervals' level", Form.NUMBER, "LEVEL", 0.95),
+        Option("sampler", "stanli or cmdstan", Form.TEXT, "NAME", "stanli"),
+        Option("laplace", "try a Laplace approximation with importance sampling before NUTS", None, default=True,
+               off=("no-laplace", "always sample by NUTS")),
+        Option("randomized", "the treatment was randomised", Form.FLAG, default=False),
+    ],
+    "sensitivity": [
+        Option("delta", "the hidden confounder's prior variances, or half-widths if uniform", Form.NUMBERS, "DELTA",
+               (0.0, 0.5, 1.0)),
+        Option("prior", "the form of the hidden confounder's priors: normal or uniform", Form.TEXT, "FORM", "normal"),
+        Option("center", "those priors' means, for intercept, treatment, mediator (or one by name) and outcome",
+               Form.NUMBER_BY_NAME, "PART=VALUE"),
+        Option("feedback", "let the data update the hidden confounder's parameters", Form.FLAG, default=False),
+    ],
+    "shift": [
+        Option("shift", "shifts of the missing values, in SDs or log odds", Form.NUMBERS, "SHIFT",
+               (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0)),
+        Option("column", "the column to shift; unless given, the outcome, or else a mediator", Form.TEXT, "COLUMN"),
+        Option("arm", "the arm to shift, or all; unless given, every arm but the control", Form.TEXT, "VALUE"),
+    ],
+    "reading": [
+        Option("sheet", "the worksheet or R data frame, if the file has several", Form.TEXT, "NAME"),
+        Option("types", "by column: binary, ordinal, nominal, count or continuous", Form.TEXT_BY_NAME, "COLUMN=TYPE"),
+        Option("levels", "by column, the order of its levels", Form.LIST_BY_NAME, "COLUMN=A,B,C"),
+        Option("missing_codes", "values that mean missing, by column or in all", Form.ALL_OR_LIST_BY_NAME,
+               "[COLUMN=]CODES"),
+    ],
+    "general": [
+        Option("seed", "the random seed", Form.WHOLE, "N", 1),
+        Option("n_jobs", "cores to use, or -1 for all; never changes a result", Form.WHOLE, "N", -1),
+        Option("json", "print JSON alone", Form.FLAG, default=False),
+    ],
+}  # fmt: skip
+OPTIONS = {option.name: option for group in GROUPS.values() for option in group}
+DEFAULT = SimpleNamespace(**{name: option.default for name, option in OPTIONS.items()})
+# These only say where the work runs, and so have no place in a study file, which travels.
+MACHINE_OPTIONS = ("n_jobs", "scheduler", "progress")
+
+
 @dataclass(frozen=True)
-class EffectOptions:
-    interaction: bool = False
-    link: str = "logit"
+class StageOptions:
+    """The options that one stage takes."""
+
+    @classmethod
+    def among(cls, given: Mapping[str, Any]) -> Self:
+        """Picked from the keywords of a public function."""
+        return cls(**{field.name: given[field.name] for field in fields(cls) if field.name in given})
+
+
+@dataclass(frozen=True)
+class DiscoveryOptions(StageOptions):
+    method: str | None = None
+    criterion: str | float | None = None
+    direction: str = DEFAULT.direction
+    space: str | None = None
+    alpha: float = DEFAULT.alpha
+    max_order: int | None = None
+    required: Any = None
+    forbidden: Any = None
+    structural_zeros: Any = None
+    seed: int = DEFAULT.seed
+
+    def __post_init__(self) -> None:
+        check_seed(self.seed)
+
+
+@dataclass(frozen=True)
+class EffectOptions(StageOptions):
+    interaction: bool = DEFAULT.interaction
+    link: str = DEFAULT.link
     horizon: float | None = None
     mediator_value: Any = None
     priors: Any = None
-    draws: int = 4000
-    interval: float = 0.95
-    sampler: str = "stanli"
-    laplace: bool = True
-    randomized: bool = False
-    seed: int = 1
-    n_jobs: int = -1
+    draws: int = DEFAULT.draws
+    interval: float = DEFAULT.interval
+    sampler: str = DEFAULT.sampler
+    laplace: bool = DEFAULT.laplace
+    randomized: bool = DEFAULT.randomized
+    seed: int = DEFAULT.seed
+    n_jobs: int = DEFAULT.n_jobs
 
     def __post_init__(self) -> None:
         for flag in ("interaction", "laplace", "randomized"):
-            if not isinstance(getattr(self, flag), bool | np.bool_):
-                raise MedgraphError(f"{flag} must be True or False, not {getattr(self, flag)!r}.")
+            check_flag(flag, getattr(self, flag))
         check_choice("link", self.link, ("logit", "probit"))
         check_choice("sampler", self.sampler, ("stanli", "cmdstan"))
         check_whole("draws", self.draws, 1, limits.DRAWS)
         check_between("interval", self.interval, 0.1, 1)
         check_seed(self.seed)
-        core_count(self.n_jobs)
         if self.horizon is not None:
-            check_between("horizon", self.horizon, 0, np.inf)
+            check_between("horizon", self.horizon, 0, math.inf)
 
     def without(self, unmodelled: Collection[str], not_mediators: Collection[str]) -> "EffectOptions":
         """Less the priors and fixed values of columns that play no such part in one analysis."""
@@ -50,3 +210,28 @@ class EffectOptions:
         return replace(
             self, priors=kept(self.priors, unmodelled), mediator_value=kept(self.mediator_value, not_mediators)
         )
+
+
+@dataclass(frozen=True)
+class ConfounderOptions(StageOptions):
+    """Of the hidden confounder."""
+
+    delta: Any = DEFAULT.delta
+    prior: str = DEFAULT.prior
+    center: Any = None
+    feedback: bool = DEFAULT.feedback
+    randomized: bool = DEFAULT.randomized
+    seed: int = DEFAULT.seed
+
+    def __post_init__(self) -> None:
+        check_choice("prior", self.prior, ("normal", "uniform"))
+        check_flag("feedback", self.feedback)
+        check_flag("randomized", self.randomized)
+        check_seed(self.seed)
+
+
+@dataclass(frozen=True)
+class ShiftOptions(StageOptions):
+    shift: Any = DEFAULT.shift
+    column: str | None = None
+    arm: Any = None

@@ -4,22 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 import pandas as pd
 
 from medgraph.core.arrays import Floats, Ints
 from medgraph.graphs.decomposition import Decomposition, TreatmentGraph
 from medgraph.graphs.masks import mask_of
-from medgraph.results import Result, listed, records
 from medgraph.study.study import Study
 
 if TYPE_CHECKING:
     import networkx
 
 Edge = tuple[str, str]
-SET_ASIDE_SHOWN = 8
-NO_EVIDENCE_CAUTION = "Absence of evidence is not evidence of absence: a small trial can miss a real mediator."
 
 
 class Finding(NamedTuple):
@@ -42,7 +39,7 @@ class Method(ABC):
     releases_lock = False
 
     @abstractmethod
-    def discover(self) -> "Discovery": ...
+    def discover(self) -> "SelectedGraph": ...
 
     @abstractmethod
     def findings(self, counts: Floats) -> tuple[list[Finding], Ints]:
@@ -53,39 +50,27 @@ class Method(ABC):
         return True
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Discovery(Result):
+@dataclass(frozen=True, eq=False)
+class SelectedGraph(ABC):
     """The selected graph, and the mediators that it nominates."""
 
+    method_name: ClassVar[str]
     finder: Method
     finding: Finding
     outcomes: tuple[str, ...]
 
-    @property
-    @abstractmethod
-    def method(self) -> str: ...
-
-    @property
-    @abstractmethod
-    def explanation(self) -> str:
-        """Why these are nominated, or why nothing is."""
-
-    @abstractmethod
-    def search_lines(self) -> list[str]:
-        """How the graph was selected."""
+    @cached_property
+    def screening(self) -> pd.DataFrame:
+        """One row for every candidate, with its verdict and a Note as the reason."""
+        tables = [self._verdicts()]
+        if set_aside := self.study.set_aside:
+            columns = {"candidate": list(set_aside), "verdict": "set aside", "reason": list(set_aside.values())}
+            tables.append(pd.DataFrame(columns))
+        return pd.concat(tables, ignore_index=True)
 
     @abstractmethod
-    def detail_lines(self) -> list[str]: ...
-
-    @abstractmethod
-    def cautions(self) -> list[str]: ...
-
-    @abstractmethod
-    def evidence_table(self) -> pd.DataFrame:
-        """The screening table as it is shown."""
-
-    @abstractmethod
-    def _screening(self) -> pd.DataFrame: ...
+    def _verdicts(self) -> pd.DataFrame:
+        """The rows of the candidates that were not set aside."""
 
     @property
     def study(self) -> Study:
@@ -94,10 +79,6 @@ class Discovery(Result):
     @property
     def mediators(self) -> tuple[str, ...]:
         return self.finding.mediators
-
-    @property
-    def agree(self) -> bool:
-        return self.finding.agree
 
     @property
     def decompositions(self) -> tuple[Decomposition, ...]:
@@ -116,54 +97,14 @@ class Discovery(Result):
 
         graph: networkx.Graph = networkx.Graph()
         for name in graph_variables(self.study):
-            role = (
-                "mediator"
-                if name in self.mediators
-                else "outcome"
-                if name in self.outcomes
-                else self.study.role_of(name)
-            )
-            graph.add_node(name, role=role)
+            if name in self.mediators:
+                graph.add_node(name, role="mediator")
+            elif name in self.outcomes:
+                graph.add_node(name, role="outcome")
+            else:
+                graph.add_node(name, role=self.study.role_of(name))
         graph.add_edges_from(self.finding.edges)
         return graph
-
-    @cached_property
-    def _table(self) -> pd.DataFrame:
-        aside = [
-            {"candidate": name, "verdict": "set aside", "reason": why} for name, why in self.study.set_aside.items()
-        ]
-        return pd.concat([self._screening(), *([pd.DataFrame(aside)] if aside else [])], ignore_index=True)
-
-    def tidy(self) -> pd.DataFrame:
-        """The screening table: one row for every candidate, with its verdict."""
-        return self._table.copy()
-
-    def set_aside_lines(self) -> list[str]:
-        reasons = [f"{name} {reason}" for name, reason in self.study.set_aside.items()]
-        return [f"Set aside: {listed(reasons, SET_ASIDE_SHOWN)}."] * bool(reasons)
-
-    def summary(self) -> str:
-        blocks = [
-            [*self.study.describe(), *self.set_aside_lines()],
-            [*self.search_lines(), self.explanation],
-            self.detail_lines(),
-            self.cautions(),
-        ]
-        return "\n\n".join("\n".join(lines) for lines in blocks if lines)
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "method": self.method,
-            "study": self.study.to_dict(),
-            "mediators": list(self.mediators),
-            "outcomes": list(self.outcomes),
-            "explanation": self.explanation,
-            "edges": [list(edge) for edge in self.finding.edges],
-            "agree": self.agree,
-            "decompositions": [[sorted(part) for part in each] for each in self.decompositions],
-            "screening": records(self._table),
-            "notes": self.cautions(),
-        }
 
 
 def graph_variables(study: Study) -> list[str]:

@@ -8,17 +8,16 @@ import numpy as np
 import pandas as pd
 
 from medgraph.core.arrays import Floats, Ints
-from medgraph.discovery.method import NO_EVIDENCE_CAUTION, Discovery, Edge, Finding, Method, edge_name
-from medgraph.discovery.neighbourhoods import Neighbourhood, Regressions, Sample, extended_penalty
+from medgraph.core.notes import Note
+from medgraph.discovery.method import Edge, Finding, Method, SelectedGraph, edge_name
+from medgraph.discovery.neighbourhoods import Neighbourhood, Regressions, Sample
 from medgraph.discovery.treatment_links import TreatmentLinks
 from medgraph.loglinear.fit import chi_squared_p
 from medgraph.loglinear.search.criteria import SearchSettings
 from medgraph.missing.pooling import Stack
-from medgraph.results import listed, p_text, table_text
 from medgraph.study.study import Study
 
 VERDICTS = ("mediator", "undecided", "moved by treatment only", "prognostic only", "unrelated", "set aside")
-ROWS_SHOWN = 25
 NEAREST_MISSES = 3
 # Rows x columns beyond which subsamples skip the links among candidates, where those cannot change a nomination.
 LARGEST_FULL_REPEAT = 50_000
@@ -85,9 +84,9 @@ class Ordered(Method):
         edges = {frozenset((other, name)): (other, name) for name, chosen in neighbours.items() for other in chosen}
         return routes, list(edges.values())
 
-    def discover(self) -> "OrderedDiscovery":
+    def discover(self) -> "ChainGraph":
         chain = self.chain(self.regressions.whole)
-        return OrderedDiscovery(self, chain.finding, (self.outcome,), chain)
+        return ChainGraph(self, chain.finding, (self.outcome,), chain)
 
     def findings(self, counts: Floats) -> tuple[list[Finding], Ints]:
         samples = (Sample(self.regressions, self.regressions.stack.weights_for(row)) for row in counts)
@@ -97,14 +96,11 @@ class Ordered(Method):
         return self.repeats_all_links or not set(edge) <= set(self.roles.candidates)
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class OrderedDiscovery(Discovery):
+@dataclass(frozen=True, eq=False)
+class ChainGraph(SelectedGraph):
+    method_name = "ordered"
     finder: Ordered
     chain: Chain
-
-    @property
-    def method(self) -> str:
-        return "ordered"
 
     @property
     def kept_in_outcome_model(self) -> tuple[str, ...]:
@@ -114,34 +110,28 @@ class OrderedDiscovery(Discovery):
     def undecided(self) -> tuple[str, ...]:
         return tuple(name for name in self.chain.moved if name in self.chain.routes and name not in self.mediators)
 
-    def _verdict(self, name: str) -> tuple[str, str]:
+    def verdict(self, name: str) -> tuple[str, Note]:
         treatment, outcome = self.study.roles.treatment, self.outcomes[0]
-        is_moved, is_linked, route = (
-            name in self.chain.moved,
-            name in self.chain.outcome.chosen,
-            self.chain.routes.get(name),
-        )
+        is_moved, is_linked = name in self.chain.moved, name in self.chain.outcome.chosen
+        route = self.chain.routes.get(name)
         if is_moved and is_linked:
-            return "mediator", f"{treatment} moves it, and it is linked to {outcome}"
+            return "mediator", Note("moved_and_linked", treatment=treatment, outcome=outcome)
         if is_moved and route and route.is_declared:
-            return "mediator", f"{treatment} moves it, and it reaches {outcome} through the later {route.through}"
+            return "mediator", Note("declared_route", treatment=treatment, outcome=outcome, through=route.through)
         if is_moved and route:
-            return (
-                "undecided",
-                f"it reaches {outcome} only through {route.through}: a mediator if it comes first, else a correlate",
-            )
+            return "undecided", Note("undeclared_route", outcome=outcome, through=route.through)
         if is_moved:
-            return "moved by treatment only", f"no link to {outcome} was found"
+            return "moved by treatment only", Note("moved_only", outcome=outcome)
         if is_linked:
-            return "prognostic only", f"it is linked to {outcome}, but {treatment} was not found to move it"
-        return "unrelated", "neither link was found"
+            return "prognostic only", Note("linked_only", treatment=treatment, outcome=outcome)
+        return "unrelated", Note("no_link")
 
-    def _screening(self) -> pd.DataFrame:
+    def _verdicts(self) -> pd.DataFrame:
         rows: list[dict[str, Any]] = []
         for name, first in self.finder.links.evidence(self.finder.regressions.whole, exact=True).items():
             second, state = self.chain.outcome.evidence(name)
             row: dict[str, Any] = {"candidate": name, "type": self.study.variables[name].type}
-            row |= dict(zip(("verdict", "reason"), self._verdict(name), strict=True))
+            row |= dict(zip(("verdict", "reason"), self.verdict(name), strict=True))
             for link, evidence in (("treatment", first), ("outcome", second)):
                 row |= {
                     f"{link}_statistic": evidence.statistic,
@@ -149,7 +139,8 @@ class OrderedDiscovery(Discovery):
                     f"{link}_p": chi_squared_p(evidence.statistic, evidence.df),
                     f"{link}_margin": evidence.margin,
                 }
-            rows.append(row | {"form": ("score", "factor")[state == 2] if row["type"] == "ordinal" else None})
+            form = "factor" if state == 2 else "score"
+            rows.append(row | {"form": form if row["type"] == "ordinal" else None})
         rows.sort(
             key=lambda row: (VERDICTS.index(row["verdict"]), -min(row["treatment_margin"], row["outcome_margin"]))
         )
@@ -158,71 +149,8 @@ class OrderedDiscovery(Discovery):
     @cached_property
     def nearest_misses(self) -> pd.DataFrame:
         """The candidates that were not nominated, by the margin of their weaker link."""
-        table = self._table[~self._table["verdict"].isin(["mediator", "set aside"])]
+        table = self.screening[~self.screening["verdict"].isin(["mediator", "set aside"])]
         if table.empty:
             return table
         weaker = table[["treatment_margin", "outcome_margin"]].min(axis=1)
         return table.loc[weaker.sort_values(ascending=False, kind="stable").index[:NEAREST_MISSES]]
-
-    @property
-    def explanation(self) -> str:
-        treatment, outcome = self.study.roles.treatment, self.outcomes[0]
-        if self.mediators:
-            verb, each = ("are", "each") if len(self.mediators) > 1 else ("is", "it")
-            why = f"{treatment} moves {each}, and {each} leads on to {outcome}"
-            return f"{listed(self.mediators)} {verb} nominated: {why}."
-        if not self.study.roles.candidates:
-            return "No mediator is nominated, as every candidate was set aside."
-        return f"No mediator is nominated: no candidate is both moved by {treatment} and linked to {outcome}."
-
-    def search_lines(self) -> list[str]:
-        settings, roles = self.finder.settings, self.study.roles
-        extended = "extended " * (settings.criterion.rule == "bic" and extended_penalty(len(roles.candidates)) > 0)
-        how = "forward and backward" if settings.direction == "both" else settings.direction
-        adjusted = [*roles.baseline, *roles.confounders]
-        given = f", adjusting for {listed(adjusted)}" if adjusted else ""
-        lines = [f"Ordered method: links selected {how} by {extended}{settings.criterion.words}{given}."]
-        return lines + ["The two directions disagree on the outcome's model; the better score is taken."] * (
-            not self.agree
-        )
-
-    def evidence_table(self) -> pd.DataFrame:
-        table = self._table
-        if "treatment_p" not in table:
-            return table[["candidate", "verdict", "reason"]]
-
-        def shown(link: str) -> list[str]:
-            pairs = zip(table[f"{link}_margin"], table[f"{link}_p"], strict=True)
-            return ["" if pd.isna(p) else f"{margin:+.1f} ({p_text(p)})" for margin, p in pairs]
-
-        links = {"link from treatment": shown("treatment"), "link to outcome": shown("outcome")}
-        return pd.DataFrame(
-            {"candidate": table["candidate"], **links, "verdict": table["verdict"], "reason": table["reason"]}
-        )
-
-    def detail_lines(self) -> list[str]:
-        table = self.evidence_table()
-        table = table[table["verdict"] != "set aside"].drop(columns="reason")
-        if table.empty:
-            return []
-        more = [f"  and {len(table) - ROWS_SHOWN:,} more, which tidy() and --json list"] * (len(table) > ROWS_SHOWN)
-        return [
-            table_text(table.head(ROWS_SHOWN)),
-            *more,
-            "A link is selected when it improves the criterion: a margin above zero.",
-        ]
-
-    def cautions(self) -> list[str]:
-        notes = [
-            f"{name} is undecided: {self._verdict(name)[1]}. If you know which, declare the order."
-            for name in self.undecided[:3]
-        ]
-        notes += [f"Also undecided: {listed(self.undecided[3:])}."] * (len(self.undecided) > 3)
-        if not self.mediators:
-            misses = [
-                f"{row.candidate} (from treatment {p_text(row.treatment_p)}, to outcome {p_text(row.outcome_p)})"
-                for row in self.nearest_misses.itertuples()
-            ]
-            notes += [f"Nearest {'misses' if len(misses) > 1 else 'miss'}: {listed(misses)}."] * bool(misses)
-            notes.append(NO_EVIDENCE_CAUTION)
-        return notes

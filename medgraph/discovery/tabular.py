@@ -11,12 +11,12 @@ import pandas as pd
 from medgraph.core.arrays import Floats, Ints, group_sums
 from medgraph.core.errors import MedgraphError
 from medgraph.discovery.method import Finding, Method, graph_variables
-from medgraph.discovery.undirected import UndirectedDiscovery, alternative, outcomes_of
+from medgraph.discovery.undirected import Alternative, UndirectedGraph, outcomes_of
 from medgraph.graphs.decomposition import Nomination, TreatmentGraph
 from medgraph.graphs.masks import Generators, edges_of, mask_of, members, neighbours_of, union
 from medgraph.loglinear.fit import model_name
 from medgraph.loglinear.search.criteria import SPACES, Criterion, SearchSettings
-from medgraph.loglinear.search.selection import SPACE_CLASSES, LoglinearSearch
+from medgraph.loglinear.search.selection import SPACE_CLASSES, TableSearch
 from medgraph.loglinear.search.spaces import Ends
 from medgraph.loglinear.solution import resolve_zeros
 from medgraph.missing.pooling import Stack
@@ -69,10 +69,10 @@ class Tabular(Method):
             self._findings[model] = Finding(model_name(model, names), edges, self.nominate(model).mediators, True)
         return self._findings[model] if ends.forward == ends.backward else self._findings[model]._replace(agree=False)
 
-    def discover(self) -> "TabularDiscovery":
-        search = LoglinearSearch(self.space, self.space.trace(), self.zeros, self.seed)
+    def discover(self) -> "TabularGraph":
+        search = TableSearch(self.space, self.space.trace(), self.zeros, self.seed)
         nomination = self.nominate(search.trace.ends.chosen)
-        return TabularDiscovery(
+        return TabularGraph(
             self, self._finding(search.trace.ends), outcomes_of(self.study, nomination), nomination, search
         )
 
@@ -85,10 +85,10 @@ class Tabular(Method):
         return [self._finding(each) for each in ends], places
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class TabularDiscovery(UndirectedDiscovery):
+@dataclass(frozen=True, eq=False)
+class TabularGraph(UndirectedGraph):
     finder: Tabular
-    search: LoglinearSearch
+    search: TableSearch
 
     @cached_property
     def weights(self) -> dict[str, float]:
@@ -100,19 +100,13 @@ class TabularDiscovery(UndirectedDiscovery):
                 totals[name] += weight
         return totals
 
-    def _screening(self) -> pd.DataFrame:
-        table = super()._screening()
+    def _verdicts(self) -> pd.DataFrame:
+        table = super()._verdicts()
         return table.assign(weight=table["candidate"].map(self.weights))
 
-    def evidence_table(self) -> pd.DataFrame:
-        table = super().evidence_table()
-        return table.assign(weight=table["weight"].map("{:.2f}".format, na_action="ignore"))
-
     @cached_property
-    def _nearest(self) -> list[int]:
-        """The variables that the costly spaces are tried on: all, or those nearest the treatment in the
-        selected graph.
-        """
+    def nearest_variables(self) -> list[int]:
+        """The variables that the costly spaces are tried on: all, or those nearest the treatment."""
         names, roles = self.finder.table.names, self.study.roles
         neighbours = neighbours_of(self.search.trace.ends.chosen)
         near = [names.index(name) for name in (roles.treatment, roles.outcome) if name is not None]
@@ -120,13 +114,13 @@ class TabularDiscovery(UndirectedDiscovery):
             near += members(fresh)
         return sorted(list(dict.fromkeys([*near, *range(len(names))]))[:MOST_REFITTED_VARIABLES])
 
-    def _alternatives(self) -> list[dict[str, Any]]:
+    def _alternatives(self) -> list[Alternative]:
         finder, rows = self.finder, []
         for space in SPACES:
             places = (
                 list(range(len(finder.table.names)))
                 if space in ("decomposable", finder.settings.space)
-                else self._nearest
+                else self.nearest_variables
             )
             table = finder.table if len(places) == len(finder.table.names) else finder.table.keeping(places)
             kept = {name.casefold() for name in table.names}
@@ -153,31 +147,6 @@ class TabularDiscovery(UndirectedDiscovery):
                 except MedgraphError:  # the required edges rule this space out
                     continue
                 rows.append(
-                    alternative(space, rule, finder.nominate(model, table.names), model_name(model, table.names))
+                    Alternative(space, rule, *finder.nominate(model, table.names), model_name(model, table.names))
                 )
         return rows
-
-    def search_lines(self) -> list[str]:
-        corrected = "The criterion is corrected for repeated visits and imputed values; a G² test would not be."
-        return self.search.search_lines() + [corrected] * (not self.finder.stack.is_plain)
-
-    def detail_lines(self) -> list[str]:
-        model = self.search.model
-        lines = [
-            *(model.fit_lines(model.is_listable) if self.finder.stack.is_plain else []),
-            *self.search.rival_lines(),
-        ]
-        weighty = sorted(
-            (name for name, weight in self.weights.items() if weight >= 0.005), key=lambda name: -self.weights[name]
-        )
-        if weighty:
-            lines.append(
-                f"Weight of being nominated: {', '.join(f'{name} {self.weights[name]:.2f}' for name in weighty[:8])}."
-            )
-        lines += super().detail_lines()
-        if len(self._nearest) < len(self.finder.table.names):
-            lines.append(f"The other spaces were searched on the {len(self._nearest)} variables nearest the treatment.")
-        return lines
-
-    def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"search": self.search.to_dict(with_test=self.finder.stack.is_plain)}

@@ -1,64 +1,46 @@
-"""`mediate`."""
+"""The g-formula for chosen mediators of a study."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from medgraph.core.errors import MedgraphError
+from medgraph.core.errors import MedgraphError, NothingLeft, check_flag
+from medgraph.core.notes import Note
 from medgraph.core.options import EffectOptions
-from medgraph.core.threads import single_blas_thread
-from medgraph.gformula.effects import Effects
+from medgraph.core.threads import core_count, single_blas_thread
+from medgraph.gformula.effects import Estimates
 from medgraph.gformula.estimate import Estimate, run_gformula
+from medgraph.posterior.stan_runners import require_cmdstan
 from medgraph.study.building import build_study, checked
 from medgraph.study.roles import as_list
 from medgraph.study.study import Study
 
 
-def mediate(
-    data: object,
-    *,
-    mediator: Any = None,
-    separately: bool = False,
-    missing: str = "impute",
-    interaction: bool = False,
-    link: str = "logit",
-    horizon: float | None = None,
-    mediator_value: Any = None,
-    priors: Any = None,
-    draws: int = 4000,
-    interval: float = 0.95,
-    sampler: str = "stanli",
-    laplace: bool = True,
-    randomized: bool = False,
-    seed: int = 1,
-    n_jobs: int = -1,
-    **roles: Any,
-) -> Effects:
-    """Estimate how much of the treatment's effect on the outcome the mediators carry, by the Bayesian g-formula.
+def check_machine(options: EffectOptions) -> None:
+    """Cores or a sampler that are not to be had are refused before any long stage."""
+    core_count(options.n_jobs)
+    if options.sampler == "cmdstan":
+        require_cmdstan()
 
-    `mediator` is one column or several. Several are modelled together unless `separately` is true. Takes the roles,
-    of which `treatment` and `outcome` are needed. docs/reference.md defines every role and option.
 
-    >>> mediate(data, treatment="IC", mediator="SSC-W", outcome="SSC-F", baseline=["TIME"], count="count").tidy()
-    """
-    options = EffectOptions(
-        interaction, link, horizon, mediator_value, priors, draws, interval, sampler, laplace, randomized, seed, n_jobs
-    )
-    if not as_list(mediator) or roles.get("outcome") is None:
+def estimate_named(data: object, given: Mapping[str, Any]) -> Estimates:
+    """The effects of the mediators that the user names."""
+    options = EffectOptions.among(given)
+    check_machine(options)
+    check_flag("separately", given["separately"])
+    if not as_list(given["mediator"]) or given["outcome"] is None:
         raise MedgraphError("Name the mediator and the outcome (--mediator, --outcome), or let analyze find them.")
-    study = build_study(data, roles, missing=missing, mediators=mediator)
+    study = build_study(data, given, mediators=given["mediator"])
     names, outcome = study.roles.candidates, study.roles.outcome
     assert outcome is not None
     if not names:
-        raise MedgraphError(
-            f"No usable mediator is left: {'; '.join(f'{n} {why}' for n, why in study.set_aside.items())}."
-        )
-    groups = [(name,) for name in names] if separately else [names]
-    notes = ("Each mediator is taken alone, so the indirect effects overlap and do not add up.",) * (len(groups) > 1)
-    analyses = tuple(estimate(study, group, outcome, study.roles.confounders, options, names) for group in groups)
-    return Effects(analyses, interval, notes)
+        raise NothingLeft("No usable mediator is left.", study.set_aside)
+    groups = [(name,) for name in names] if given["separately"] else [names]
+    parts = tuple(estimate_part(study, group, outcome, study.roles.confounders, options, names) for group in groups)
+    return Estimates(parts, options.interval, (Note("taken_separately"),) if len(groups) > 1 else ())
 
 
 @single_blas_thread()
-def estimate(
+def estimate_part(
     study: Study,
     mediators: tuple[str, ...],
     outcome: str,

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterable, Sequence
 from itertools import combinations, islice
 from typing import NamedTuple
 
+from medgraph.core.notes import Note
 from medgraph.graphs.masks import components, mask_of, members, neighbours_of, union
-from medgraph.results import listed
 
 MOST_DECOMPOSITIONS = 100
 
@@ -26,7 +26,7 @@ class Decomposition(NamedTuple):
 class Nomination(NamedTuple):
     mediators: tuple[str, ...] = ()
     outcomes: tuple[str, ...] = ()  # nearest first
-    obstacle: str | None = None  # why there is no mediator
+    obstacle: Note | None = None  # why there is no mediator
 
 
 class TreatmentGraph:
@@ -70,13 +70,12 @@ class TreatmentGraph:
         """The smallest B holds the mediators, and the members of C that they reach are the outcomes."""
         adjacent = self._named(self.adjacent)
         if not adjacent:
-            return Nomination(obstacle=f"{self.treatment} is isolated: no candidate depends on it")
+            return Nomination(obstacle=Note("isolated", treatment=self.treatment))
         if outcome in adjacent:
-            return Nomination(obstacle=f"{self.treatment} is joined directly to {outcome}, so nothing separates them")
+            return Nomination(obstacle=Note("joined_directly", treatment=self.treatment, outcome=outcome))
         if gaps := self._missing_edges():
             return Nomination(
-                obstacle=f"the neighbours of {self.treatment} ({listed(adjacent)}) are not complete: "
-                f"no edge joins {listed(gaps[0])}"
+                obstacle=Note("neighbours_not_complete", treatment=self.treatment, neighbours=adjacent, gap=gaps[0])
             )
         reached = union(part for part, touched in components(self.beyond, self.neighbours) if touched)
         outcomes: list[str] = []
@@ -85,6 +84,7 @@ class TreatmentGraph:
             outcomes += self._named(ring)
             reached &= ~ring
         if not outcomes or (outcome is not None and outcome not in outcomes):
-            what = "nothing lies" if outcome is None else f"{outcome} does not lie"
-            return Nomination(obstacle=f"{what} beyond the neighbours of {self.treatment} ({listed(adjacent)})")
+            return Nomination(
+                obstacle=Note("nothing_beyond", treatment=self.treatment, neighbours=adjacent, outcome=outcome)
+            )
         return Nomination(adjacent, tuple(outcomes) if outcome is None else (outcome,))

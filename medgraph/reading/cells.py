@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from medgraph.core.errors import MedgraphError, quoted
+from medgraph.core.notes import Note
 
 MISSING = frozenset(
     ["", ".", "na", "n/a", "n.a.", "<na>", "nan", "null", "missing", "#n/a", "#null!", "#div/0!", "#value!", "#num!"]
@@ -47,7 +48,7 @@ def is_text(column: pd.Series) -> bool:
     return column.dtype == object or isinstance(column.dtype, pd.StringDtype)
 
 
-def clean_column(column: pd.Series, notes: list[str]) -> pd.Series:
+def clean_column(column: pd.Series, notes: list[Note]) -> pd.Series:
     """Numbers where every cell is one, else text with one spelling a level. Other kinds of column pass through."""
     if not is_text(column):
         return column
@@ -72,7 +73,7 @@ def clean_column(column: pd.Series, notes: list[str]) -> pd.Series:
         usual.setdefault(fold(word), word)
     respelt = sorted(word for word in frequency if usual[fold(word)] != word)
     if respelt:
-        notes.append(f"In '{column.name}', {quoted(respelt)} was read as {quoted(usual[fold(w)] for w in respelt)}.")
+        notes.append(Note("respelt", name=column.name, found=respelt, read_as=[usual[fold(w)] for w in respelt]))
     levels = np.array([*(None if is_missing(word) else usual[fold(word)] for word in words), None], dtype=object)
     return pd.Series(levels[codes], column.index, dtype="str", name=column.name)
 

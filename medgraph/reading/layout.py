@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from medgraph.core.errors import MedgraphError, quoted
+from medgraph.core.errors import MedgraphError
+from medgraph.core.notes import Note
 from medgraph.reading.cells import NUMBER, check_distinct, clean_text, fold, is_missing, is_text
 
 SAMPLE_ROWS = 200
@@ -48,13 +49,13 @@ def named_table(body: pd.DataFrame, header: Sequence[str], skipped: Sequence[Seq
     notes = []
     titles = [" ".join(filter(None, map(clean_text, row))) for row in skipped]
     if any(titles):
-        notes.append(f"Skipped above the header: {quoted(title[:40] for title in titles if title)}.")
+        notes.append(Note("skipped_above", titles=[title for title in titles if title]))
     if all(is_text(column) for _, column in body.items()):
         for row in np.flatnonzero(body.iloc[:, -1].astype("str").str.strip() == names[-1]):
             is_data[row] = [clean_text(str(cell)) for cell in body.iloc[row, 1:]] != names[1:]
     rows = list(np.flatnonzero(is_data)[-SAMPLE_ROWS:])
     while len(rows) > 1 and _is_footer(body.iloc[rows], filled[rows[-1]]):
-        notes.append(f"Skipped below the data: '{str(body.iloc[rows[-1]].dropna().iloc[0])[:40]}'.")
+        notes.append(Note("skipped_below", text=str(body.iloc[rows[-1]].dropna().iloc[0])))
         is_data[rows.pop()] = False
     table = (body if is_data.all() else body[is_data]).set_axis(names, axis=1)
     table.attrs["notes"] = notes

@@ -1,1 +1,1 @@
-"""Plots, the HTML report and the results folder."""
+"""All wording, tables, figures and documents. Each takes the plain data of a stage."""

@@ -3,15 +3,17 @@
 from pathlib import Path
 
 from medgraph.core.processes import can_fork, in_processes
-from medgraph.pipeline import Analysis
+from medgraph.pipeline import Stages
+from medgraph.report import analysis_text
 from medgraph.report.canvas import render
+from medgraph.report.formats import json_text
 from medgraph.report.page import report_page
 from medgraph.report.plots import plot
-from medgraph.report.study_file import StudyFile, study_text
+from medgraph.report.study_file import StudyFile, study_toml
 from medgraph.report.tables import csv_bytes, csv_tables
 
 
-def folder_contents(result: Analysis, folder: Path) -> dict[str, bytes]:
+def folder_contents(result: Stages, folder: Path) -> dict[str, bytes]:
     stages = {name: getattr(result, name) for name in ("effects", "stability", "sensitivity", "missingness")}
     shown = {name: stage for name, stage in {**stages, "graph": result}.items() if stage is not None}
 
@@ -20,7 +22,7 @@ def folder_contents(result: Analysis, folder: Path) -> dict[str, bytes]:
         return render(figure, "svg"), render(figure, "png")
 
     with in_processes(draw, list(shown), result.n_jobs if can_fork() else 1) as drawn:
-        numbers = result.to_json().encode("utf-8")
+        numbers = json_text(analysis_text.record(result)).encode("utf-8")
         tables = {f"{name}.csv": csv_bytes(table) for name, table in csv_tables(result).items()}
         pictures = dict(zip(shown, drawn, strict=True))
     drawings = {name: svg for name, (svg, _) in pictures.items()}
@@ -31,7 +33,7 @@ def folder_contents(result: Analysis, folder: Path) -> dict[str, bytes]:
     return {
         "report.html": report_page(result, drawings).encode("utf-8"),
         "results.json": numbers,
-        "study.toml": study_text(study, folder).encode("utf-8"),
+        "study.toml": study_toml(study, folder).encode("utf-8"),
         **tables,
         **{f"{name}.svg": drawing for name, drawing in drawings.items()},
         **{f"{name}.png": png for name, (_, png) in pictures.items()},

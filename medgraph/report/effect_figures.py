@@ -1,17 +1,10 @@
 """Forest plots, and effects over a sensitivity setting."""
 
-from medgraph.gformula.effects import Effects
-from medgraph.gformula.wording import (
-    MAIN,
-    at_level,
-    effect_name,
-    headline_rows,
-    in_order,
-    row_text,
-    rows_of,
-    title,
-)
+from medgraph.gformula.effect_rows import MAIN, at_level, headline_rows, in_order, rows_of
+from medgraph.gformula.effects import Estimates
 from medgraph.report.canvas import BLUE, GREY, INK, VERMILION, WIDTH, Picture, label
+from medgraph.report.effects_text import effect_name, headline_words, row_text, title
+from medgraph.report.model_names import measure_words
 from medgraph.sensitivity.sweep import Sweep
 
 MOST_PANELS = 12
@@ -20,19 +13,23 @@ MARKS = {"total": (INK, "D"), "nde": (BLUE, "s"), "remainder": (GREY, "v")}
 INDIRECT_MARK = (VERMILION, "o")
 
 
-def forest_figure(effects: Effects) -> Picture:
+def forest_figure(effects: Estimates) -> Picture:
     """One panel for each outcome, contrast and level, on the difference scale."""
-    table = effects.tidy()
+    table = effects.table
     table = table[table["scale"] == "difference"]
     panels = []
-    for analysis in effects.analyses:
-        own, family = rows_of(table, analysis), analysis.models[-1].family
-        for contrast in analysis.study.contrasts:
+    for estimate in effects.parts:
+        own, family = rows_of(table, estimate), estimate.models[-1].family
+        for contrast in estimate.study.contrasts:
             for measure in family.measures:
                 rows = in_order(at_level(own[own["contrast"] == contrast.label], measure.level), MAIN)
                 # Panels in the same units share an axis.
                 panels.append(
-                    (title(analysis, contrast.label, measure.words), rows, (family.variable.name, measure.scales))
+                    (
+                        title(estimate, contrast.label, measure_words(family, measure)),
+                        rows,
+                        (family.variable.name, measure.scales),
+                    )
                 )
     panels = panels[:MOST_PANELS]
     names = [[label(effect_name(row), 30, 2) for row in rows] for _, rows, _ in panels]
@@ -74,18 +71,18 @@ def setting_figure(sweep: Sweep, axis_words: str) -> Picture:
     """Each effect and its interval, against delta or the shift."""
     effects, table, setting = sweep.effects, sweep.table, sweep.setting
     groups = [
-        (analysis, contrast.label, rows)
-        for analysis in effects.analyses
-        for contrast in analysis.study.contrasts
-        if len(rows := headline_rows(table, analysis, contrast.label))
+        (estimate, contrast.label, rows)
+        for estimate in effects.parts
+        for contrast in estimate.study.contrasts
+        if len(rows := headline_rows(table, estimate, contrast.label))
     ][: MOST_PANELS // 3]
     curves = [in_order(rows[rows[setting] == rows[setting].min()], MAIN[:-1])[:MOST_CURVES] for _, _, rows in groups]
     n_rows = [-(-len(own) // 3) for own in curves]
     figure = Picture(figsize=(WIDTH, 2.1 * sum(n_rows) + 0.55 * len(groups)), layout="constrained")
     parts = figure.subfigures(len(groups), 1, height_ratios=n_rows, squeeze=False)[:, 0]
-    for part, (analysis, contrast, rows), own, height in zip(parts, groups, curves, n_rows, strict=True):
+    for part, (estimate, contrast, rows), own, height in zip(parts, groups, curves, n_rows, strict=True):
         part.suptitle(
-            label(title(analysis, contrast, analysis.headline_measure(contrast).words), 85, 2),
+            label(title(estimate, contrast, headline_words(estimate, contrast)), 85, 2),
             x=0.01,
             ha="left",
             weight="bold",

@@ -9,8 +9,8 @@ from matplotlib.patches import FancyBboxPatch, PathPatch
 from matplotlib.path import Path
 
 from medgraph.core.arrays import Floats
+from medgraph.core.phrases import listed
 from medgraph.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, Picture, label
-from medgraph.results import listed
 from medgraph.stability.frequencies import STABLE
 
 MOST_NODES = 40
@@ -37,7 +37,7 @@ def graph_figure(
     texts = {name: label(name, *((NAME_WIDTH, 3) if len(layers) <= 3 else (NARROW_NAME_WIDTH, 4))) for name in shown}
     longest = max(len(line) for text in texts.values() for line in text.split("\n"))
     n_lines = max(text.count("\n") + 1 for text in texts.values())
-    box = np.array([max(1.0, 0.085 * longest + 0.25), 0.17 * n_lines + 0.16 + 0.14 * any(roles.values())])
+    box = np.array([max(1.0, 0.085 * longest + 0.25), 0.17 * n_lines + 0.16 + (0.14 if any(roles.values()) else 0)])
     # Layers run left to right, or downwards if that makes a narrower figure out of a wide one.
     across = len(layers) <= max(4, *map(len, layers))
     along, gap = (np.array([1.0, 0]), 1.8 if len(layers) <= 3 else 0.9) if across else (np.array([0, -1.0]), 0.6)
@@ -89,7 +89,7 @@ def graph_figure(
                 zorder=3,
             )
         )
-        lift = 0.07 * bool(roles[name])
+        lift = 0.07 if roles[name] else 0
         axes.text(centre[0], centre[1] + lift, texts[name], ha="center", va="center", zorder=4)
         axes.text(
             centre[0],
@@ -137,7 +137,8 @@ def _chain_layers(graph: nx.Graph, roles: dict[str, str]) -> Layers:
     linked.sort(key=lambda name: (roles[name] != "mediator", not graph.has_edge(name, outcome), -graph.degree(name)))
     middle: list[str | None] = list(linked[:MOST_NODES])
     if graph.has_edge(treatment, outcome):
-        middle += [None] * (len(middle) % 2)
+        if len(middle) % 2:
+            middle.append(None)
         middle.insert(len(middle) // 2, None)
     return [[treatment], middle, [outcome]]
 
@@ -171,11 +172,11 @@ def _distance_layers(graph: nx.Graph, roles: dict[str, str]) -> Layers:
 def _caption(graph: nx.Graph, roles: dict[str, str], shown: Sequence[str], has_frequencies: bool) -> str:
     hidden = [name for name in graph if name not in shown]
     adjusted = [name for name in hidden if roles[name] in ("baseline", "confounder")]
-    parts = [
-        f"Percentages: how often subsamples select the edge; dashed below {STABLE:.0%}."
-        * (has_frequencies and bool(graph.edges)),
-        f"Adjusted for {listed(adjusted, 6)}." * bool(adjusted),
-        f"Not shown: {len(hidden) - len(adjusted):,} variables with no link or a distant one."
-        * (len(hidden) > len(adjusted)),
-    ]
-    return " ".join(filter(None, parts))
+    parts = []
+    if has_frequencies and graph.edges:
+        parts.append(f"Percentages: how often subsamples select the edge; dashed below {STABLE:.0%}.")
+    if adjusted:
+        parts.append(f"Adjusted for {listed(adjusted, 6)}.")
+    if len(hidden) > len(adjusted):
+        parts.append(f"Not shown: {len(hidden) - len(adjusted):,} variables with no link or a distant one.")
+    return " ".join(parts)

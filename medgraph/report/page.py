@@ -9,27 +9,37 @@ import jinja2
 import pandas as pd
 from markupsafe import Markup
 
-from medgraph.discovery.tabular import TabularDiscovery
-from medgraph.discovery.undirected import UndirectedDiscovery
-from medgraph.gformula import wording
-from medgraph.gformula.effects import Effects
-from medgraph.pipeline import Analysis
-from medgraph.report import narrative
+from medgraph.discovery.tabular import TabularGraph
+from medgraph.discovery.undirected import UndirectedGraph
+from medgraph.gformula.effect_rows import MAIN
+from medgraph.gformula.effects import Estimates
+from medgraph.loglinear.search.selection import TableSearch
+from medgraph.pipeline import Stages
+from medgraph.report import (
+    analysis_text,
+    discovery_text,
+    effects_text,
+    loglinear_text,
+    stability_text,
+    study_text,
+    sweep_text,
+)
+from medgraph.report.formats import interval_text, percent
 from medgraph.report.tables import participants_table
-from medgraph.results import interval_text
+from medgraph.sensitivity.delta_sweep import DeltaSweep
+from medgraph.sensitivity.shift_sweep import ShiftSweep
 
 MOST_SCREENED = 60
-BY_ARM = ("nie_control", "nie_treated", "nde_control", "nde_treated", "cde", "proportion_mediated")
 
 
-def report_page(result: Analysis, drawings: Mapping[str, bytes]) -> str:
+def report_page(result: Stages, drawings: Mapping[str, bytes]) -> str:
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.filters["cells"] = _cells
     template = environment.from_string((files("medgraph.report") / "report.html").read_text("utf-8"))
     discovery, stability = result.discovery, result.stability
-    screening = discovery.evidence_table().head(MOST_SCREENED)
+    screening = discovery_text.evidence_table(discovery).head(MOST_SCREENED)
     if stability is not None:
         shares = [stability.frequency("mediator", name) for name in screening["candidate"]]
         screening.insert(
@@ -38,20 +48,25 @@ def report_page(result: Analysis, drawings: Mapping[str, bytes]) -> str:
             ["" if share is None else f"{share:.0%}" for share in shares],
         )
     return template.render(
-        result=result,
-        headline=narrative.headline(result),
-        finding=narrative.finding(result),
-        trust=narrative.trust(result),
-        assumptions=narrative.assumptions(result),
-        methods=narrative.methods(result),
+        size=study_text.size(result.study),
+        description=study_text.description(result.study, with_missing=False),
+        missing=study_text.missing_by_arm(result.study),
+        search=" ".join(discovery_text.search_lines(discovery)),
+        is_ordered=discovery.method_name == "ordered",
+        stability=stability_text.headline(stability) if stability else None,
+        headline=analysis_text.headline(result),
+        finding=analysis_text.finding(result),
+        trust=analysis_text.trust(result),
+        assumptions=analysis_text.assumptions(result),
+        methods=analysis_text.methods(result),
         participants=participants_table(result),
         screening=screening,
-        unscreened=len(discovery.tidy()) - len(screening),
-        robustness=discovery.robustness_grid() if isinstance(discovery, UndirectedDiscovery) else None,
-        rivals=discovery.search.rival_table() if isinstance(discovery, TabularDiscovery) else None,
+        unscreened=len(discovery.screening) - len(screening),
+        robustness=discovery_text.robustness_grid(discovery) if isinstance(discovery, UndirectedGraph) else None,
+        rivals=_rivals(discovery.search) if isinstance(discovery, TabularGraph) else None,
         effects=_effects(result.effects) if result.effects else None,
-        sensitivity=result.sensitivity.grids() if result.sensitivity else [],
-        shifts=result.missingness.grids() if result.missingness else [],
+        sensitivity=_sweep(result.sensitivity) if result.sensitivity else None,
+        missingness=_sweep(result.missingness) if result.missingness else None,
         figures={name: _inline(name, drawing) for name, drawing in drawings.items()},
     )
 
@@ -72,35 +87,44 @@ def _inline(name: str, drawing: bytes) -> Markup:
     return Markup(re.sub(r"<[^>]+>", lambda tag: re.sub(r'( id="|href="#|url\(#)', rf"\1{name}-", tag[0]), svg))
 
 
-def _effects(effects: Effects) -> dict[str, Any]:
+def _rivals(search: TableSearch) -> dict[str, Any]:
+    return {"among": loglinear_text.rivals_words(search), "table": loglinear_text.rival_table(search)}
+
+
+def _sweep(sweep: DeltaSweep | ShiftSweep) -> dict[str, Any]:
+    return {
+        "method": sweep_text.method_words(sweep),
+        "grids": sweep_text.grids(sweep),
+        "tipping": sweep_text.tipping_words(sweep),
+    }
+
+
+def _effects(effects: Estimates) -> dict[str, Any]:
     grids = [
         (
-            wording.title(analysis, contrast.label),
-            wording.effect_grid(effects, analysis, contrast.label, (*wording.MAIN, *BY_ARM)),
-            wording.held_at(analysis),
+            effects_text.title(estimate, contrast.label),
+            effects_text.effect_grid(
+                effects, estimate, contrast.label, (*MAIN, *effects_text.BY_ARM, "proportion_mediated")
+            ),
+            effects_text.held_at(estimate),
         )
-        for analysis in effects.analyses
-        for contrast in analysis.study.contrasts
+        for estimate in effects.parts
+        for contrast in estimate.study.contrasts
     ]
-    diagnostics, coefficients, checks = effects.diagnostics, effects.coefficients(), effects.predictive_check()
+    coefficients, checks = effects.coefficients(), effects.predictive_checks
     return {
         "grids": grids,
-        "intervals": wording.interval_words(effects),
-        "sampling": wording.diagnostics_words(effects),
-        "diagnostics": pd.DataFrame(
-            {
-                "model": diagnostics["model"],
-                "method": diagnostics["method"],
-                "R-hat": diagnostics["r_hat"].map("{:.3f}".format),
-                "effective size": diagnostics["ess"].map("{:,.0f}".format),
-                "divergences": diagnostics["divergences"],
-            }
-        ),
+        "intervals": effects_text.interval_words(effects),
+        "grid_intervals": effects_text.interval_words(effects, with_plain=True),
+        "sampling": effects_text.diagnostics_words(effects),
+        "diagnostics": effects_text.diagnostics_grid(effects),
         "coefficients": pd.DataFrame(
             {
                 "model": (coefficients["model"] + " " + coefficients["equation"]).str.strip(),
                 "term": coefficients["term"],
-                "estimate (interval)": [wording.row_text(row) for row in coefficients.itertuples()],
+                f"estimate ({percent(effects.options.interval)} interval)": [
+                    effects_text.row_text(row) for row in coefficients.itertuples()
+                ],
             }
         ).drop_duplicates(),
         "checks": pd.DataFrame(

@@ -1,53 +1,52 @@
-"""The figure of each kind of result."""
+"""The figure of each stage."""
 
 from matplotlib.ticker import PercentFormatter
 
-from medgraph.discovery.method import Discovery, edge_name
-from medgraph.gformula.effects import Effects
-from medgraph.loglinear.fit import Comparison, LoglinearFit
-from medgraph.loglinear.search.selection import LoglinearSearch
-from medgraph.pipeline import Analysis
+from medgraph.discovery.method import SelectedGraph, edge_name
+from medgraph.gformula.effects import Estimates
+from medgraph.loglinear.fit import FittedTable, NestedTest
+from medgraph.loglinear.search.selection import TableSearch
+from medgraph.pipeline import Stages
 from medgraph.report.canvas import PALE, SERIES, WIDTH, Picture, label, styled
 from medgraph.report.effect_figures import forest_figure, setting_figure
 from medgraph.report.graph_figure import graph_figure
 from medgraph.report.table_figures import comparison_figure, mosaic_figure
-from medgraph.results import Result
-from medgraph.sensitivity.delta_sweep import Sensitivity
-from medgraph.sensitivity.shift_sweep import Missingness
-from medgraph.stability.frequencies import DISAGREEMENT, Stability
+from medgraph.sensitivity.delta_sweep import DeltaSweep
+from medgraph.sensitivity.shift_sweep import ShiftSweep
+from medgraph.stability.frequencies import DISAGREEMENT, Frequencies
 
 
 @styled()
-def plot(result: Result) -> Picture:
+def plot(result: object) -> Picture:
     match result:
-        case Analysis(stability=Stability() as stability):
-            graph, is_chain = result.discovery.graph, result.discovery.method == "ordered"
+        case Stages(stability=Frequencies() as stability):
+            graph, is_chain = result.discovery.graph, result.discovery.method_name == "ordered"
             return graph_figure(
                 graph, is_chain, lambda one, other: stability.frequency("edge", edge_name((one, other)))
             )
-        case Analysis():
+        case Stages():
             return plot(result.discovery)
-        case Discovery():
-            return graph_figure(result.graph, result.method == "ordered")
-        case Stability():
+        case SelectedGraph():
+            return graph_figure(result.graph, result.method_name == "ordered")
+        case Frequencies():
             return stability_figure(result)
-        case Effects():
+        case Estimates():
             return forest_figure(result)
-        case Sensitivity():
-            spread = "prior variance" if result.prior == "normal" else "prior half-width"
+        case DeltaSweep():
+            spread = "prior variance" if result.options.prior == "normal" else "prior half-width"
             return setting_figure(result, f"delta: the {spread} of the hidden confounder's links")
-        case Missingness():
+        case ShiftSweep():
             return setting_figure(result, label(f"Shift in the missing values of {result.column}"))
-        case LoglinearSearch():
+        case TableSearch():
             return graph_figure(result.model.graph)
-        case LoglinearFit():
+        case FittedTable():
             return mosaic_figure(result) if result.is_listable else graph_figure(result.graph)
-        case Comparison():
+        case NestedTest():
             return comparison_figure(result)
     raise TypeError(f"no figure for {type(result).__name__}")
 
 
-def stability_figure(stability: Stability) -> Picture:
+def stability_figure(stability: Frequencies) -> Picture:
     finding, curves = stability.discovery.finding, stability.curves
     panels = {
         "Nominated as a mediator": {

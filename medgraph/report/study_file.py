@@ -8,13 +8,12 @@ from typing import Any, NamedTuple
 
 import tomli_w
 
-from medgraph import __version__
 from medgraph.core.errors import MedgraphError, nearest
+from medgraph.core.options import MACHINE_OPTIONS
+from medgraph.core.version import __version__
 
 FORMAT = 1
 SECTIONS = ("format", "medgraph", "data", "analysis")
-# What only says where the work runs, and so has no place in a file that travels.
-MACHINE_OPTIONS = ("n_jobs", "scheduler", "progress")
 
 
 class StudyFile(NamedTuple):
@@ -24,14 +23,14 @@ class StudyFile(NamedTuple):
     arguments: dict[str, Any]
 
 
-def study_text(study: StudyFile, folder: Path) -> str:
+def study_toml(study: StudyFile, folder: Path) -> str:
     """The data's path is relative to the folder that the file will lie in."""
     path = study.data
     if path is not None and path.anchor == folder.anchor:
         path = Path(os.path.relpath(path, folder))
     data = {"path": path and path.as_posix(), "sheet": study.sheet, "fingerprint": study.fingerprint}
     content = {"format": FORMAT, "medgraph": __version__, "data": data, "analysis": study.arguments}
-    command = "medgraph run study.toml" + " --data FILE" * (path is None)
+    command = "medgraph run study.toml --data FILE" if path is None else "medgraph run study.toml"
     return f"# Repeat this analysis with: {command}\n{tomli_w.dumps(_plain(content))}"
 
 

@@ -8,15 +8,16 @@ from matplotlib.colors import BoundaryNorm
 from matplotlib.patches import Rectangle
 from scipy import special
 
-from medgraph.loglinear.fit import Comparison, LoglinearFit, g2_text
+from medgraph.loglinear.fit import FittedTable, NestedTest
 from medgraph.report.canvas import BLUE, GREY, VERMILION, WIDTH, Picture, label
+from medgraph.report.loglinear_text import g2_text
 
 MOST_TILES = 200
 MOST_VARIABLES = 4
 GAPS = (0.03, 0.03, 0.008, 0.008)
 
 
-def mosaic_figure(fit: LoglinearFit) -> Picture:
+def mosaic_figure(fit: FittedTable) -> Picture:
     """Tiles with the area of the observed counts, shaded by Pearson residuals, for the table's first few variables."""
     variables, shape = fit.table.variables, fit.table.shape
     depth = max(1, int(np.sum(np.cumprod(shape[:MOST_VARIABLES]) <= MOST_TILES)))
@@ -59,18 +60,18 @@ def mosaic_figure(fit: LoglinearFit) -> Picture:
         rim.set_ticks(
             list(own),
             list(own.values()),
-            rotation=90 * (side == "bottom" and max(map(len, own.values()), default=0) > 3),
+            rotation=90 if side == "bottom" and max(map(len, own.values()), default=0) > 3 else 0,
         )
         (rim.set_xlabel if is_x else rim.set_ylabel)(label(variable.name, 60, 2), weight="bold")
         rim.tick_params(length=0)
         rim.spines[:].set_visible(False)
-    margin = " (summed over the other variables)" * (depth < len(variables))
+    margin = " (summed over the other variables)" if depth < len(variables) else ""
     figure.colorbar(shading, ax=axes, shrink=0.6, label=f"Pearson residual{margin}")
     figure.suptitle(label(fit.name, 85, 2), weight="bold", size=10)
     return figure
 
 
-def comparison_figure(comparison: Comparison) -> Picture:
+def comparison_figure(comparison: NestedTest) -> Picture:
     figure = Picture(figsize=(WIDTH, 3), layout="constrained")
     axes = figure.subplots()
     df = max(comparison.df, 1)

@@ -7,39 +7,38 @@ import pandas as pd
 
 from medgraph.core.arrays import moments
 from medgraph.discovery.method import graph_variables
-from medgraph.discovery.tabular import TabularDiscovery
-from medgraph.discovery.undirected import UndirectedDiscovery
-from medgraph.pipeline import Analysis
+from medgraph.discovery.tabular import TabularGraph
+from medgraph.discovery.undirected import UndirectedGraph
+from medgraph.pipeline import Stages
 from medgraph.reading.cells import NUMBER
+from medgraph.report import analysis_text, discovery_text, effects_text, study_text, sweep_text
 
 MOST_DESCRIBED = 30
 MOST_LEVELS_DESCRIBED = 10
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
-def csv_tables(result: Analysis) -> dict[str, pd.DataFrame]:
+def csv_tables(result: Stages) -> dict[str, pd.DataFrame]:
     discovery, effects = result.discovery, result.effects
-    tables = {"variables": result.study.table(), "screening": result.screening, "missing": result.study.missing_counts}
+    tables = {
+        "variables": study_text.variable_table(result.study),
+        "screening": analysis_text.screening(result),
+        "missing": result.study.missing_counts,
+    }
     tables["edges"] = pd.DataFrame(discovery.finding.edges, columns=["from", "to"])
-    if isinstance(discovery, UndirectedDiscovery):
-        table = discovery.robustness
+    if isinstance(discovery, UndirectedGraph):
+        table = discovery_text.robustness(discovery)
         tables["robustness"] = table.assign(**{name: table[name].map(", ".join) for name in ("mediators", "outcomes")})
-    if isinstance(discovery, TabularDiscovery):
+    if isinstance(discovery, TabularGraph):
         tables |= {"steps": discovery.search.steps, "rivals": discovery.search.top_rivals(1000)}
     if result.stability is not None:
-        tables["stability"] = result.stability.tidy()
+        tables["stability"] = result.stability.table()
     if effects is not None:
-        tables |= {
-            "effects": effects.tidy(details=True),
-            "four_way": effects.four_way(),
-            "unadjusted": effects.unadjusted(),
-            "coefficients": effects.coefficients(),
-            "diagnostics": effects.diagnostics,
-            "predictive_check": effects.predictive_check(),
-        }
+        tables |= effects_text.tables(effects)
     for name, stage in (("sensitivity", result.sensitivity), ("missingness", result.missingness)):
         if stage is not None:
-            tables |= {name: stage.tidy(details=True), f"{name}_tipping_points": stage.tipping_points}
+            for part, table in sweep_text.tables(stage).items():
+                tables[name if part == "effects" else f"{name}_{part}"] = table
     return {name: table for name, table in tables.items() if len(table)}
 
 
@@ -54,7 +53,7 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
     return table.assign(**texts).to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").encode("utf-8")
 
 
-def participants_table(result: Analysis) -> pd.DataFrame:
+def participants_table(result: Stages) -> pd.DataFrame:
     """Means and shares by arm, among those whose value is known."""
     study, discovery = result.study, result.discovery
     roles, arms = study.roles, study.arms()
@@ -81,7 +80,8 @@ def participants_table(result: Analysis) -> pd.DataFrame:
             decimals = max(0, 2 - int(np.floor(np.log10(moments(values, study.weights)[1] or 1))))
             cells = [f"{mean:.{decimals}f} ({sd * np.sqrt(n / max(n - 1, 1)):.{decimals}f})" for mean, sd, n in spreads]
             rows.append([f"{name}, mean (SD)", *cells])
-        for code, level in list(enumerate(variable.levels))[len(variable.levels) == 2 : MOST_LEVELS_DESCRIBED]:
+        first = 1 if len(variable.levels) == 2 else 0  # one share describes two levels
+        for code, level in list(enumerate(variable.levels))[first:MOST_LEVELS_DESCRIBED]:
             counts = [(weights @ (own == code), weights.sum()) for own, weights in known]
             rows.append(
                 [f"{name} = {level}", *(f"{count:,.0f} ({count / max(total, 1):.0%})" for count, total in counts)]

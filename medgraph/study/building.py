@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 
 from medgraph.core import limits
 from medgraph.core.errors import MedgraphError, check_choice, quoted
-from medgraph.reading import with_clean_names
-from medgraph.results import counted, listed
+from medgraph.core.notes import Note
+from medgraph.core.options import DEFAULT
+from medgraph.core.phrases import counted
+from medgraph.reading.frames import with_clean_names
 from medgraph.study import suitability
 from medgraph.study.roles import ColumnNames, Roles, resolve_roles
-from medgraph.study.rows import counted_rows, eligible_rows, participants
+from medgraph.study.rows import counted_rows, eligible_rows, notes_from_reading, participants
 from medgraph.study.study import Contrast, Study, columns_in_use
 from medgraph.study.variables import (
     ABSENT,
@@ -31,10 +33,12 @@ FEWEST_OBSERVATIONS = 10
 Encoded = tuple[Variable, NDArray[Any]]
 
 
-def build_study(data: object, given: Mapping[str, Any], *, missing: str = "impute", mediators: object = None) -> Study:
+def build_study(data: object, given: Mapping[str, Any], *, mediators: object = None) -> Study:
+    """`given` holds the roles and `missing`, among any other keywords of a public function."""
+    missing = given.get("missing", DEFAULT.missing)
     check_choice("missing", missing, ("impute", "drop"))
     frame = with_clean_names(data)
-    notes = list(frame.attrs.get("notes", ()))
+    notes = notes_from_reading(frame)
     roles, by_pattern = resolve_roles(ColumnNames(frame.columns), given, mediators)
     in_use = len(roles.baseline) + len(roles.confounders) + len(roles.candidates)
     limits.check(len(frame) * in_use, limits.VALUES, "values (rows x columns in use)", "Name fewer candidates.")
@@ -44,7 +48,7 @@ def build_study(data: object, given: Mapping[str, Any], *, missing: str = "imput
     treatment, dose = _treatment(frame, roles)
     assigned = ~is_absent(dose)
     if not assigned.all():
-        notes.append(f"Left out {counted(counts[~assigned].sum(), 'observation')} with no value of {treatment.name}.")
+        notes.append(Note("no_treatment", n=counts[~assigned].sum(), treatment=treatment.name))
         frame, counts, dose = frame[assigned], counts[assigned], dose[assigned]
     series = {str(name): column for name, column in frame.items()}
     if given.get("id") is None:
@@ -55,7 +59,7 @@ def build_study(data: object, given: Mapping[str, Any], *, missing: str = "imput
 
     roles, exposures = _exposures(roles)
     encoded: dict[str, Encoded] = {treatment.name: (treatment, dose)}
-    set_aside: dict[str, str] = {}
+    set_aside: dict[str, Note] = {}
     by_arm = [np.flatnonzero(arms == arm) for arm in range(len(treatment.levels) or 1)]
     screened = set(roles.candidates) if mediators is None else by_pattern
     for name in [*roles.baseline, *roles.confounders, *roles.candidates, *filter(None, [roles.outcome])]:
@@ -69,13 +73,12 @@ def build_study(data: object, given: Mapping[str, Any], *, missing: str = "imput
         absence = suitability.absence(column, counts, arms, treatment)
         if name in screened:
             identifier = name in by_pattern and name not in roles.types and suitability.is_identifier(name, column)
-            reason = "is an identifier" if identifier else absence
+            reason = Note("identifier") if identifier else absence
             if reason := reason or suitability.lack_of_variation(column, by_arm, treatment, dose):
                 set_aside[name] = reason
                 continue
-        elif absence and not (missing == "drop" and absence.startswith("is mostly")):
-            cure = ', or use missing="drop" (--missing drop)' if absence.startswith("is mostly") else ""
-            raise MedgraphError(f"Column '{name}' {absence}, and medgraph will not invent it. Leave it out{cure}.")
+        elif absence:
+            suitability.refuse_absence(name, absence, missing)
         encoded[name] = replace(variable, exposure=exposures.get(name)), column
     roles = replace(roles, candidates=tuple(name for name in roles.candidates if name not in set_aside))
     if roles.outcome is not None:
@@ -105,7 +108,9 @@ def build_study(data: object, given: Mapping[str, Any], *, missing: str = "imput
 def checked(study: Study) -> Study:
     """The study, if enough is left of it to analyse. Adjusting for a constant is no adjustment, so those go."""
     if study.n < FEWEST_OBSERVATIONS or study.n_participants < FEWEST_OBSERVATIONS:
-        raise MedgraphError(f"The data hold {study.size_text()}; medgraph needs at least {FEWEST_OBSERVATIONS}.")
+        people = "" if study.cluster is None else f" of {counted(study.n_participants, 'participant')}"
+        held = counted(study.n, "observation") + people
+        raise MedgraphError(f"The data hold {held}; medgraph needs at least {FEWEST_OBSERVATIONS}.")
     roles = study.roles
     for arm, size in study.arm_sizes().items():
         if size < 2:
@@ -120,7 +125,7 @@ def checked(study: Study) -> Study:
     if not idle:
         return study
     kept = {role: tuple(n for n in getattr(roles, role) if n not in idle) for role in ("baseline", "confounders")}
-    return replace(study.with_roles(**kept), notes=(*study.notes, f"Not adjusted for, being constant: {listed(idle)}."))
+    return replace(study.with_roles(**kept), notes=(*study.notes, Note("constant_adjusters", names=idle)))
 
 
 def _treatment(frame: pd.DataFrame, roles: Roles) -> Encoded:
@@ -191,7 +196,7 @@ def _exposures(roles: Roles) -> tuple[Roles, dict[str, str]]:
 def _with_event(variable: Variable, column: NDArray[Any], roles: Roles) -> Encoded:
     if variable.type not in ("binary", "survival"):
         if roles.event is not None:
-            raise MedgraphError(f"event is for a two-level outcome, but '{variable.name}' is {variable.description()}.")
+            raise MedgraphError(f"event is for a two-level outcome, but '{variable.name}' is {variable.type}.")
         return variable, column
     if len(variable.levels) == 1:
         everyone = roles.event is not None or variable.levels[0] == 1
@@ -208,7 +213,7 @@ def _with_event(variable: Variable, column: NDArray[Any], roles: Roles) -> Encod
     return with_levels(variable, column, [1 - event, event])
 
 
-def _add_exposures(frame: pd.DataFrame, roles: Roles, encoded: dict[str, Encoded], notes: list[str]) -> None:
+def _add_exposures(frame: pd.DataFrame, roles: Roles, encoded: dict[str, Encoded], notes: list[Note]) -> None:
     for name, (variable, column) in list(encoded.items()):
         source = variable.exposure
         if source is None:
@@ -221,7 +226,7 @@ def _add_exposures(frame: pd.DataFrame, roles: Roles, encoded: dict[str, Encoded
         if unknown.all() or not np.nanmax(amount) > 0:
             raise MedgraphError(f"Column '{source}' is the exposure of '{name}', but has no value above zero.")
         if np.any(unknown & ~is_absent(column)):
-            notes.append(f"{name} counts as missing where {source} is{'' if survival else ' zero or'} missing.")
+            notes.append(Note("no_exposure", name=name, exposure=source, or_zero=not survival))
         blank = ABSENT if survival else np.nan
         encoded[name] = variable, np.where(unknown, blank, column).astype(column.dtype)
         # The filler serves only rows whose own value is missing.
@@ -232,6 +237,6 @@ def _complete_cases(study: Study) -> Study:
     complete = ~np.any([is_absent(study.columns[name]) for name in study.incomplete], axis=0)
     if not complete.any():
         raise MedgraphError('No row is complete, so missing="drop" leaves nothing. Use the default, or fewer columns.')
-    note = f"Dropped {study.counts[~complete].sum():,.0f} of {study.n:,} observations as incomplete."
+    note = Note("dropped_incomplete", n=study.counts[~complete].sum(), total=study.n)
     kept = study.rows(complete).without_empty_levels()
     return replace(kept, notes=(*study.notes, note))

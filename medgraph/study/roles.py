@@ -2,7 +2,7 @@
 
 import fnmatch
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any
 
 import pandas as pd
@@ -109,14 +109,8 @@ class Roles(ColumnSettings):
         return one is not None and other is not None and one < other
 
 
-ROLE_NAMES = tuple(role.name for role in fields(Roles))
-
-
 def resolve_roles(names: ColumnNames, given: Mapping[str, Any], mediators: object = None) -> tuple[Roles, set[str]]:
     """The checked roles, and the candidates that only a pattern brought in. Named mediators replace the candidates."""
-    for role in given:
-        if role not in ROLE_NAMES:
-            raise MedgraphError(f"There is no role or option '{role}'. {nearest(role, ROLE_NAMES)}")
     if given.get("treatment") is None:
         raise MedgraphError("Name the treatment's column with treatment (--treatment).")
     taken: dict[str, str] = {}

@@ -6,24 +6,28 @@ import pandas as pd
 from medgraph.core import limits
 from medgraph.core.arrays import Floats, Ints
 from medgraph.core.errors import MedgraphError, quoted
+from medgraph.core.notes import Note
+from medgraph.core.phrases import counted
 from medgraph.reading.cells import clean_column
-from medgraph.results import counted
 from medgraph.study.variables import encode, level_key, numbers_of
 
 _YES = {"1.0", "yes", "y", "true", "t", "eligible"}
 _NO = {"0.0", "no", "n", "false", "f", "ineligible"}
 
 
-def counted_rows(frame: pd.DataFrame, count: str | None, notes: list[str]) -> tuple[pd.DataFrame, Floats]:
+def notes_from_reading(frame: pd.DataFrame) -> list[Note]:
+    """`read_data` leaves its notes on the frame, already in words."""
+    return [Note("from_reading", text=text) for text in frame.attrs.get("notes", ())]
+
+
+def counted_rows(frame: pd.DataFrame, count: str | None, notes: list[Note]) -> tuple[pd.DataFrame, Floats]:
     """The rows that stand for at least one observation, and for how many."""
     if frame.empty:
         raise MedgraphError("The data have no rows.")
     if count is None:
         frequency = next((name for name in frame.columns if name.casefold() in ("count", "freq", "frequency")), None)
         if frequency is not None:
-            notes.append(
-                f"Each row is one observation. If '{frequency}' holds frequencies, give it as count (--count)."
-            )
+            notes.append(Note("unused_frequencies", name=frequency))
         return frame, np.ones(len(frame))
     counts = numbers_of(frame[count], "count")
     wrong = ~((counts >= 0) & (counts == np.round(counts)))
@@ -40,7 +44,7 @@ def counted_rows(frame: pd.DataFrame, count: str | None, notes: list[str]) -> tu
 
 
 def eligible_rows(
-    frame: pd.DataFrame, counts: Floats, eligible: str | None, notes: list[str]
+    frame: pd.DataFrame, counts: Floats, eligible: str | None, notes: list[Note]
 ) -> tuple[pd.DataFrame, Floats]:
     if eligible is None:
         return frame, counts
@@ -53,10 +57,7 @@ def eligible_rows(
     if not kept.any():
         raise MedgraphError(f"No row is eligible by column '{eligible}'.")
     if not kept.all():
-        notes.append(
-            f"Left out {counted(counts[~kept].sum(), 'observation')} where {eligible} is no. The effects describe the "
-            "eligible alone; if treatment changes who is eligible, the arms are no longer alike."
-        )
+        notes.append(Note("ineligible", n=counts[~kept].sum(), name=eligible))
     return frame[kept], counts[kept]
 
 

@@ -12,11 +12,9 @@ from numpy.typing import NDArray
 
 from medgraph.core import limits
 from medgraph.core.arrays import Flags, Floats, Ints, group_rows
-from medgraph.results import counted, listed, records, table_text
+from medgraph.core.notes import Note
 from medgraph.study.roles import Roles
 from medgraph.study.variables import Variable, is_absent, with_levels
-
-MISSING_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -43,8 +41,8 @@ class Study:
     weights: Floats  # each row's share in a likelihood or a mean
     cluster: Ints | None = None  # the participant of each row, where some have several rows
     contrasts: tuple[Contrast, ...] = ()
-    set_aside: Mapping[str, str] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    set_aside: Mapping[str, Note] = field(default_factory=dict)
+    notes: tuple[Note, ...] = ()
     missing_counts: pd.DataFrame = field(default_factory=pd.DataFrame)  # by variable and arm, before rows were dropped
 
     @property
@@ -167,58 +165,6 @@ class Study:
             "candidate": roles.candidates,
         }
         return next((role for role, names in groups.items() if name in names), "exposure")
-
-    def table(self) -> pd.DataFrame:
-        rows = [(name, self.role_of(name), variable.description()) for name, variable in self.variables.items()]
-        return pd.DataFrame(rows, columns=["variable", "role", "type"])
-
-    def size_text(self) -> str:
-        people = "" if self.cluster is None else f" of {counted(self.n_participants, 'participant')}"
-        return counted(self.n, "observation") + people
-
-    def missing_by_arm(self) -> pd.DataFrame:
-        cells: dict[str, dict[str, str]] = {}
-        for name, arm, missing, size in self.missing_counts.itertuples(index=False):
-            cells.setdefault(name, {"variable": name})[arm] = f"{missing:,} of {size:,}"
-        return pd.DataFrame(cells.values())
-
-    def describe(self, with_missing: bool = True) -> list[str]:
-        """The choices that were made for the user, a line each."""
-        roles = self.roles
-        compared = listed(contrast.label for contrast in self.contrasts)
-        lines = [f"Data: {self.size_text()}. Treatment {roles.treatment}: {compared}."]
-        by_type: dict[str, list[str]] = {}
-        for name, variable in self.variables.items():
-            if name != roles.treatment and self.role_of(name) != "exposure":
-                by_type.setdefault(variable.description() if len(self.variables) < 15 else variable.type, []).append(
-                    name
-                )
-        lines.append("Types: " + "; ".join(f"{listed(names)} {kind}" for kind, names in by_type.items()) + ".")
-        outcome = self.variables.get(roles.outcome or "")
-        if outcome is not None and outcome.type in ("binary", "survival"):
-            lines.append(f"The event is {outcome.name} = {outcome.levels[-1]}.")
-        if with_missing and len(self.missing_counts):
-            table = self.missing_by_arm()
-            lines += ["Missing values:", table_text(table.head(MISSING_SHOWN))]
-            lines += [f"  and {len(table) - MISSING_SHOWN} more, which the report and the JSON count"] * (
-                len(table) > MISSING_SHOWN
-            )
-        return [*lines, *self.notes]
-
-    def to_dict(self) -> dict[str, Any]:
-        return {
-            "observations": self.n,
-            "participants": self.n_participants,
-            "arms": self.arm_sizes(),
-            "contrasts": [contrast.label for contrast in self.contrasts],
-            "variables": [
-                {"name": name, "role": self.role_of(name), "type": variable.type, "levels": list(variable.levels)}
-                for name, variable in self.variables.items()
-            ],
-            "set_aside": dict(self.set_aside),
-            "missing": records(self.missing_counts),
-            "notes": list(self.notes),
-        }
 
 
 def columns_in_use(roles: Roles, variables: Mapping[str, Variable]) -> list[str]:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from medgraph.core.arrays import Floats, Ints
 from medgraph.core.errors import MedgraphError
+from medgraph.core.notes import Note
 from medgraph.study.variables import Variable, is_absent, is_constant
 
 _PERSON = r"(u?subj(ect)?|pat(ient)?|pt|part(icipant)?|person|resp(ondent)?|record|case|study|child|p|s)"
@@ -32,34 +33,49 @@ def is_identifier(name: str, values: NDArray[Any]) -> bool:
     return bool(dense and len(np.unique(values)) == len(values))
 
 
-def absence(column: NDArray[Any], counts: Floats, arms: Ints, treatment: Variable) -> str | None:
+def absence(column: NDArray[Any], counts: Floats, arms: Ints, treatment: Variable) -> Note | None:
     """Why too little of a column is there to fill in the rest, or None."""
     absent = is_absent(column)
     if not absent.any():
         return None
     if absent.all():
-        return "has no values"
+        return Note("no_values")
     present = np.bincount(arms, counts * ~absent)
     if not present.all():
-        return f"is absent in the arm {treatment.name} = {treatment.levels[int(present.argmin())]}"
+        return Note("absent_in_arm", treatment=treatment.name, arm=treatment.levels[int(present.argmin())])
     share = counts @ absent / counts.sum()
-    return f"is mostly missing ({share:.0%})" if share > 0.5 else None
+    return Note("mostly_missing", share=float(share)) if share > 0.5 else None
 
 
-def lack_of_variation(column: NDArray[Any], by_arm: list[Ints], treatment: Variable, dose: NDArray[Any]) -> str | None:
+def refuse_absence(name: str, reason: Note, missing: str) -> None:
+    """A column that the user named is not set aside. Only one that is mostly missing can be saved, by dropping rows."""
+    cure = "Leave it out"
+    if reason.kind == "mostly_missing":
+        if missing == "drop":
+            return
+        problem = f"is mostly missing ({reason.facts['share']:.0%})"
+        cure += ', or use missing="drop" (--missing drop)'
+    elif reason.kind == "absent_in_arm":
+        problem = f"is absent in the arm {reason.facts['treatment']} = {reason.facts['arm']}"
+    else:
+        problem = "has no values"
+    raise MedgraphError(f"Column '{name}' {problem}, and medgraph will not invent it. {cure}.")
+
+
+def lack_of_variation(column: NDArray[Any], by_arm: list[Ints], treatment: Variable, dose: NDArray[Any]) -> Note | None:
     """Why the arms cannot be compared at equal values of a column, or None."""
     constant = [is_constant(column[rows]) for rows in by_arm]
     if all(constant):
-        return "is constant" if is_constant(column) else f"is a copy of the treatment {treatment.name}"
+        return Note("constant") if is_constant(column) else Note("copy_of_treatment", treatment=treatment.name)
     if any(constant):
-        return f"is constant in the arm {treatment.name} = {treatment.levels[constant.index(True)]}"
+        return Note("constant_in_arm", treatment=treatment.name, arm=treatment.levels[constant.index(True)])
     present = ~is_absent(column)
     if (
         not treatment.levels
         and np.ptp(dose[present]) > 0
         and np.corrcoef(column[present], dose[present])[0, 1] ** 2 > 0.9999
     ):
-        return f"is a copy of the treatment {treatment.name}"
+        return Note("copy_of_treatment", treatment=treatment.name)
     return None
 
 

@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from medgraph.core import limits
 from medgraph.core.arrays import Floats, group_rows
 from medgraph.core.errors import MedgraphError
-from medgraph.reading import with_clean_names
-from medgraph.results import counted
+from medgraph.core.notes import Note
+from medgraph.reading.frames import with_clean_names
 from medgraph.study.roles import ColumnNames, resolve_column_settings
-from medgraph.study.rows import counted_rows
+from medgraph.study.rows import counted_rows, notes_from_reading
 from medgraph.study.variables import Variable, encode, is_absent, with_levels
 
 
@@ -23,7 +23,7 @@ class Table:
     variables: tuple[Variable, ...]
     codes: NDArray[np.uint8]  # variables x occupied cells
     counts: Floats
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @cached_property
     def names(self) -> tuple[str, ...]:
@@ -39,7 +39,7 @@ class Table:
 
     @classmethod
     def of(
-        cls, variables: Sequence[Variable], columns: Sequence[NDArray[Any]], counts: Floats, notes: Sequence[str] = ()
+        cls, variables: Sequence[Variable], columns: Sequence[NDArray[Any]], counts: Floats, notes: Sequence[Note] = ()
     ) -> tuple["Table", NDArray[Any]]:
         """The table, and the cell of each row."""
         limits.check(len(variables), limits.LOGLINEAR_VARIABLES, "variables in a table", "Name fewer.")
@@ -70,7 +70,7 @@ def build_table(data: object, variables: object, count: object, settings: Mappin
     limits.check(len(chosen), limits.LOGLINEAR_VARIABLES, "variables in a table", "Name fewer.")
     limits.check(len(frame) * len(chosen), limits.VALUES, "values (rows x columns in use)", "Name fewer variables.")
     resolved = resolve_column_settings(names, settings)
-    notes = list(frame.attrs.get("notes", ()))
+    notes = notes_from_reading(frame)
     frame, counts = counted_rows(frame, count, notes)
     encoded = []
     for name in chosen:
@@ -89,7 +89,7 @@ def build_table(data: object, variables: object, count: object, settings: Mappin
     if not complete.any():
         raise MedgraphError("No row is complete in these variables. Name fewer.")
     if not complete.all():
-        notes.append(f"Dropped {counted(counts[~complete].sum(), 'incomplete observation')}.")
+        notes.append(Note("dropped_from_table", n=counts[~complete].sum()))
         counts = counts[complete]
         encoded = [with_levels(v, column[complete], np.unique(column[complete]).tolist()) for v, column in encoded]
     return Table.of([variable for variable, _ in encoded], [column for _, column in encoded], counts, notes)[0]

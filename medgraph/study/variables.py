@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from medgraph.core import limits
 from medgraph.core.errors import MedgraphError, nearest, quoted
+from medgraph.core.notes import Note
 from medgraph.reading.cells import NUMBER, clean_column, clean_text, fold, is_missing, is_text
 from medgraph.reading.labelled import MOST_ORDINAL_LEVELS
 
@@ -29,9 +30,9 @@ _EVENT = re.compile(r"^(y|yes|true|present|positive|event|dead|death|died|deceas
 class UnusableColumn(MedgraphError):
     """A column that no model can take. Where only a pattern chose it, it is set aside with `reason`."""
 
-    def __init__(self, name: str, reason: str, cure: str) -> None:
-        super().__init__(f"Column '{name}' {reason}. {cure}")
-        self.reason = reason
+    def __init__(self, name: str, problem: str, cure: str, reason: Note) -> None:
+        super().__init__(f"Column '{name}' {problem}. {cure}")
+        self.problem, self.reason = problem, reason
 
 
 @dataclass(frozen=True)
@@ -46,11 +47,6 @@ class Variable:
         if level_key(value) not in keys:
             raise MedgraphError(f"{argument} is {value!r}, not a level of '{self.name}'. {nearest(value, self.levels)}")
         return keys.index(level_key(value))
-
-    def description(self) -> str:
-        shown = [str(level) for level in self.levels[:8]] + ["..."] * (len(self.levels) > 8)
-        detail = (" < " if self.type == "ordinal" else ", ").join(shown)
-        return self.type + (f" ({detail})" if detail else "")
 
 
 def level_key(value: object) -> str:
@@ -85,7 +81,12 @@ def encode(
         codes = np.append(np.argsort(ranked), ABSENT)[codes]
         return _encode_levels(name, codes, [words[place] for place in ranked], declared, order, None, ordered=False)
     if not pd.api.types.is_numeric_dtype(dtype) or pd.api.types.is_complex_dtype(dtype):
-        raise UnusableColumn(name, "holds dates or other values that are not numbers or levels", "Make it a number.")
+        raise UnusableColumn(
+            name,
+            "holds dates or other values that are not numbers or levels",
+            "Make it a number.",
+            Note("not_numbers_or_levels"),
+        )
     return _encode_numbers(name, column, declared, order, missing_codes)
 
 
@@ -94,7 +95,7 @@ def numbers_of(column: pd.Series, role: str, missing_codes: Sequence[Any] = ()) 
     try:
         return encode(_without_codes(column, missing_codes), "continuous", None, ())[1]
     except UnusableColumn as error:
-        raise MedgraphError(f"{role} must be a number, but column '{column.name}' {error.reason}.") from None
+        raise MedgraphError(f"{role} must be a number, but column '{column.name}' {error.problem}.") from None
 
 
 def _without_codes(column: pd.Series, missing_codes: Sequence[Any] | None) -> pd.Series:
@@ -196,7 +197,12 @@ def _encode_levels(
     if declared in ("continuous", "count"):
         column = clean_column(pd.Series(np.array([*levels, None], dtype=object)[codes], name=name), [])
         if not pd.api.types.is_numeric_dtype(column):
-            raise UnusableColumn(name, f"holds words such as {quoted(levels, 3)}", f"It cannot be {declared}.")
+            raise UnusableColumn(
+                name,
+                f"holds words such as {quoted(levels, 3)}",
+                f"It cannot be {declared}.",
+                Note("holds_words", words=levels),
+            )
         return _encode_numbers(name, column, declared, None, missing_codes)
     absent = set(map(level_key, missing_codes or ()))
     used = np.bincount(codes + 1, minlength=len(levels) + 1)[1:] > 0
@@ -210,7 +216,12 @@ def _encode_levels(
     is_ordered = ordered or order is not None
     many = len(kept) > limits.LEVELS or (declared is None and not is_ordered and len(kept) > max(10, len(codes) / 2))
     if many:
-        raise UnusableColumn(name, f"is free text or an identifier, with {len(kept):,} different values", "Group them.")
+        raise UnusableColumn(
+            name,
+            f"is free text or an identifier, with {len(kept):,} different values",
+            "Group them.",
+            Note("free_text", n_values=len(kept)),
+        )
     if order is not None:
         wanted = [level_key(level) for level in order]
         unlisted = [levels[place] for place in kept if level_key(levels[place]) not in wanted]

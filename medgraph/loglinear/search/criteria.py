@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from medgraph.core.errors import MedgraphError, check_between, check_choice, check_whole, quoted
+from medgraph.core.options import DEFAULT, DiscoveryOptions
 
 SPACES = ("decomposable", "graphical", "hierarchical")
 DIRECTIONS = ("both", "forward", "backward", "exhaustive")
@@ -17,10 +18,10 @@ class Criterion:
     """Minus twice the log likelihood plus a penalty for each parameter, or likelihood-ratio tests at level `alpha`."""
 
     rule: str | float
-    alpha: float = 0.05
+    alpha: float = DEFAULT.alpha
 
     @classmethod
-    def of(cls, rule: object, alpha: float = 0.05) -> "Criterion":
+    def of(cls, rule: object, alpha: float = DEFAULT.alpha) -> "Criterion":
         check_between("alpha", alpha, 0, 1)
         if isinstance(rule, str) and rule.lower() in CRITERIA:
             return cls(rule.lower(), alpha)
@@ -40,21 +41,21 @@ class Criterion:
             return math.log(max(n, 2))
         return 2.0 if isinstance(self.rule, str) else self.rule
 
-    @property
-    def words(self) -> str:
-        if self.is_test:
-            return f"likelihood-ratio tests at {self.alpha:g}"
-        return self.rule.upper() if isinstance(self.rule, str) else f"a penalty of {self.rule:g} a parameter"
-
 
 @dataclass(frozen=True)
 class SearchSettings:
     criterion: Criterion
-    space: str = "decomposable"
-    direction: str = "both"
+    space: str = DEFAULT.space
+    direction: str = DEFAULT.direction
     max_order: int | None = None
     required: Any = None
     forbidden: Any = None
+
+    @classmethod
+    def of(cls, options: DiscoveryOptions, usual_rule: str) -> "SearchSettings":
+        criterion = Criterion.of(usual_rule if options.criterion is None else options.criterion, options.alpha)
+        space = DEFAULT.space if options.space is None else options.space
+        return cls(criterion, space, options.direction, options.max_order, options.required, options.forbidden)
 
     def __post_init__(self) -> None:
         check_choice("space", self.space, SPACES)

@@ -12,6 +12,7 @@ import numpy as np
 from medgraph.core import limits
 from medgraph.core.arrays import Floats, Ints
 from medgraph.core.errors import MedgraphError
+from medgraph.core.notes import Note
 from medgraph.graphs.masks import Generators, cliques, edges_of, mask_of, maximal, members, within
 from medgraph.loglinear.margins import Margins
 from medgraph.loglinear.scoring import Scorer
@@ -39,7 +40,7 @@ class Step(NamedTuple):
 class Trace(NamedTuple):
     ends: Ends
     steps: Sequence[Step]
-    notes: Sequence[str] = ()
+    notes: Sequence[Note] = ()
 
 
 class Space(ABC):
@@ -92,16 +93,14 @@ class Space(ABC):
         return ":".join(sorted(self.table.names[place] for place in members(term)))
 
     @property
-    def why_not_from_saturated(self) -> str | None:
+    def why_not_from_saturated(self) -> Note | None:
         if math.prod(self.table.shape) > min(self.table.n, limits.TABLE_CELLS):
-            return "the saturated table has more cells than can be filled"
+            return Note("saturated_too_sparse")
         return None
 
     @property
-    def start_notes(self) -> list[str]:
-        return [
-            f"The backward pass starts from the forward result, as {self.why_not_from_saturated}."
-        ] * self.from_forward
+    def start_notes(self) -> list[Note]:
+        return [Note("backward_from_forward", why=self.why_not_from_saturated)] if self.from_forward else []
 
     @property
     def allowed_graph(self) -> Generators:

@@ -11,6 +11,7 @@ import numpy as np
 from medgraph.core import limits
 from medgraph.core.arrays import Floats, Ints
 from medgraph.core.errors import MedgraphError
+from medgraph.core.notes import Note
 from medgraph.graphs.enumeration import graphical_models, hierarchical_models
 from medgraph.graphs.masks import Generators, cliques, edges_of, mask_of, maximal, members, union, within
 from medgraph.graphs.primes import prime_pieces
@@ -45,9 +46,9 @@ class Termwise(Space):
     def removals(self, model: Generators) -> Iterator[Move]: ...
 
     @property
-    def why_not_from_saturated(self) -> str | None:
+    def why_not_from_saturated(self) -> Note | None:
         if math.prod(self.table.shape) > LARGEST_PIECE:
-            return super().why_not_from_saturated or "the saturated table is too large to fit at every move"
+            return super().why_not_from_saturated or Note("saturated_too_large")
         return super().why_not_from_saturated
 
     def _can_fit(self, model: Generators, margins: Margins) -> bool:
@@ -120,10 +121,10 @@ class Termwise(Space):
 
     def climb_traced(self) -> Trace:
         ends, log = self._traced
-        skipped = (
-            f"{len(log.skipped)} moves were not tried, as each would need a table of over {LARGEST_PIECE:,} cells."
-        )
-        return Trace(ends, log.steps, self.start_notes + [skipped] * bool(log.skipped))
+        notes = self.start_notes
+        if log.skipped:
+            notes.append(Note("moves_skipped", n=len(log.skipped), most_cells=LARGEST_PIECE))
+        return Trace(ends, log.steps, notes)
 
     def rivals_met(self) -> list[Generators]:
         return list(self._traced[1].met)
@@ -186,11 +187,9 @@ class Hierarchical(Termwise):
         )
 
     @property
-    def why_not_from_saturated(self) -> str | None:
+    def why_not_from_saturated(self) -> Note | None:
         reason = super().why_not_from_saturated
-        return reason or (
-            "the largest model has too many terms" if len(terms_of(self.largest)) > MOST_STARTING_TERMS else None
-        )
+        return reason or (Note("too_many_terms") if len(terms_of(self.largest)) > MOST_STARTING_TERMS else None)
 
     def additions(self, model: Generators) -> Iterator[Move]:
         terms, size = terms_of(model), len(self.table.variables)

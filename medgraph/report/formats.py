@@ -1,48 +1,10 @@
-"""What every result can do, and the wording of its numbers."""
+"""Numbers and tables as text, and tables as rows for JSON."""
 
-import html
 import json
 import math
-from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
-NOTEBOOK_ROWS = 60
-
-
-class Result(ABC):
-    @abstractmethod
-    def tidy(self) -> pd.DataFrame:
-        """The main table, unrounded."""
-
-    @abstractmethod
-    def summary(self) -> str:
-        """The result in words."""
-
-    @abstractmethod
-    def to_dict(self) -> dict[str, Any]:
-        """Everything that `--json` prints."""
-
-    def plot(self) -> "Figure":
-        """A matplotlib figure, which a notebook shows and `savefig` writes."""
-        from medgraph.report.plots import plot
-
-        return plot(self)
-
-    def to_json(self) -> str:
-        return json.dumps(self.to_dict(), indent=1, allow_nan=False)
-
-    def __repr__(self) -> str:
-        return self.summary()
-
-    def _repr_html_(self) -> str:
-        table = self.tidy().to_html(index=False, max_rows=NOTEBOOK_ROWS, na_rep="")
-        return f"<pre>{html.escape(self.summary())}</pre><details><summary>Table</summary>{table}</details>"
 
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
@@ -51,18 +13,6 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
         {key: None if isinstance(value, float) and not math.isfinite(value) else value for key, value in row.items()}
         for row in table.to_dict("records")
     ]
-
-
-def listed(names: Iterable[object], most: int = 12) -> str:
-    """'a', 'a and b', 'a, b and c'."""
-    words = [str(name) for name in names]
-    if len(words) > most:
-        words = [*words[:most], f"{len(words) - most} more"]
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
-
-
-def counted(number: float, noun: str) -> str:
-    return f"{number:,.0f} {noun}{'' if number == 1 else 's'}"
 
 
 def percent(share: float) -> str:
@@ -90,3 +40,12 @@ def table_text(table: pd.DataFrame) -> str:
     return "\n".join(
         "  " + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows
     )
+
+
+def paragraphs(*blocks: list[str]) -> str:
+    """Each block's lines, with a blank line between the blocks that have any."""
+    return "\n\n".join("\n".join(lines) for lines in blocks if lines)
+
+
+def json_text(content: dict[str, Any]) -> str:
+    return json.dumps(content, indent=1, allow_nan=False)

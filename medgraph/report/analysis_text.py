@@ -1,19 +1,28 @@
-"""An analysis in words: the finding, how far to trust it, what it assumes, and its methods."""
+"""A whole analysis in words and JSON: the finding, how far to trust it, what it assumes, and its methods."""
 
 import platform
 from importlib.metadata import version
+from typing import Any
 
-from medgraph import __version__
-from medgraph.gformula import wording
-from medgraph.gformula.effects import Effects
+import pandas as pd
+
+from medgraph.core.phrases import counted, listed
+from medgraph.core.version import __version__
+from medgraph.gformula.effect_rows import MAIN, excludes_zero, headline_rows, in_order
+from medgraph.gformula.effects import Estimates
 from medgraph.missing.pooling import COPIES
-from medgraph.pipeline import Analysis
-from medgraph.results import counted, listed
+from medgraph.pipeline import Stages
+from medgraph.report import discovery_text, effects_text, stability_text, study_text, sweep_text
+from medgraph.report.effects_text import effect_name, row_text
+from medgraph.report.formats import paragraphs
+from medgraph.report.model_names import regression_words
+from medgraph.report.notes import all_worded
 
+FORMAT = 1  # of results.json
 LIBRARIES = ("numpy", "scipy", "pandas", "numba", "stanli")
 
 
-def headline(result: Analysis) -> str:
+def headline(result: Stages) -> str:
     discovery, treatment = result.discovery, result.study.roles.treatment
     target = f" on {listed(discovery.outcomes, 4)}" if discovery.outcomes else ""
     if not discovery.mediators:
@@ -22,58 +31,79 @@ def headline(result: Analysis) -> str:
     return f"{listed(discovery.mediators)}: the nominated {role} of the effect of {treatment}{target}"
 
 
-def finding(result: Analysis) -> list[str]:
-    lines = [result.discovery.explanation]
+def finding(result: Stages) -> list[str]:
+    lines = [discovery_text.explanation(result.discovery)]
     if result.effects is not None:
-        lines += [*_effect_sentences(result.effects), wording.interval_words(result.effects)]
+        lines += [*_effect_sentences(result.effects), effects_text.interval_words(result.effects)]
     return lines
 
 
-def _effect_sentences(effects: Effects) -> list[str]:
+def _effect_sentences(effects: Estimates) -> list[str]:
     sentences = []
-    for analysis in effects.analyses:
-        roles = analysis.study.roles
-        for contrast in analysis.study.contrasts:
-            rows = wording.in_order(wording.headline_rows(effects.tidy(), analysis, contrast.label), wording.MAIN[:-1])
-            words = wording.analysis.headline_measure(contrast.label).words
-            sentence = f"{roles.treatment} ({contrast.label}) changes the {words} by {wording.row_text(rows[0])}."
+    for estimate in effects.parts:
+        roles = estimate.study.roles
+        for contrast in estimate.study.contrasts:
+            rows = in_order(headline_rows(effects.table, estimate, contrast.label), MAIN[:-1])
+            words = effects_text.headline_words(estimate, contrast.label)
+            sentence = f"{roles.treatment} ({contrast.label}) changes the {words} by {row_text(rows[0])}."
             if roles.candidates:
                 indirect, direct = rows[1], rows[-1]
-                sentence += f" Of that, {wording.row_text(indirect)} passes through {listed(roles.candidates)}"
-                sentence += f" and {wording.row_text(direct)} takes other paths."
-                sentence += "".join(f" {wording.effect_name(row)}: {wording.row_text(row)}." for row in rows[2:-1])
-                sentence += " The data leave open that the indirect effect is zero." * (
-                    not wording.excludes_zero(indirect)
-                )
+                sentence += f" Of that, {row_text(indirect)} passes through {listed(roles.candidates)}"
+                sentence += f" and {row_text(direct)} takes other paths."
+                sentence += "".join(f" {effect_name(row)}: {row_text(row)}." for row in rows[2:-1])
+                if not excludes_zero(indirect):
+                    sentence += " The data leave open that the indirect effect is zero."
             sentences.append(sentence)
     return sentences
 
 
-def trust(result: Analysis) -> list[str]:
-    lines = [result.stability.headline()] if result.stability else []
-    lines += result.discovery.cautions()
+def trust(result: Stages) -> list[str]:
+    lines = [stability_text.headline(result.stability)] if result.stability else []
+    lines += discovery_text.cautions(result.discovery)
     if result.sensitivity is not None:
         joint = result.sensitivity.tipping_points["effect"] == "nie"
-        lines += [line for line, is_joint in zip(result.sensitivity.tipping_words(), joint, strict=True) if is_joint]
+        lines += [
+            line for line, is_joint in zip(sweep_text.tipping_words(result.sensitivity), joint, strict=True) if is_joint
+        ]
     if result.missingness is not None:
-        lines += [result.missingness.method_words(), *result.missingness.tipping_words()]
+        lines += [sweep_text.method_words(result.missingness), *sweep_text.tipping_words(result.missingness)]
     if result.effects is not None:
-        lines += wording.cautions(result.effects)
-    return lines
+        lines += effects_text.cautions(result.effects)
+    return lines + all_worded(result.notes)
 
 
-def summary(result: Analysis) -> str:
-    discovery = result.discovery
-    blocks = [
-        [*result.study.describe(), *discovery.set_aside_lines()],
-        [*discovery.search_lines(), *finding(result)],
+def summary(result: Stages) -> str:
+    return paragraphs(
+        discovery_text.opening(result.discovery),
+        [*discovery_text.search_lines(result.discovery), *finding(result)],
         ["How far to trust it", *(f"- {line}" for line in trust(result))],
-        [wording.diagnostics_words(result.effects)] if result.effects else [],
-    ]
-    return "\n\n".join("\n".join(lines) for lines in blocks if lines)
+        [effects_text.diagnostics_words(result.effects)] if result.effects else [],
+    )
 
 
-def assumptions(result: Analysis) -> list[str]:
+def screening(result: Stages) -> pd.DataFrame:
+    if result.stability is None:
+        return discovery_text.screening(result.discovery)
+    return stability_text.screening(result.stability)
+
+
+def record(result: Stages) -> dict[str, Any]:
+    return {
+        "format": FORMAT,
+        "medgraph": __version__,
+        "seed": int(result.arguments["seed"]),
+        "mediators": list(result.discovery.mediators),
+        "outcomes": list(result.discovery.outcomes),
+        "study": study_text.record(result.study),
+        "discovery": discovery_text.record(result.discovery),
+        "stability": stability_text.record(result.stability) if result.stability else None,
+        "effects": effects_text.record(result.effects) if result.effects else None,
+        "sensitivity": sweep_text.record(result.sensitivity) if result.sensitivity else None,
+        "missingness": sweep_text.record(result.missingness) if result.missingness else None,
+    }
+
+
+def assumptions(result: Stages) -> list[str]:
     study, roles = result.study, result.study.roles
     adjusted = (
         f"beyond {listed(roles.baseline)}" if roles.baseline else "at all, as no baseline variable is adjusted for"
@@ -97,7 +127,7 @@ def assumptions(result: Analysis) -> list[str]:
         if study.cluster is not None
         else "Rows are independent. Repeated visits without an id make every interval too narrow.",
     ]
-    if result.effects is not None and not result.effects.analyses[0].options.interaction:
+    if result.effects is not None and not result.effects.options.interaction:
         items.append("The treatment and the mediators do not interact on the scale of the outcome's model.")
     if roles.time is not None:
         items.append("Follow-up ends for reasons unrelated to the outcome, given the variables in its model.")
@@ -108,11 +138,13 @@ def assumptions(result: Analysis) -> list[str]:
     return items
 
 
-def methods(result: Analysis) -> str:
+def methods(result: Stages) -> str:
     study, discovery, effects = result.study, result.discovery, result.effects
-    sentences = [f"We analysed {study.size_text()} and screened {counted(len(study.roles.candidates), 'candidate')}."]
-    sentences += discovery.search_lines()
-    if discovery.method == "ordered":
+    sentences = [
+        f"We analysed {study_text.size(study)} and screened {counted(len(study.roles.candidates), 'candidate')}."
+    ]
+    sentences += discovery_text.search_lines(discovery)
+    if discovery.method_name == "ordered":
         sentences.append(
             "A candidate was nominated if the treatment moved it, given the baseline, and it led on to the outcome."
         )
@@ -120,7 +152,7 @@ def methods(result: Analysis) -> str:
         sentences.append(
             "Mediators were nominated from the weak decomposition of the selected graph that sets the treatment apart."
         )
-    if set(study.incomplete) - {study.roles.outcome if discovery.method == "ordered" else None}:
+    if set(study.incomplete) - {study.roles.outcome if discovery.method_name == "ordered" else None}:
         sentences.append(f"Discovery pooled {COPIES} imputations by chained equations within arms.")
     if result.stability is not None:
         fraction = result.stability.quoted_fraction
@@ -129,9 +161,11 @@ def methods(result: Analysis) -> str:
             "participants, drawn without replacement."
         )
     if effects is not None:
-        first = effects.analyses[0]
+        first = effects.parts[0]
         models = dict.fromkeys(
-            f"{model.name} by {model.family.model_words}" for analysis in effects.analyses for model in analysis.models
+            f"{model.name} by {regression_words(model.family)}"
+            for estimate in effects.parts
+            for model in estimate.models
         )
         adjusted = (
             f", each given those before it, the treatment and {listed(study.roles.baseline, 50)}"
@@ -146,12 +180,14 @@ def methods(result: Analysis) -> str:
             "bootstrap, over the covariates.",
             "Differences are posterior means and ratios posterior medians; indirect and direct effects "
             "are the means of those under the two arms.",
-            wording.interval_words(effects),
-            *effects.notes,
-            *dict.fromkeys(note for analysis in effects.analyses for note in wording.handling_notes(analysis)),
-            wording.diagnostics_words(effects),
+            effects_text.interval_words(effects),
+            *all_worded(effects.notes),
+            *dict.fromkeys(note for estimate in effects.parts for note in effects_text.handling_notes(estimate)),
+            effects_text.diagnostics_words(effects),
         ]
-    sentences += [stage.method_words() for stage in (result.sensitivity, result.missingness) if stage is not None]
+    sentences += [
+        sweep_text.method_words(stage) for stage in (result.sensitivity, result.missingness) if stage is not None
+    ]
     libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
     sentences.append(
         f"We used medgraph {__version__} with seed {result.arguments['seed']} (Python "

@@ -1,0 +1,77 @@
+"""The result of `analyze`."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from medgraph.api.discovery import Discovery, Stability
+from medgraph.api.effects import Effects
+from medgraph.api.result import Result
+from medgraph.api.sweeps import Missingness, Sensitivity
+from medgraph.gformula.effects import COLUMNS, keyed_table
+from medgraph.pipeline import Stages
+from medgraph.report import analysis_text
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Analysis(Result):
+    """The result of every stage. One that had nothing to work on, or was switched off, is None."""
+
+    computed: Stages
+
+    @property
+    def discovery(self) -> Discovery:
+        """The selected graph and its mediators."""
+        return Discovery(self.computed.discovery)
+
+    @property
+    def stability(self) -> Stability | None:
+        """How often subsamples agree."""
+        return None if self.computed.stability is None else Stability(self.computed.stability)
+
+    @property
+    def effects(self) -> Effects | None:
+        """The effects of the nominated mediators, or with none, the total effect."""
+        return None if self.computed.effects is None else Effects(self.computed.effects)
+
+    @property
+    def sensitivity(self) -> Sensitivity | None:
+        """The effects with a hidden confounder."""
+        return None if self.computed.sensitivity is None else Sensitivity(self.computed.sensitivity)
+
+    @property
+    def missingness(self) -> Missingness | None:
+        """The effects with the missing values shifted."""
+        return None if self.computed.missingness is None else Missingness(self.computed.missingness)
+
+    @property
+    def screening(self) -> pd.DataFrame:
+        """One row for every candidate: its evidence, its stability and its verdict."""
+        return analysis_text.screening(self.computed)
+
+    def tidy(self) -> pd.DataFrame:
+        """The effects."""
+        return keyed_table([], COLUMNS) if self.effects is None else self.effects.tidy()
+
+    def summary(self) -> str:
+        return analysis_text.summary(self.computed)
+
+    def to_dict(self) -> dict[str, Any]:
+        return analysis_text.record(self.computed)
+
+    def save(self, folder: str | os.PathLike[str], *, rerun_of: Path | None = None) -> Path:
+        """Write the report, its figures and tables, results.json and study.toml.
+
+        The folder appears whole or not at all.
+
+        Earlier results in it are replaced, unless one was edited. `rerun_of` is a study file that may have been.
+        """
+        from medgraph.report.contents import folder_contents
+        from medgraph.report.folder import write_folder
+
+        place = Path(folder).expanduser()
+        write_folder(place, folder_contents(self.computed, place.resolve()), rerun_of)
+        return place

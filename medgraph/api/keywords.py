@@ -1,0 +1,58 @@
+"""What every public function does with its keywords: it documents them, and it refuses a misspelt one."""
+
+import functools
+import inspect
+import textwrap
+from collections.abc import Callable, Mapping
+from typing import Any, ParamSpec, TypeVar
+
+from medgraph.core.errors import MedgraphError, NothingLeft, nearest
+from medgraph.core.options import OPTIONS
+
+Parameters = ParamSpec("Parameters")
+Returned = TypeVar("Returned")
+
+
+def keywords_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+    parameters = inspect.signature(function).parameters
+    return {name: parameter for name, parameter in parameters.items() if parameter.kind is parameter.KEYWORD_ONLY}
+
+
+def options_among(arguments: Mapping[str, Any], function: Callable[..., Any]) -> dict[str, Any]:
+    """The function's keywords, out of its `locals()`."""
+    return {name: arguments[name] for name in keywords_of(function)}
+
+
+def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
+    """The docstring's `{options}` becomes an entry for each keyword, with the help text of `core/options.py`."""
+    keywords, known = keywords_of(function), inspect.signature(function).parameters
+    required = [name for name, keyword in keywords.items() if keyword.default is keyword.empty]
+
+    @functools.wraps(function)
+    def checked(*arguments: Parameters.args, **given: Parameters.kwargs) -> Returned:
+        for name in given:
+            if name not in known:
+                raise MedgraphError(f"{function.__name__} has no role or option '{name}'. {nearest(name, known)}")
+        for name in required:  # one that is left out arrives as None, so that its stage can say what to name
+            given.setdefault(name, None)
+        try:
+            return function(*arguments, **given)
+        except NothingLeft as error:
+            from medgraph.report.study_text import set_aside_words
+
+            raise MedgraphError(" ".join([str(error), *set_aside_words(error.set_aside)])) from None
+
+    entries = "\n".join(map(_entry, keywords.values()))
+    checked.__doc__ = inspect.cleandoc(function.__doc__ or "").replace("{options}", entries)
+    return checked
+
+
+def _entry(keyword: inspect.Parameter) -> str:
+    heading = f"{keyword.name} : {keyword.annotation}"
+    if keyword.default is not keyword.empty and keyword.default is not None:
+        heading += f", default {keyword.default!r}"
+    option = OPTIONS[keyword.name]
+    words = f"{option.help}."
+    if option.off is not None:
+        words += f" If False: {option.off[1]}."
+    return f"{heading}\n{textwrap.fill(words, 116, initial_indent='    ', subsequent_indent='    ')}"

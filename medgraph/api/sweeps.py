@@ -1,0 +1,52 @@
+"""The results of `assess_sensitivity` and `assess_missingness`."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from medgraph.api.result import Result
+from medgraph.report import sweep_text
+from medgraph.sensitivity.delta_sweep import DeltaSweep
+from medgraph.sensitivity.shift_sweep import ShiftSweep
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SweepResult(Result):
+    """The effects at each value of one setting."""
+
+    computed: DeltaSweep | ShiftSweep
+
+    @property
+    def tipping_points(self) -> pd.DataFrame:
+        """One row an effect, with the point at which its conclusion changes."""
+        return self.computed.tipping_points.copy()
+
+    def tidy(self, details: bool = False) -> pd.DataFrame:
+        """The rows of `Effects.tidy()` at each value of the setting."""
+        return self.computed.table[self.computed.columns(details)].copy()
+
+    def summary(self) -> str:
+        return sweep_text.summary(self.computed)
+
+    def to_dict(self) -> dict[str, Any]:
+        return sweep_text.record(self.computed)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Sensitivity(SweepResult):
+    """The effects with a hidden confounder, at each `delta`."""
+
+    computed: DeltaSweep
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Missingness(SweepResult):
+    """The effects with one column's missing values shifted, at each `shift`."""
+
+    computed: ShiftSweep
+
+    @property
+    def column(self) -> str:
+        """The column that was shifted."""
+        return self.computed.column

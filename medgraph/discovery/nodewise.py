@@ -1,0 +1,76 @@
+"""The undirected method on continuous and mixed data: one regression for each variable."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from medgraph.core.arrays import Floats, Ints
+from medgraph.discovery.method import (
+    Finding,
+    Method,
+    edge_name,
+    graph_variables,
+    treatment_graph,
+)
+from medgraph.discovery.neighbourhoods import Regressions, Sample
+from medgraph.discovery.undirected import Alternative, UndirectedGraph, outcomes_of
+from medgraph.graphs.decomposition import Nomination
+from medgraph.loglinear.search.criteria import Criterion, SearchSettings
+from medgraph.missing.pooling import Stack
+from medgraph.study.study import Study
+
+
+class Nodewise(Method):
+    """Each variable is regressed on the rest, by its own family.
+
+    A joint conditional-Gaussian model would not do, since no decomposable one has the path binary, continuous, binary.
+    """
+
+    def __init__(self, study: Study, settings: SearchSettings, stack: Stack) -> None:
+        self.study, self.settings = study, settings
+        self.regressions = Regressions(stack, settings)
+        self.given = [*study.roles.baseline, *study.roles.confounders]
+        self.names = [name for name in graph_variables(study) if name not in self.given]
+
+    def run(self, sample: Sample) -> tuple[Finding, Nomination]:
+        """Where only one end selects an edge, the two ends' margins are added, as a pseudo-likelihood would add
+        them.
+        """
+        fits = {
+            name: sample.select(name, self.given, [other for other in self.names if other != name])
+            for name in self.names
+        }
+        edges = []
+        for one, other in combinations(self.names, 2):
+            votes = (one in fits[other].chosen) + (other in fits[one].chosen)
+            if votes == 2 or (votes and fits[one].evidence(other)[0].margin + fits[other].evidence(one)[0].margin > 0):
+                edges.append((one, other))
+        nomination = treatment_graph(self.study, edges).nominate(self.study.roles.outcome)
+        agree = all(fit.agree for fit in fits.values())
+        return Finding("; ".join(sorted(map(edge_name, edges))), tuple(edges), nomination.mediators, agree), nomination
+
+    def discover(self) -> "NodewiseGraph":
+        finding, nomination = self.run(self.regressions.whole)
+        return NodewiseGraph(self, finding, outcomes_of(self.study, nomination), nomination)
+
+    def findings(self, counts: Floats) -> tuple[list[Finding], Ints]:
+        samples = (Sample(self.regressions, self.regressions.stack.weights_for(row)) for row in counts)
+        return [self.run(sample)[0] for sample in samples], np.arange(len(counts))
+
+
+@dataclass(frozen=True, eq=False)
+class NodewiseGraph(UndirectedGraph):
+    finder: Nodewise
+
+    def _alternatives(self) -> list[Alternative]:
+        rows = []
+        for rule in ("aic", "bic"):
+            finding, nomination = self.finding, self.nomination
+            if rule != self.finder.settings.criterion.rule:
+                other = Nodewise(
+                    self.study, replace(self.finder.settings, criterion=Criterion(rule)), self.finder.regressions.stack
+                )
+                finding, nomination = other.run(other.regressions.whole)
+            rows.append(Alternative("pairwise", rule, *nomination, finding.model))
+        return rows

@@ -1,0 +1,38 @@
+"""Picking rows out of a table of effects."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from medgraph.gformula.estimate import Estimate
+
+MAIN = ("total", "nie", "iie", "sie", "nde", "remainder")
+
+
+def rows_of(table: pd.DataFrame, estimate: Estimate) -> pd.DataFrame:
+    """The rows of an effects table that one estimate produced."""
+    own = {(key.effect, key.mediator) for key in estimate.draws}
+    keep = np.array([pair in own for pair in zip(table["effect"], table["mediator"], strict=True)])
+    return table[(table["outcome"] == estimate.models[-1].name) & keep]
+
+
+def at_level(table: pd.DataFrame, level: Any) -> pd.DataFrame:
+    return table if level is None else table[table["level"] == level]
+
+
+def in_order(table: pd.DataFrame, effects: tuple[str, ...]) -> list[Any]:
+    return sorted(
+        (row for row in table.itertuples() if row.effect in effects), key=lambda row: effects.index(row.effect)
+    )
+
+
+def excludes_zero(row: Any) -> bool:
+    return bool(row.lower > 0 or row.upper < 0)
+
+
+def headline_rows(table: pd.DataFrame, estimate: Estimate, contrast: str) -> pd.DataFrame:
+    """One contrast's differences on the headline measure."""
+    table = rows_of(table, estimate)
+    table = table[(table["contrast"] == contrast) & (table["scale"] == "difference")]
+    return at_level(table, estimate.headline_measure(contrast).level)

@@ -1,0 +1,217 @@
+"""A selected graph and its nomination, in words, tables and JSON."""
+
+from typing import Any
+
+import pandas as pd
+
+from medgraph.core.notes import Note
+from medgraph.core.phrases import listed
+from medgraph.discovery.method import SelectedGraph
+from medgraph.discovery.neighbourhoods import extended_penalty
+from medgraph.discovery.nodewise import NodewiseGraph
+from medgraph.discovery.ordered import ChainGraph
+from medgraph.discovery.tabular import TabularGraph
+from medgraph.discovery.undirected import UndirectedGraph
+from medgraph.report import loglinear_text, study_text
+from medgraph.report.formats import p_text, paragraphs, records, table_text
+from medgraph.report.notes import worded
+
+ROWS_SHOWN = 25
+UNDECIDED_EXPLAINED = 3
+WEIGHTS_SHOWN = 8
+
+
+def _worded_column(notes: pd.Series) -> list[str | None]:
+    return [worded(note) if isinstance(note, Note) else None for note in notes]
+
+
+def screening(discovery: SelectedGraph) -> pd.DataFrame:
+    return discovery.screening.assign(reason=_worded_column(discovery.screening["reason"]))
+
+
+def robustness(discovery: UndirectedGraph) -> pd.DataFrame:
+    return discovery.robustness.assign(obstacle=_worded_column(discovery.robustness["obstacle"]))
+
+
+def opening(discovery: SelectedGraph) -> list[str]:
+    return [*study_text.description(discovery.study), *study_text.set_aside_words(discovery.study.set_aside)]
+
+
+def explanation(discovery: SelectedGraph) -> str:
+    """Why these are nominated, or why nothing is."""
+    if isinstance(discovery, UndirectedGraph):
+        return _separation_words(discovery)
+    treatment, outcome = discovery.study.roles.treatment, discovery.outcomes[0]
+    if discovery.mediators:
+        verb, each = ("are", "each") if len(discovery.mediators) > 1 else ("is", "it")
+        why = f"{treatment} moves {each}, and {each} leads on to {outcome}"
+        return f"{listed(discovery.mediators)} {verb} nominated: {why}."
+    if not discovery.study.roles.candidates:
+        return "No mediator is nominated, as every candidate was set aside."
+    return f"No mediator is nominated: no candidate is both moved by {treatment} and linked to {outcome}."
+
+
+def _separation_words(discovery: UndirectedGraph) -> str:
+    roles, obstacle = discovery.study.roles, discovery.nomination.obstacle
+    adjusted = listed([*roles.baseline, *roles.confounders])
+    if obstacle is not None:
+        given = f"given {adjusted}, " if adjusted else ""
+        return f"No mediator is nominated: {given}{worded(obstacle)}."
+    given = f"Given {adjusted}, " if adjusted else ""
+    verb, subject = ("separate", "they are") if len(discovery.mediators) > 1 else ("separates", "it is")
+    return (
+        f"{given}{listed(discovery.mediators)} {verb} {roles.treatment} from {listed(discovery.outcomes)}, "
+        f"so {subject} nominated. The weak decomposition is {discovery.decompositions[0]}."
+    )
+
+
+def search_lines(discovery: SelectedGraph) -> list[str]:
+    """How the graph was selected."""
+    if isinstance(discovery, TabularGraph):
+        lines = loglinear_text.search_lines(discovery.search)
+        if not discovery.finder.stack.is_plain:
+            lines.append("The criterion is corrected for repeated visits and imputed values; a G² test would not be.")
+        return lines
+    assert isinstance(discovery, ChainGraph | NodewiseGraph)
+    settings, roles = discovery.finder.settings, discovery.study.roles
+    rule = loglinear_text.criterion_words(settings.criterion)
+    if isinstance(discovery, NodewiseGraph):
+        line = f"Undirected method: each variable is regressed on the rest, and its links selected by {rule}."
+        disagreement = "Forward and backward search disagree for some variable; the better score is taken."
+    else:
+        if settings.criterion.rule == "bic" and extended_penalty(len(roles.candidates)) > 0:
+            rule = f"extended {rule}"
+        how = "forward and backward" if settings.direction == "both" else settings.direction
+        adjusted = [*roles.baseline, *roles.confounders]
+        given = f", adjusting for {listed(adjusted)}" if adjusted else ""
+        line = f"Ordered method: links selected {how} by {rule}{given}."
+        disagreement = "The two directions disagree on the outcome's model; the better score is taken."
+    return [line] if discovery.finding.agree else [line, disagreement]
+
+
+def evidence_table(discovery: SelectedGraph) -> pd.DataFrame:
+    """The screening table as it is shown."""
+    table = screening(discovery)
+    if isinstance(discovery, TabularGraph):
+        table["weight"] = table["weight"].map("{:.2f}".format, na_action="ignore")
+    if isinstance(discovery, UndirectedGraph):
+        return table.drop(columns="type")
+    if not discovery.study.roles.candidates:
+        return table[["candidate", "verdict", "reason"]]
+
+    def shown(link: str) -> list[str]:
+        pairs = zip(table[f"{link}_margin"], table[f"{link}_p"], strict=True)
+        return ["" if pd.isna(p) else f"{margin:+.1f} ({p_text(p)})" for margin, p in pairs]
+
+    links = {"link from treatment": shown("treatment"), "link to outcome": shown("outcome")}
+    return table.assign(**links)[["candidate", *links, "verdict", "reason"]]
+
+
+def robustness_grid(discovery: UndirectedGraph) -> pd.DataFrame:
+    table = discovery.robustness
+    table = table.assign(mediators=[listed(names) or "none" for names in table["mediators"]])
+    grid = table.pivot(index="space", columns="criterion", values="mediators").loc[table["space"].unique()]
+    return grid.rename(columns=str.upper).rename_axis(columns=None).reset_index()
+
+
+def _link_lines(discovery: SelectedGraph) -> list[str]:
+    table = evidence_table(discovery)
+    table = table[table["verdict"] != "set aside"].drop(columns="reason")
+    if table.empty:
+        return []
+    lines = [table_text(table.head(ROWS_SHOWN))]
+    if len(table) > ROWS_SHOWN:
+        lines.append(f"  and {len(table) - ROWS_SHOWN:,} more, which tidy() and --json list")
+    return [*lines, "A link is selected when it improves the criterion: a margin above zero."]
+
+
+def _rival_lines(discovery: TabularGraph) -> list[str]:
+    model, weights = discovery.search.model, discovery.weights
+    lines = loglinear_text.fit_lines(model, model.is_listable) if discovery.finder.stack.is_plain else []
+    lines += loglinear_text.rival_lines(discovery.search)
+    weighty = sorted((name for name in weights if weights[name] >= 0.005), key=lambda name: -weights[name])
+    if weighty:
+        shown = ", ".join(f"{name} {weights[name]:.2f}" for name in weighty[:WEIGHTS_SHOWN])
+        lines.append(f"Weight of being nominated: {shown}.")
+    return lines
+
+
+def _detail_lines(discovery: SelectedGraph) -> list[str]:
+    if not isinstance(discovery, UndirectedGraph):
+        return _link_lines(discovery)
+    lines = ["Nominated under each model space and criterion:", table_text(robustness_grid(discovery))]
+    if isinstance(discovery, TabularGraph):
+        lines = _rival_lines(discovery) + lines
+        if (size := len(discovery.nearest_variables)) < len(discovery.finder.table.names):
+            lines.append(f"The other spaces were searched on the {size} variables nearest the treatment.")
+    return lines
+
+
+def _ordered_cautions(discovery: ChainGraph) -> list[str]:
+    explained, others = discovery.undecided[:UNDECIDED_EXPLAINED], discovery.undecided[UNDECIDED_EXPLAINED:]
+    notes = [
+        f"{name} is undecided: {worded(discovery.verdict(name)[1])}. If you know which, declare the order."
+        for name in explained
+    ]
+    if others:
+        notes.append(f"Also undecided: {listed(others)}.")
+    if not discovery.mediators and len(discovery.nearest_misses):
+        misses = [
+            f"{row.candidate} (from treatment {p_text(row.treatment_p)}, to outcome {p_text(row.outcome_p)})"
+            for row in discovery.nearest_misses.itertuples()
+        ]
+        notes.append(f"Nearest {'misses' if len(misses) > 1 else 'miss'}: {listed(misses)}.")
+    return notes
+
+
+def _undirected_cautions(discovery: UndirectedGraph) -> list[str]:
+    table = discovery.robustness
+    answers = table["mediators"].map(frozenset)
+    causes = [
+        words
+        for words, held in (("the model space", "criterion"), ("the criterion", "space"))
+        if answers.groupby(table[held]).nunique().max() > 1
+    ]
+    same = int((answers == frozenset(discovery.mediators)).sum())
+    notes = []
+    if same < len(table):
+        notes.append(
+            f"The nomination depends on {listed(causes) or 'how the search is set'}: "
+            f"{same} of {len(table)} choices of space and criterion give this answer."
+        )
+    if discovery.mediators and discovery.study.roles.outcome is None:
+        notes.append("An undirected graph does not say which of two variables comes first; only the design can.")
+    return notes
+
+
+def cautions(discovery: SelectedGraph) -> list[str]:
+    assert isinstance(discovery, ChainGraph | UndirectedGraph)
+    notes = _ordered_cautions(discovery) if isinstance(discovery, ChainGraph) else _undirected_cautions(discovery)
+    if not discovery.mediators:
+        notes.append("Absence of evidence is not evidence of absence: a small trial can miss a real mediator.")
+    return notes
+
+
+def summary(discovery: SelectedGraph) -> str:
+    finding = [*search_lines(discovery), explanation(discovery)]
+    return paragraphs(opening(discovery), finding, _detail_lines(discovery), cautions(discovery))
+
+
+def record(discovery: SelectedGraph) -> dict[str, Any]:
+    content = {
+        "method": discovery.method_name,
+        "study": study_text.record(discovery.study),
+        "mediators": list(discovery.mediators),
+        "outcomes": list(discovery.outcomes),
+        "explanation": explanation(discovery),
+        "edges": [list(edge) for edge in discovery.finding.edges],
+        "agree": discovery.finding.agree,
+        "decompositions": [[sorted(part) for part in each] for each in discovery.decompositions],
+        "screening": records(screening(discovery)),
+        "notes": cautions(discovery),
+    }
+    if isinstance(discovery, UndirectedGraph):
+        content["robustness"] = records(robustness(discovery))
+    if isinstance(discovery, TabularGraph):
+        content["search"] = loglinear_text.search_record(discovery.search, with_test=discovery.finder.stack.is_plain)
+    return content

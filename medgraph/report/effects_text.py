@@ -1,0 +1,245 @@
+"""Effects in words, short tables and JSON."""
+
+from typing import Any
+
+import pandas as pd
+
+from medgraph.core.options import FEWEST_DRAWS
+from medgraph.core.phrases import listed
+from medgraph.gformula.effect_rows import MAIN, at_level, excludes_zero, in_order, rows_of
+from medgraph.gformula.effects import Estimates
+from medgraph.gformula.estimands import sequence_of
+from medgraph.gformula.estimate import Estimate
+from medgraph.gformula.intervals import needs_fitted_tail
+from medgraph.report import study_text
+from medgraph.report.formats import interval_text, percent, records, table_text
+from medgraph.report.model_names import measure_words
+from medgraph.report.notes import all_worded
+from medgraph.study.variables import is_constant
+
+NAMES = {
+    "total": "Total",
+    "nie": "Indirect",
+    "iie": "Through {}",
+    "sie": "Through {}, in sequence",
+    "nde": "Direct",
+    "remainder": "Remainder",
+    "nie_control": "Indirect, in controls",
+    "nie_treated": "Indirect, in the treated",
+    "nde_control": "Direct, mediator as in controls",
+    "nde_treated": "Direct, mediator as in the treated",
+    "cde": "Controlled direct",
+    "interaction_reference": "Reference interaction",
+    "interaction_mediated": "Mediated interaction",
+    "proportion_mediated": "Proportion mediated",
+}
+BY_ARM = ("nie_control", "nie_treated", "nde_control", "nde_treated", "cde")
+MISFIT_P = 0.011  # the observed value lies beyond every replicate
+
+
+def effect_name(row: Any) -> str:
+    return NAMES[row.effect].format(row.mediator)
+
+
+def row_text(row: Any) -> str:
+    return interval_text(row.estimate, row.lower, row.upper)
+
+
+def unreliable_proportions(effects: Estimates, estimate: Estimate, contrast: str) -> list[Any]:
+    """The outcome's levels at which the total effect may be zero, so that no share of it can be trusted."""
+    if not estimate.study.roles.candidates:
+        return []
+    table = rows_of(effects.table, estimate)
+    totals = in_order(table[(table["contrast"] == contrast) & (table["scale"] == "difference")], ("total",))
+    return [row.level for row in totals if not excludes_zero(row)]
+
+
+def effect_grid(effects: Estimates, estimate: Estimate, contrast: str, wanted: tuple[str, ...]) -> pd.DataFrame:
+    """Effects down the side; across the top the levels of the outcome, or where it has one measure, the scales."""
+    table = rows_of(effects.table, estimate)
+    table = table[table["contrast"] == contrast]
+    unreliable = unreliable_proportions(effects, estimate, contrast)
+    family = estimate.models[-1].family
+    plain = effects.unadjusted
+    plain = plain[(plain["outcome"] == family.variable.name) & (plain["contrast"] == contrast)]
+    columns = {}
+    for measure in family.measures:
+        for scale in measure.scales if len(family.measures) == 1 else ("difference",):
+            rows = in_order(at_level(table[table["scale"] == scale], measure.level), wanted)
+            cells = {effect_name(row): row_text(row) for row in rows}
+            if scale == "difference":
+                if "proportion_mediated" in wanted and measure.level in unreliable:
+                    cells[NAMES["proportion_mediated"]] += " unreliable"
+                for row in at_level(plain, measure.level).itertuples():
+                    cells["Plain difference between arms"] = row_text(row)
+            columns[scale.replace("_", " ") if len(family.measures) == 1 else measure_words(family, measure)] = cells
+    return pd.DataFrame(columns).rename_axis("effect").reset_index()
+
+
+def headline_words(estimate: Estimate, contrast: str) -> str:
+    return measure_words(estimate.models[-1].family, estimate.headline_measure(contrast))
+
+
+def title(estimate: Estimate, contrast: str, measure: str | None = None) -> str:
+    roles, family = estimate.study.roles, estimate.models[-1].family
+    if measure is None and len(family.measures) == 1:
+        measure = measure_words(family, family.measures[0])
+    target = roles.outcome if measure is None else f"the {measure}"
+    through = f", through {listed(roles.candidates)}" if roles.candidates else ""
+    return f"Effect of {roles.treatment} ({contrast}) on {target}{through}"
+
+
+def describe_studies(effects: Estimates) -> str:
+    lines = (line for estimate in effects.parts for line in study_text.description(estimate.study))
+    return "\n".join(dict.fromkeys(lines))
+
+
+def held_at(estimate: Estimate) -> str:
+    variables = [estimate.study.variables[name] for name in estimate.study.roles.candidates]
+    return listed(
+        f"{variable.name} at {variable.levels[int(value)] if variable.levels else format(value, '.4g')}"
+        for variable, value in zip(variables, estimate.fixed, strict=True)
+    )
+
+
+def interval_words(effects: Estimates, with_plain: bool = False) -> str:
+    """`with_plain` is for a caption of tables that hold the plain difference between arms."""
+    asked = percent(effects.options.interval)
+    words = f"Intervals are {asked} credible intervals."
+    if effects.level != effects.options.interval:
+        words = (
+            f"Intervals are widened to {percent(effects.level)}, because the mediators were selected on the same data; "
+            f"the total effect's is {asked}."
+        )
+    if with_plain and len(effects.unadjusted):
+        words += f" The confidence interval of the plain difference between arms is at {asked}."
+    return words
+
+
+def diagnostics_words(effects: Estimates) -> str:
+    """Chains are judged by R-hat and divergences. An importance sample has neither, and is judged by Pareto k."""
+    table, sentences = effects.diagnostics, []
+    weighted, chains = table[table["pareto_k"].notna()], table[table["pareto_k"].isna()]
+
+    def how(fits: pd.DataFrame) -> str:
+        whose = "" if len(fits) == len(table) else f" for {listed(fits['model'].unique())}"
+        return f"{fits['draws'].min():,} draws by {listed(fits['method'].unique())}{whose}"
+
+    if len(weighted):
+        sentences.append(
+            f"{how(weighted)}: Pareto k at most {weighted['pareto_k'].max():z.2f}, "
+            f"effective size of the importance sample at least {weighted['ess'].min():,.0f}."
+        )
+    if len(chains):  # a fit with a divergence is never kept
+        sentences.append(
+            f"{how(chains)}: R-hat at most {chains['r_hat'].max():.3f}, "
+            f"effective size at least {chains['ess'].min():,.0f}, no divergences."
+        )
+    rows = effects.table[(effects.table["sd"] > 1e-12) & (effects.table["effect"] != "remainder")]
+    sentences.append(f"Monte Carlo error is at most {(rows['mc_error'] / rows['sd']).max():.2f} posterior SD.")
+    return " ".join(sentences)
+
+
+def diagnostics_grid(effects: Estimates) -> pd.DataFrame:
+    """Each model shows the diagnostics of its own method, and a column that no model has is left out."""
+    rows = []
+    for fit in effects.diagnostics.itertuples():
+        row = {"model": fit.model, "method": fit.method, "effective size": f"{fit.ess:,.0f}"}
+        if pd.notna(fit.pareto_k):
+            rows.append(row | {"Pareto k": f"{fit.pareto_k:z.2f}"})
+        else:
+            rows.append(row | {"R-hat": f"{fit.r_hat:.3f}", "divergences": str(fit.divergences)})
+    return pd.DataFrame(rows)
+
+
+def cautions(effects: Estimates) -> list[str]:
+    """What a reader must know before trusting these numbers."""
+    first = effects.parts[0]
+    notes = all_worded(effects.notes)
+    if first.options.draws < FEWEST_DRAWS:
+        notes.append(f"draws was raised to {FEWEST_DRAWS:,}, the fewest that give a steady interval.")
+    if needs_fitted_tail(len(first.posteriors[0].free), effects.level):
+        notes.append("Few draws fall so far out, so the intervals' ends come from a curve fitted to each tail.")
+    for estimate in effects.parts:
+        notes += _cautions(estimate)
+    checks = effects.predictive_checks
+    for name, misfit in checks[checks["p_value"] < MISFIT_P].groupby("model", sort=False):
+        if first.study.cluster is None:  # replicates are independent rows, so clustered data would often fail
+            notes.append(f"The model of {name} does not reproduce its {listed(misfit['statistic'].unique())}.")
+    return list(dict.fromkeys(notes))
+
+
+def _cautions(estimate: Estimate) -> list[str]:
+    study, roles = estimate.study, estimate.study.roles
+    notes = []
+    if roles.candidates and not roles.baseline:
+        notes.append("No baseline variables are named, so confounding of mediator and outcome is unadjusted.")
+    if roles.candidates and roles.confounders:
+        notes.append(
+            f"With {listed(roles.confounders)} measured after treatment and adjusted for, the indirect and direct "
+            "effects are interventional: they shift the mediators' distribution. The direct effect includes paths "
+            "through those confounders."
+        )
+    if (
+        roles.order
+        and len(roles.candidates) > 1
+        and not sequence_of(study)
+        and None in map(roles.rank, roles.candidates)
+    ):
+        notes.append("order does not place every mediator, so each one's effect leaves out paths through the others.")
+    for name in roles.candidates:
+        if any(is_constant(study.columns[name][study.arms() == arm]) for arm in range(len(study.treatment.levels))):
+            notes.append(f"{name} is constant in one arm, so its effects rest on the model's form, not on overlap.")
+    notes += handling_notes(estimate)
+    if estimate.added_variance > 0.05:
+        notes.append(f"Simulating the mediators widens intervals by up to {estimate.added_variance / 2:.0%}.")
+    return notes
+
+
+def handling_notes(estimate: Estimate) -> list[str]:
+    """How missing values and repeated visits were treated."""
+    study, notes = estimate.study, []
+    if study.incomplete:
+        how = f"imputed {len(estimate.datasets)} times within arms"
+        if len(estimate.datasets) == 1:
+            how = "their rows still inform the other models"
+        notes.append(f"Missing values are taken as missing at random, and {how}; the effects refer to everyone.")
+    if study.cluster is not None:
+        notes.append(f"Intervals count participants ({study.roles.id}) as the independent units.")
+    return notes
+
+
+def summary(effects: Estimates) -> str:
+    blocks, has_unreliable = [describe_studies(effects)], False
+    for estimate in effects.parts:
+        by_arm = BY_ARM if estimate.options.interaction else ()
+        for contrast in estimate.study.contrasts:
+            grid = effect_grid(effects, estimate, contrast.label, (*MAIN, *by_arm, "proportion_mediated"))
+            blocks.append(f"{title(estimate, contrast.label)}\n{table_text(grid)}")
+            has_unreliable |= bool(unreliable_proportions(effects, estimate, contrast.label))
+        if by_arm and estimate.fixed:
+            blocks[-1] += f"\nThe controlled direct effect holds {held_at(estimate)}."
+    closing = [interval_words(effects, with_plain=True), diagnostics_words(effects), *cautions(effects)]
+    if has_unreliable:
+        closing.append("A proportion mediated is unreliable where the total effect may be zero.")
+    return "\n\n".join([*blocks, "\n".join(closing)])
+
+
+def tables(effects: Estimates) -> dict[str, pd.DataFrame]:
+    """Each is a key of the JSON and a CSV file of the results folder."""
+    return {
+        "effects": effects.table,
+        "four_way": effects.four_way(),
+        "unadjusted": effects.unadjusted,
+        "coefficients": effects.coefficients(),
+        "diagnostics": effects.diagnostics,
+        "predictive_check": effects.predictive_checks,
+    }
+
+
+def record(effects: Estimates) -> dict[str, Any]:
+    return {
+        "studies": [study_text.record(estimate.study) for estimate in effects.parts],
+        **{name: records(table) for name, table in tables(effects).items()},
+        "notes": cautions(effects),
+    }

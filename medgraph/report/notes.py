@@ -1,0 +1,111 @@
+"""The words of every note. Each entry takes the facts of its kind of `Note`, by name."""
+
+from collections.abc import Callable, Iterable
+
+from medgraph.core.errors import quoted
+from medgraph.core.notes import Note
+from medgraph.core.phrases import counted, listed
+
+
+def worded(note: Note) -> str:
+    return WORDS[note.kind](**note.facts)
+
+
+def all_worded(notes: Iterable[Note]) -> list[str]:
+    return [worded(note) for note in notes]
+
+
+def size_words(n: float, participants: int | None) -> str:
+    people = "" if participants is None else f" of {counted(participants, 'participant')}"
+    return counted(n, "observation") + people
+
+
+WORDS: dict[str, Callable[..., str]] = {
+    # Reading a file.
+    "respelt": lambda name, found, read_as: f"In '{name}', {quoted(found)} was read as {quoted(read_as)}.",
+    "skipped_above": lambda titles: f"Skipped above the header: {quoted(title[:40] for title in titles)}.",
+    "skipped_below": lambda text: f"Skipped below the data: '{text[:40]}'.",
+    "from_reading": lambda text: text,
+    # Which rows and columns a study holds.
+    "unused_frequencies": lambda name: (
+        f"Each row is one observation. If '{name}' holds frequencies, give it as count (--count)."
+    ),
+    "ineligible": lambda n, name: (
+        f"Left out {counted(n, 'observation')} where {name} is no. The effects describe the eligible alone; if "
+        "treatment changes who is eligible, the arms are no longer alike."
+    ),
+    "no_treatment": lambda n, treatment: f"Left out {counted(n, 'observation')} with no value of {treatment}.",
+    "no_exposure": lambda name, exposure, or_zero: (
+        f"{name} counts as missing where {exposure} is {'zero or missing' if or_zero else 'missing'}."
+    ),
+    "dropped_incomplete": lambda n, total: f"Dropped {n:,.0f} of {total:,} observations as incomplete.",
+    "dropped_from_table": lambda n: f"Dropped {counted(n, 'incomplete observation')}.",
+    "constant_adjusters": lambda names: f"Not adjusted for, being constant: {listed(names)}.",
+    # Why a column is set aside. These follow its name.
+    "identifier": lambda: "is an identifier",
+    "free_text": lambda n_values: f"is free text or an identifier, with {n_values:,} different values",
+    "not_numbers_or_levels": lambda: "holds dates or other values that are not numbers or levels",
+    "holds_words": lambda words: f"holds words such as {quoted(words, 3)}",
+    "no_values": lambda: "has no values",
+    "mostly_missing": lambda share: f"is mostly missing ({share:.0%})",
+    "absent_in_arm": lambda treatment, arm: f"is absent in the arm {treatment} = {arm}",
+    "constant": lambda: "is constant",
+    "constant_in_arm": lambda treatment, arm: f"is constant in the arm {treatment} = {arm}",
+    "copy_of_treatment": lambda treatment: f"is a copy of the treatment {treatment}",
+    # The course of a loglinear search.
+    "backward_from_forward": lambda why: f"The backward pass starts from the forward result, as {worded(why)}.",
+    "saturated_too_sparse": lambda: "the saturated table has more cells than can be filled",
+    "saturated_too_large": lambda: "the saturated table is too large to fit at every move",
+    "too_many_terms": lambda: "the largest model has too many terms",
+    "moves_skipped": lambda n, most_cells: (
+        f"{n} moves were not tried, as each would need a table of over {most_cells:,} cells."
+    ),
+    # Why an undirected graph nominates nothing.
+    "isolated": lambda treatment: f"{treatment} is isolated: no candidate depends on it",
+    "joined_directly": lambda treatment, outcome: (
+        f"{treatment} is joined directly to {outcome}, so nothing separates them"
+    ),
+    "neighbours_not_complete": lambda treatment, neighbours, gap: (
+        f"the neighbours of {treatment} ({listed(neighbours)}) are not complete: no edge joins {listed(gap)}"
+    ),
+    "nothing_beyond": lambda treatment, neighbours, outcome: (
+        ("nothing lies" if outcome is None else f"{outcome} does not lie")
+        + f" beyond the neighbours of {treatment} ({listed(neighbours)})"
+    ),
+    # The reasons for a verdict of the ordered method.
+    "moved_and_linked": lambda treatment, outcome: f"{treatment} moves it, and it is linked to {outcome}",
+    "declared_route": lambda treatment, outcome, through: (
+        f"{treatment} moves it, and it reaches {outcome} through the later {through}"
+    ),
+    "undeclared_route": lambda outcome, through: (
+        f"it reaches {outcome} only through {through}: a mediator if it comes first, else a correlate"
+    ),
+    "moved_only": lambda outcome: f"no link to {outcome} was found",
+    "linked_only": lambda treatment, outcome: f"it is linked to {outcome}, but {treatment} was not found to move it",
+    "no_link": lambda: "neither link was found",
+    # And of the undirected method.
+    "in_separator": lambda treatment: f"it is in the smallest set that separates {treatment} from the rest",
+    "beyond_mediators": lambda treatment: f"{treatment} reaches it only through the mediators",
+    "dead_end": lambda: "nothing lies beyond it",
+    "no_path": lambda treatment: f"no nominated path joins it to {treatment}",
+    # Which effects were estimated.
+    "taken_separately": lambda: "Each mediator is taken alone, so the indirect effects overlap and do not add up.",
+    "later_than_mediators": lambda names: (
+        f"Not adjusted for, being declared later than every mediator: {listed(names)}."
+    ),
+    "nearest_outcomes": lambda outcomes: (
+        f"Effects are estimated on the {len(outcomes)} nearest outcomes, {listed(outcomes)}. "
+        "Use mediate for the others."
+    ),
+    "split": lambda n_first, participants, n_second: (
+        f"The mediators were selected on {size_words(n_first, participants)}, and the effects estimated on the other "
+        f"{n_second:,}."
+    ),
+    # Whose missing values are shifted.
+    "every_arm": lambda: "in every arm",
+    "treated_arms": lambda: "in the treated",
+    "one_arm": lambda treatment, arm: f"where {treatment} = {arm}",
+    "nothing_to_shift": lambda column: (
+        f"The effects rest on no imputed values{'' if column is None else f' of {column}'}, so none were shifted."
+    ),
+}

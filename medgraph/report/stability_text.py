@@ -1,0 +1,71 @@
+"""The frequencies from subsamples, in words, tables and JSON."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from medgraph.core.phrases import listed
+from medgraph.report import discovery_text
+from medgraph.report.formats import paragraphs, records, table_text
+from medgraph.stability.frequencies import DISAGREEMENT, STABLE, Frequencies
+
+FRACTIONS_SHOWN = 9
+NAMES_SHOWN = 12
+
+
+def screening(stability: Frequencies) -> pd.DataFrame:
+    """Discovery's screening table, with how often each candidate is nominated at the quoted fraction."""
+    table = discovery_text.screening(stability.discovery)
+    return table.assign(
+        stability=np.array([stability.frequency("mediator", name) for name in table["candidate"]], float)
+    )
+
+
+def headline(stability: Frequencies) -> str:
+    fraction, mediators = stability.quoted_fraction, stability.discovery.mediators
+    share = "half" if fraction == 0.5 else f"{fraction:.0%} of"
+    units = "data" if stability.discovery.study.cluster is None else "participants"
+    where = f"In {stability.replicates[fraction]:,} subsamples of {share} the {units}"
+    shares = {
+        name: stability.frequency("mediator", name) or 0.0
+        for name in stability.leading("mediator", mediators, max(3, len(mediators)))
+    }
+    if not shares:
+        return f"{where}, no candidate is nominated as often as 10% of the time."
+    named = [f"{name} in {share:.0%}" for name, share in shares.items()]
+    weak = [name for name in mediators if shares[name] < STABLE]
+    caution = f" Below {STABLE:.0%} a nomination is fragile, as for {listed(weak)}." if weak else ""
+    return f"{where}, discovery nominates {listed(named)}.{caution}"
+
+
+def summary(stability: Frequencies) -> str:
+    discovery, finding = stability.discovery, stability.discovery.finding
+    shown = np.unique(np.linspace(0, len(stability.fractions) - 1, FRACTIONS_SHOWN).round().astype(int))
+    keys = [
+        ("model", finding.model),
+        *(("mediator", name) for name in stability.leading("mediator", finding.mediators, NAMES_SHOWN)),
+        *(("edge", name) for name in stability.doubtful_edges(NAMES_SHOWN)),
+        ("disagreement", DISAGREEMENT),
+    ]
+    labels = {"model": "the selected model", "disagreement": "the two directions disagree"}
+    rows = [
+        [labels.get(kind, f"{kind} {name}"), *(f"{share:.2f}" for share in stability.curves[kind, name][shown])]
+        for kind, name in keys
+    ]
+    table = pd.DataFrame(rows, columns=["fraction", *(f"{stability.fractions[place]:g}" for place in shown)])
+    opening = [
+        *discovery_text.opening(discovery),
+        *discovery_text.search_lines(discovery),
+        discovery_text.explanation(discovery),
+    ]
+    return paragraphs(opening, [table_text(table)], [headline(stability)])
+
+
+def record(stability: Frequencies) -> dict[str, Any]:
+    return {
+        "model": stability.discovery.finding.model,
+        "mediators": list(stability.discovery.mediators),
+        "subsamples": [{"fraction": fraction, "replicates": size} for fraction, size in stability.replicates.items()],
+        "frequencies": records(stability.table()),
+    }

@@ -1,0 +1,115 @@
+"""A study and its columns, in words, tables and JSON."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from medgraph.core.notes import Note
+from medgraph.core.phrases import counted, listed
+from medgraph.report.formats import records, table_text
+from medgraph.report.notes import all_worded, size_words, worded
+from medgraph.study.inspection import ColumnProfile
+from medgraph.study.study import Study
+from medgraph.study.variables import Variable
+
+LEVELS_SHOWN = 8
+MISSING_SHOWN = 12
+SET_ASIDE_SHOWN = 8
+WIDEST_VALUES = 50
+
+
+def levels_words(variable: Variable) -> str:
+    shown = [str(level) for level in variable.levels[:LEVELS_SHOWN]]
+    if len(variable.levels) > LEVELS_SHOWN:
+        shown.append("...")
+    return (" < " if variable.type == "ordinal" else ", ").join(shown)
+
+
+def type_words(variable: Variable) -> str:
+    return f"{variable.type} ({levels_words(variable)})" if variable.levels else variable.type
+
+
+def size(study: Study) -> str:
+    return size_words(study.n, None if study.cluster is None else study.n_participants)
+
+
+def set_aside_words(set_aside: Mapping[str, Note]) -> list[str]:
+    if not set_aside:
+        return []
+    reasons = [f"{name} {worded(reason)}" for name, reason in set_aside.items()]
+    return [f"Set aside: {listed(reasons, SET_ASIDE_SHOWN)}."]
+
+
+def variable_table(study: Study) -> pd.DataFrame:
+    rows = [(name, study.role_of(name), type_words(variable)) for name, variable in study.variables.items()]
+    return pd.DataFrame(rows, columns=["variable", "role", "type"])
+
+
+def missing_by_arm(study: Study) -> pd.DataFrame:
+    cells: dict[str, dict[str, str]] = {}
+    for name, arm, missing, size in study.missing_counts.itertuples(index=False):
+        cells.setdefault(name, {"variable": name})[arm] = f"{missing:,} of {size:,}"
+    return pd.DataFrame(cells.values())
+
+
+def description(study: Study, with_missing: bool = True) -> list[str]:
+    """The choices that were made for the user, a line each."""
+    roles = study.roles
+    compared = listed(contrast.label for contrast in study.contrasts)
+    lines = [f"Data: {size(study)}. Treatment {roles.treatment}: {compared}."]
+    by_type: dict[str, list[str]] = {}
+    for name, variable in study.variables.items():
+        if name != roles.treatment and study.role_of(name) != "exposure":
+            kind = type_words(variable) if len(study.variables) < 15 else variable.type
+            by_type.setdefault(kind, []).append(name)
+    lines.append("Types: " + "; ".join(f"{listed(names)} {kind}" for kind, names in by_type.items()) + ".")
+    outcome = study.variables.get(roles.outcome or "")
+    if outcome is not None and outcome.type in ("binary", "survival"):
+        lines.append(f"The event is {outcome.name} = {outcome.levels[-1]}.")
+    if with_missing and len(study.missing_counts):
+        table = missing_by_arm(study)
+        lines += ["Missing values:", table_text(table.head(MISSING_SHOWN))]
+        if len(table) > MISSING_SHOWN:
+            lines.append(f"  and {len(table) - MISSING_SHOWN} more, which the report and the JSON count")
+    return [*lines, *all_worded(study.notes)]
+
+
+def record(study: Study) -> dict[str, Any]:
+    return {
+        "observations": study.n,
+        "participants": study.n_participants,
+        "arms": study.arm_sizes(),
+        "contrasts": [contrast.label for contrast in study.contrasts],
+        "variables": [
+            {"name": name, "role": study.role_of(name), "type": variable.type, "levels": list(variable.levels)}
+            for name, variable in study.variables.items()
+        ],
+        "set_aside": {name: worded(reason) for name, reason in study.set_aside.items()},
+        "missing": records(study.missing_counts),
+        "notes": all_worded(study.notes),
+    }
+
+
+def column_table(profiles: Sequence[ColumnProfile]) -> pd.DataFrame:
+    rows = []
+    for name, n_missing, variable, span, set_aside, refusal in profiles:
+        kind, values = ("", "") if variable is None else (variable.type, levels_words(variable))
+        if span is not None:
+            values = f"{span[0]:.4g} to {span[1]:.4g}"
+        remark = "" if set_aside is None else f"set aside: {worded(set_aside)}"
+        rows.append((name, kind, values, n_missing, remark if refusal is None else f"refused: {refusal}"))
+    return pd.DataFrame(rows, columns=["column", "type", "values", "missing", "remark"])
+
+
+def column_summary(profiles: Sequence[ColumnProfile], n_rows: int, notes: Sequence[str]) -> str:
+    """Refusals are long, so they follow the table."""
+    table = column_table(
+        [profile._replace(refusal="see below") if profile.refusal else profile for profile in profiles]
+    )
+    table["values"] = [
+        text if len(text) <= WIDEST_VALUES else text[: WIDEST_VALUES - 3] + "..." for text in table["values"]
+    ]
+    refusals = [profile.refusal for profile in profiles if profile.refusal]
+    heading = f"{counted(n_rows, 'row')}, {counted(len(profiles), 'column')}."
+    return "\n".join([heading, table_text(table), *notes, *refusals])
