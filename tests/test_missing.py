@@ -175,4 +175,4 @@ def test_a_split_keeps_people_whole_and_imputes_each_part_alone():
     # Changing the first part's mediator changes nothing that is estimated on the second.
     moved = mg.analyze(data.assign(m=data["m"] + 3 * data["y"].isin(first.columns["y"])), **roles, **QUICK)
     pd.testing.assert_frame_equal(moved.effects.tidy(), result.effects.tidy())
-    assert result.effects.level == 0.95
+    assert result.effects.level == 0.95 and "Data: 900 observations" in result.summary()

@@ -74,7 +74,7 @@ def trust(result: Stages) -> list[str]:
 
 def summary(result: Stages) -> str:
     return paragraphs(
-        discovery_text.opening(result.discovery),
+        study_text.opening(result.study),
         [*discovery_text.search_lines(result.discovery), *finding(result)],
         ["How far to trust it", *(f"- {line}" for line in trust(result))],
         [effects_text.diagnostics_words(result.effects)] if result.effects else [],

@@ -33,10 +33,6 @@ def robustness(discovery: UndirectedGraph) -> pd.DataFrame:
     return discovery.robustness.assign(obstacle=_worded_column(discovery.robustness["obstacle"]))
 
 
-def opening(discovery: SelectedGraph) -> list[str]:
-    return [*study_text.description(discovery.study), *study_text.set_aside_words(discovery.study.set_aside)]
-
-
 def explanation(discovery: SelectedGraph) -> str:
     """Why these are nominated, or why nothing is."""
     if isinstance(discovery, UndirectedGraph):
@@ -194,7 +190,7 @@ def cautions(discovery: SelectedGraph) -> list[str]:
 
 def summary(discovery: SelectedGraph) -> str:
     finding = [*search_lines(discovery), explanation(discovery)]
-    return paragraphs(opening(discovery), finding, _detail_lines(discovery), cautions(discovery))
+    return paragraphs(study_text.opening(discovery.study), finding, _detail_lines(discovery), cautions(discovery))
 
 
 def record(discovery: SelectedGraph) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from medgraph.core.phrases import listed
-from medgraph.report import discovery_text
+from medgraph.report import discovery_text, study_text
 from medgraph.report.formats import paragraphs, records, table_text
 from medgraph.stability.frequencies import DISAGREEMENT, STABLE, Frequencies
 
@@ -55,7 +55,7 @@ def summary(stability: Frequencies) -> str:
     ]
     table = pd.DataFrame(rows, columns=["fraction", *(f"{stability.fractions[place]:g}" for place in shown)])
     opening = [
-        *discovery_text.opening(discovery),
+        *study_text.opening(discovery.study),
         *discovery_text.search_lines(discovery),
         discovery_text.explanation(discovery),
     ]

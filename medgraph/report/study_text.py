@@ -75,6 +75,10 @@ def description(study: Study, with_missing: bool = True) -> list[str]:
     return [*lines, *all_worded(study.notes)]
 
 
+def opening(study: Study) -> list[str]:
+    return [*description(study), *set_aside_words(study.set_aside)]
+
+
 def record(study: Study) -> dict[str, Any]:
     return {
         "observations": study.n,

@@ -103,7 +103,8 @@ class Decomposable(Space):
             else ([0], np.zeros(len(counts), int))
         )
         penalties = np.array([self.penalty(size) for size in sizes])[kind]
-        return self._search(counts, self._plan, penalties, math.log(self.criterion.alpha) * self.criterion.is_test)
+        log_alpha = math.log(self.criterion.alpha) if self.criterion.is_test else 0.0
+        return self._search(counts, self._plan, penalties, log_alpha)
 
     def _ends(self, packed: Ints) -> Ends:
         words = packed.astype("<u4").tobytes()[:-4]
