@@ -13,9 +13,10 @@ os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parents[1] / "analyses")
 sys.path.insert(0, os.environ["PYTHONPATH"])
 from features import features
 from ratios import families, largest, peers
+from shortcuts import shortcuts
 from waits import cores, waits
 
-PARTS = {part.__name__: part for part in (waits, cores, features, peers, families, largest)}
+PARTS = {part.__name__: part for part in (waits, cores, features, peers, families, largest, shortcuts)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

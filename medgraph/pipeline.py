@@ -15,8 +15,8 @@ from medgraph.core.seeds import generator
 from medgraph.discovery.method import SelectedGraph
 from medgraph.discovery.method_choice import select_graph
 from medgraph.gformula.effects import Estimates
+from medgraph.gformula.horizon import survival_horizon
 from medgraph.gformula.mediation import check_machine, estimate_part
-from medgraph.gformula.specification import survival_horizon
 from medgraph.sensitivity.delta_sweep import DeltaSweep, checked_center, checked_deltas, sweep_delta
 from medgraph.sensitivity.shift_sweep import (
     ShiftSweep,

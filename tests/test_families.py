@@ -194,8 +194,7 @@ class Gamma(Family):
 
     name = "gamma"
     aux_names = ("shape",)
-    model_words = ""
-    measures = (Measure(None, "", ("difference",)),)
+    measures = (Measure(None, ("difference",)),)
 
     def observed(self, response):
         return Observed(response.values, np.zeros(len(response.values), int), response.exposure, np.zeros(1))

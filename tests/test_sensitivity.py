@@ -7,6 +7,7 @@ from scipy.special import expit
 from trials import family_trial
 
 import medgraph as mg
+from medgraph.posterior.laplace import find_mode
 from medgraph.sensitivity import hidden_confounder
 
 
@@ -125,3 +126,16 @@ def test_feedback_agrees_where_the_data_say_nothing_of_the_confounder():
 def test_bad_arguments_are_named(effects, options, words):
     with pytest.raises(mg.MedgraphError, match=words):
         mg.assess_sensitivity(effects, **options)
+
+
+def test_quick_refits_give_the_effects_of_scipys(monkeypatch):
+    monkeypatch.setattr(hidden_confounder, "REFITS", 128)
+    data, roles = family_trial("continuous", "binary", 400, np.random.default_rng(0))
+    effects = mg.mediate(data, **roles, draws=1000)
+    quick = mg.assess_sensitivity(effects, delta=1)
+    monkeypatch.setattr(hidden_confounder, "nearby_mode", lambda density, guess, _: find_mode(density, guess, 1e-4))
+    plain = mg.assess_sensitivity(effects, delta=1)
+    for effect in ("nie", "nde", "total"):
+        one, other = row(quick, effect), row(plain, effect)
+        assert (one.lower, one.upper) == pytest.approx((other.lower, other.upper), abs=0.01 * width(other))
+    assert quick.tipping_points["strength"].item() == pytest.approx(plain.tipping_points["strength"].item(), rel=0.002)

@@ -28,13 +28,9 @@ class Bernoulli(Family):
         self.link = LINKS[settings.link]
 
     @property
-    def model_words(self) -> str:
-        return f"{self.link.word} regression"
-
-    @property
     def measures(self) -> list[Measure]:
         event = self.variable.levels[-1]
-        return [Measure(event, f"probability of {self.variable.name} = {event}", RISK_SCALES)]
+        return [Measure(event, RISK_SCALES)]
 
     def observed(self, response: Response) -> Observed:
         sign = 2 * response.values - 1
@@ -52,6 +48,9 @@ class Bernoulli(Family):
 
     def expected(self, eta: Floats, aux: Floats) -> Floats:
         return self.link.cumulative(np.zeros(1), -eta)
+
+    def expected_sum(self, eta: Floats, aux: Floats, weights: Floats) -> Floats:
+        return self.link.cumulative_sums(np.zeros((1, eta.shape[1])), -eta[0], weights)
 
     def nodes(self, eta: Floats, aux: Floats, resolution: int) -> tuple[Floats, Floats]:
         risk = self.link.cdf(eta)

@@ -21,10 +21,6 @@ class Cumulative(Categorical):
         self.link = LINKS[settings.link]
         self.aux_names = tuple(f"cut {low}|{high}" for low, high in pairwise(self.levels))
 
-    @property
-    def model_words(self) -> str:
-        return f"ordinal {self.link.word} regression"
-
     def observed(self, response: Response) -> Observed:
         return Observed(
             response.values, self.places(response), response.exposure, np.array([self.link.stan_flag], float)
@@ -72,13 +68,7 @@ class Cumulative(Categorical):
         return _shares(self.link.cumulative(aux, eta), 1.0)
 
     def expected_sum(self, eta: Floats, aux: Floats, weights: Floats) -> Floats:
-        if self.link is not LINKS["logit"]:
-            return super().expected_sum(eta, aux, weights)
-        from medgraph.families.logistic_sums import logistic_sums  # one mediator does without numba
-
-        with np.errstate(over="ignore"):
-            below = logistic_sums(np.exp(np.clip(aux, -300, 300), order="C"), np.exp(eta[0]), np.atleast_2d(weights))
-        return _shares(below, weights.sum(axis=-1))
+        return _shares(self.link.cumulative_sums(aux, eta[0], weights), weights.sum(axis=-1))
 
     def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
         hidden = eta[0] + self.link.quantile(share)

@@ -70,7 +70,6 @@ class Measure(NamedTuple):
     """A mean that effects are reported on."""
 
     level: Any
-    words: str
     scales: tuple[str, ...]
 
 
@@ -87,11 +86,6 @@ class Family(ABC):
 
     def __init__(self, variable: Variable, response: Response, weights: Floats, settings: Settings) -> None:
         self.variable = variable
-
-    @property
-    @abstractmethod
-    def model_words(self) -> str:
-        """The regression, as a methods section names it."""
 
     @property
     @abstractmethod
@@ -190,7 +184,7 @@ class Categorical(Family):
 
     @property
     def measures(self) -> list[Measure]:
-        return [Measure(level, f"probability of {self.variable.name} = {level}", RISK_SCALES) for level in self.levels]
+        return [Measure(level, RISK_SCALES) for level in self.levels]
 
     def places(self, response: Response) -> Ints:
         return np.searchsorted(self.codes, response.values)

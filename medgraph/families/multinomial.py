@@ -12,7 +12,6 @@ from medgraph.study.variables import Variable
 
 class Multinomial(Categorical):
     name = "multinomial"
-    model_words = "multinomial logistic regression"
 
     def __init__(self, variable: Variable, response: Response, weights: Floats, settings: Settings) -> None:
         super().__init__(variable, response, weights, settings)

@@ -36,7 +36,6 @@ def _summation_rule(top: int, resolution: int) -> tuple[Floats, Floats]:
 class NegativeBinomial(Family):
     name = "negative_binomial"
     aux_names = ("shape",)
-    model_words = "negative binomial regression"
 
     def __init__(self, variable: Variable, response: Response, weights: Floats, settings: Settings) -> None:
         super().__init__(variable, response, weights, settings)
@@ -46,8 +45,7 @@ class NegativeBinomial(Family):
 
     @property
     def measures(self) -> list[Measure]:
-        per = f" per unit of {self.variable.exposure}" if self.variable.exposure else ""
-        return [Measure(None, f"mean {self.variable.name}{per}", ("difference", "rate_ratio"))]
+        return [Measure(None, ("difference", "rate_ratio"))]
 
     def offset(self, exposure: Floats) -> Floats:
         return np.log(exposure)

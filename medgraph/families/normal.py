@@ -23,7 +23,6 @@ class Normal(Family):
     name = "normal"
     is_discrete = False
     aux_names = ("residual SD",)
-    model_words = "linear regression"
 
     def __init__(self, variable: Variable, response: Response, weights: Floats, settings: Settings) -> None:
         super().__init__(variable, response, weights, settings)
@@ -34,7 +33,7 @@ class Normal(Family):
 
     @property
     def measures(self) -> list[Measure]:
-        return [Measure(None, f"mean {self.variable.name}", ("difference",))]
+        return [Measure(None, ("difference",))]
 
     def observed(self, response: Response) -> Observed:
         y = (response.values - self.origin) / self.unit

@@ -40,15 +40,10 @@ class PiecewiseExponential(Family):
         self.aux_names = tuple(f"hazard from time {start:.4g}" for start in self.starts)
 
     @property
-    def model_words(self) -> str:
-        return f"proportional hazards regression with a baseline hazard that is constant in {len(self.starts)} periods"
-
-    @property
     def measures(self) -> list[Measure]:
-        event = f"{self.variable.name} = {self.variable.levels[-1]}"
         return [
-            Measure("rmst", f"mean time free of {event}, up to {self.horizon:g}", ("difference",)),
-            Measure("risk", f"risk of {event} by time {self.horizon:g}", RISK_SCALES),
+            Measure("rmst", ("difference",)),
+            Measure("risk", RISK_SCALES),
         ]
 
     def observed(self, response: Response) -> Observed:

@@ -9,7 +9,7 @@ from scipy import optimize
 from medgraph.core.arrays import Floats
 
 LogDensity = Callable[[Floats], tuple[float, Floats]]
-MOST_FIXED_STEPS = 20
+MOST_QUICK_STEPS = 20
 SKEW_PAIRS = 64
 
 
@@ -18,8 +18,8 @@ class Approximation(NamedTuple):
     root: Floats  # root @ root.T is the covariance
 
 
-def find_mode(density: LogDensity, guess: Approximation, tolerance: float) -> tuple[Floats, Floats]:
-    """The mode and the gradient there. BFGS works in the guess's standard deviations, as does the tolerance."""
+def find_mode(density: LogDensity, guess: Approximation, tolerance: float) -> Floats:
+    """BFGS works in the guess's standard deviations, as does the tolerance."""
 
     def loss(steps: Floats) -> tuple[float, Floats]:
         value, gradient = density(guess.mode + guess.root @ steps)
@@ -27,29 +27,40 @@ def find_mode(density: LogDensity, guess: Approximation, tolerance: float) -> tu
 
     with np.errstate(all="ignore"):  # a line search may step to where the density is zero
         best = optimize.minimize(loss, np.zeros(len(guess.mode)), jac=True, options={"gtol": tolerance, "norm": 2})
-    mode = guess.mode + guess.root @ best.x
-    return mode, density(mode)[1]
+    return guess.mode + guess.root @ best.x
 
 
-def nearby_mode(density: LogDensity, guess: Approximation, last_step: float) -> Floats:
-    """Newton's steps with the guess's curvature, until one is short enough to go unchecked. Failing that, BFGS."""
-    point, before = guess.mode, np.inf
-    for _ in range(MOST_FIXED_STEPS):
-        value, gradient = density(point)
-        step = gradient.dot(guess.root)
-        length = step.dot(step)
-        if value == -np.inf or not length < before:
+def nearby_mode(density: LogDensity, guess: Approximation, tolerance: float) -> Floats:
+    """For many refits that each start close by, where SciPy's overhead would be most of the work.
+
+    These are full BFGS steps from the guess's curvature, and the last goes unchecked. If one fails, SciPy takes over.
+    """
+    point, inverse = guess.mode, guess.root.dot(guess.root.T)
+    value, gradient = density(point)
+    for _ in range(MOST_QUICK_STEPS):
+        step = inverse.dot(gradient)
+        if value > -np.inf and 0 <= step.dot(gradient) < tolerance**2:
+            return point + step
+        reached, onward = density(point + step)
+        change = gradient - onward
+        bend = step.dot(change)
+        if not (reached > value and bend > 0):
             break
-        point, before = point + guess.root.dot(step), length
-        if length < last_step**2:
-            return point
-    return find_mode(density, guess, last_step / 5)[0]
+        pulled = inverse.dot(change)
+        half = np.outer((1 + change.dot(pulled) / bend) / 2 * step - pulled, step / bend)
+        inverse += half + half.T
+        point, value, gradient = point + step, reached, onward
+    return find_mode(density, guess._replace(mode=point), tolerance)
 
 
-def approximate(density: LogDensity, guess: Approximation, tolerance: float = 1e-3) -> Approximation:
+def approximate(density: LogDensity, guess: Approximation) -> Approximation:
     """The Laplace approximation. Its root is the one nearest the guess's, so that draws carry over between the two."""
-    mode, gradient = find_mode(density, guess, tolerance)
-    nudge = 1e-3
+    return curvature_at(density, guess._replace(mode=find_mode(density, guess, 1e-3)))
+
+
+def curvature_at(density: LogDensity, guess: Approximation) -> Approximation:
+    """The normal at the guess's mode, from differences of the gradient along the guess's root."""
+    mode, gradient, nudge = guess.mode, density(guess.mode)[1], 1e-3
     bends = (
         np.array([gradient - density(mode + nudge * direction)[1] for direction in guess.root.T]) @ guess.root / nudge
     )

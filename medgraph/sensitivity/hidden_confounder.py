@@ -17,7 +17,7 @@ from medgraph.core.quasi_random import spread_points
 from medgraph.core.seeds import generator
 from medgraph.core.threads import in_threads
 from medgraph.gformula.estimate import Estimate, Key
-from medgraph.posterior.laplace import Approximation, LogDensity, approximate, find_mode, nearby_mode
+from medgraph.posterior.laplace import Approximation, LogDensity, curvature_at, nearby_mode
 from medgraph.posterior.sampling import FEWEST_THREADED_ROWS, dataset_of_draws, sample_posterior
 from medgraph.posterior.sandwich import joint_normal
 from medgraph.posterior.stan_program import Problem, confounder_dose
@@ -81,7 +81,7 @@ class Confounded:
             guess = found[int(distances.argmin())] if is_near else self._standard
             with self._given(biases[number], number % len(self.plain)) as density:
                 if number < CURVED_REFITS:
-                    return approximate(density, guess._replace(root=self._standard.root), TOLERANCE)
+                    return curvature_at(density, self._standard._replace(mode=nearby_mode(density, guess, TOLERANCE)))
                 return guess._replace(mode=nearby_mode(density, guess, LAST_STEP))
 
         n_jobs = self.estimate.options.n_jobs if self._size >= FEWEST_THREADED_ROWS else 1
@@ -134,7 +134,7 @@ class Confounded:
         guess, (mode, root) = self._standard, self.plain[0]
         for strength in strengths:
             with self._given(strength * direction, 0) as density:
-                guess = guess._replace(mode=find_mode(density, guess, TOLERANCE / 10)[0])
+                guess = guess._replace(mode=nearby_mode(density, guess, TOLERANCE / 10))
             yield self.with_bias((mode + root @ guess.mode)[None], strength * direction[None])
 
     def with_bias(self, free: Floats, bias: Floats) -> tuple[list[Floats], Floats]:
