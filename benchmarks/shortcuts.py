@@ -35,8 +35,11 @@ def cases(rng):
     yield "Values shared between worlds", "three mediators", three, forgetful
     unfused = {"medgraph.families.cumulative.Cumulative.expected_sum": Family.expected_sum}
     yield "Logistic sums in one loop", "the same, 7 levels", three, unfused
+    data, roles = family_trial("count", "binary", 1000, rng)
+    data = data.assign(m=rng.poisson(4 * data["m"] + 1))
+    counts = partial(mg.mediate, data, **roles | {"mediator": ["z2", "m"], "baseline": "z1"})
     by_table = {"medgraph.families.negative_binomial.NegativeBinomial.quantile": Family.quantile}
-    yield "Compiled quantiles of a count", "a count among two mediators", chain(["c4", "c0"], 2), by_table
+    yield "Compiled quantiles of a count", "a count among two mediators", counts, by_table
     whole = {"medgraph.posterior.sampling.ROWS_A_PART": 10**9}
     yield "Rows taken in parts", "60,000 rows", pair("continuous", "binary", 60_000), whole
     effects = pair("continuous", "binary", 500)()
@@ -49,10 +52,6 @@ def cases(rng):
     data, roles = mixed_trial(3000, 40, rng)
     fitted = {"medgraph.discovery.treatment_links.FEWEST_EFFECTIVE": np.inf}
     yield "Score tests of links in subsamples", "100 halves of 3,000 x 40", partial(halves, data, **roles), fitted
-    data = screening_trial(5000, rng, noise=60)
-    gappy = data.mask((rng.random(data.shape) < 0.05) & (data.columns != "a"))
-    fresh = {"medgraph.missing.imputation.TRACKED_A_PREDICTOR": 0}
-    yield "Running cross products in imputation", "5,000 x 66", partial(mg.discover, gappy, **SCREENING_ROLES), fresh
 
 
 def shortcuts(settings):

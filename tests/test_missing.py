@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from helpers import HIV_ROLES, QUICK, ROLES, expanded, linear_trial, row, rows, width
-from trials import MEDIATOR_TYPES, SCREENING_ROLES, family_trial, mixed_trial, screening_trial
+from trials import MEDIATOR_TYPES, SCREENING_ROLES, family_trial, screening_trial
 
 import medgraph as mg
 from medgraph.missing.imputation import impute
@@ -29,15 +29,6 @@ def test_imputation_removes_the_bias_of_complete_cases(dropout):
         assert row(dropped, effect).upper < row(full, effect).estimate
         assert width(row(imputed, effect)) > width(row(full, effect))
     assert f"Dropped {gappy.isna().any(axis=1).sum():,} of 3,000" in dropped.summary()
-
-
-def test_running_cross_products_impute_as_fresh_ones_do(monkeypatch):
-    data, roles = mixed_trial(400, 10, np.random.default_rng(2), missing=0.15)
-    study = build_study(data, roles)
-    running = impute(study, 3, seed=1)[-1].study.columns
-    monkeypatch.setattr("medgraph.missing.imputation.TRACKED_A_PREDICTOR", 0)
-    for name, fresh in impute(study, 3, seed=1)[-1].study.columns.items():
-        np.testing.assert_allclose(running[name], fresh, atol=1e-8)
 
 
 @pytest.mark.parametrize("kind", MEDIATOR_TYPES)

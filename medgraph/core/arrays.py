@@ -57,3 +57,12 @@ def matrix_power(symmetric: Floats, power: float, floor: float = 0.0) -> Floats:
     """The symmetric root or inverse root, with eigenvalues raised to the floor."""
     values, vectors = np.linalg.eigh(symmetric)
     return (vectors * np.maximum(values, floor) ** power) @ vectors.T
+
+
+def keep_freed_memory() -> None:
+    """For a loop that makes and drops tens of megabytes of arrays in each turn.
+
+    glibc would hand that memory back and fault it in again every turn, which doubles the time. Once it has freed one
+    block of this size, it keeps up to twice as much (see mallopt's manual, on the dynamic threshold).
+    """
+    np.empty(32_000_000, np.uint8)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medgraph.core.arrays import Floats, Ints, group_sums
+from medgraph.core.arrays import Floats, Ints, group_sums, keep_freed_memory
 from medgraph.core.errors import MedgraphError
 from medgraph.core.quasi_random import spread_points
 from medgraph.core.seeds import generator
@@ -57,6 +57,7 @@ class Standardiser:
         self.draws = draws.with_mean()
         self.measures = evaluator.models[-1].family.measures
         self.pilot = np.linspace(0, self.n_draws - 1, min(PILOT_DRAWS, self.n_draws)).astype(int)
+        keep_freed_memory()
         self.resolution = self._choose_resolution()
 
     def means(self) -> tuple[Floats, float]:

@@ -21,7 +21,6 @@ from medgraph.study.variables import is_absent
 BURN_IN = 4
 PRIOR_PRECISION = 1 / 2.5**2  # as in the g-formula's default prior
 ROWS_A_PREDICTOR = 3
-TRACKED_A_PREDICTOR = 4  # with more columns than this, keeping all their products costs more than it saves
 # The mode need only be found to a fraction of the noise that is then added to it.
 TOLERANCE = 1.0
 
@@ -112,10 +111,6 @@ class _Chain:
                 blocks.append(self._starting_columns(study, name))
                 self.slots[name] = slice(size, size := size + len(blocks[-1]))
         self.matrix = np.vstack(blocks)
-        # Kept up to date as gaps are filled, so that a linear draw need not multiply out every row again.
-        any_linear = any(target.family.name == "normal" for target in self.targets.values())
-        is_tracked = any_linear and size <= TRACKED_A_PREDICTOR * most
-        self.products = (self.matrix * self.weights) @ self.matrix.T if is_tracked else None
         centred = self.matrix - (self.matrix @ self.weights / self.weights.sum())[:, None]
         scaled = centred * np.sqrt(self.weights)
         scaled /= np.maximum(np.linalg.norm(scaled, axis=1), 1e-9)[:, None]
@@ -165,27 +160,14 @@ class _Chain:
             coefficients, aux = self._draw_newton(target)
         conditional = Conditional(target.family, target.rows, coefficients.T.dot(predictors), aux, target.like)
         values = conditional.draw(self.rng)
-        self._fill(self.slots[name], target.gaps, design(self.terms[name], {name: values}))
+        self.matrix[self.slots[name], target.gaps] = design(self.terms[name], {name: values})
         return conditional, values
-
-    def _fill(self, slot: slice, gaps: Ints, columns: Floats) -> None:
-        if self.products is not None:
-            block, weights = self.matrix.take(gaps, axis=1), self.weights[gaps]
-            before = (block[slot] * weights).dot(block.T)
-            block[slot] = columns
-            self.products[slot] += (columns * weights).dot(block.T) - before
-            self.products[:, slot] = self.products[slot].T
-        self.matrix[slot, gaps] = columns
 
     def _products_where_seen(self, target: _Target, at_gaps: Floats) -> tuple[Floats, Floats]:
         """Of the predictors with each other, and with the response."""
-        chosen = target.predictors
-        if self.products is None:
-            predictors = self.matrix[chosen]
-            whole, with_response = (predictors * self.weights).dot(predictors.T), predictors.dot(target.weighted_y)
-        else:
-            whole, with_response = self.products[chosen].take(chosen, 1), self.matrix.dot(target.weighted_y)[chosen]
-        return whole - (at_gaps * self.weights[target.gaps]).dot(at_gaps.T), with_response
+        predictors = self.matrix[target.predictors]
+        whole = (predictors * self.weights).dot(predictors.T)
+        return whole - (at_gaps * self.weights[target.gaps]).dot(at_gaps.T), predictors.dot(target.weighted_y)
 
     def _draw_linear(self, target: _Target, information: Floats, products: Floats) -> tuple[Floats, Floats]:
         """Coefficients and aux from their posterior."""

@@ -4,12 +4,14 @@ import hashlib
 import logging
 import os
 import tempfile
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
+import platformdirs
 import stanli
 
 from medgraph.core.arrays import Floats
@@ -24,8 +26,22 @@ class Tuning(NamedTuple):
     thin: int  # every draw is judged, and one in so many is kept
 
 
+def _cache_file(version: str, suffix: str) -> Path:
+    """In the user's cache folder, under a name that changes with the program and with its compiler's version."""
+    key = hashlib.sha256(f"{version} {stan_program()}".encode()).hexdigest()[:16]
+    return platformdirs.user_cache_path("medgraph", ensure_exists=True) / f"model-{key}{suffix}"
+
+
 @cache
 def _intermediate_code() -> str:
+    """Parsing the program takes longer than most fits, so the result is kept between runs where that is possible."""
+    with suppress(OSError):
+        file = _cache_file(stanli.__version__, ".mir")
+        if not file.exists():
+            with tempfile.TemporaryDirectory(dir=file.parent) as scratch:
+                Path(scratch, file.name).write_text(stanli.stan_to_mir(stan_program()), "utf-8")
+                os.replace(Path(scratch, file.name), file)
+        return file.read_text("utf-8")
     return stanli.stan_to_mir(stan_program())
 
 
@@ -103,16 +119,13 @@ def require_cmdstan() -> str:
 
 @cache
 def _compiled(cmdstan: str) -> Any:
-    """Compiled once into the user's cache folder, under a name that changes with the program and with CmdStan."""
+    """Compiled once for each user."""
     import cmdstanpy
-    import platformdirs
 
     logging.getLogger("cmdstanpy").disabled = True  # it narrates every chain
-    key = hashlib.sha256(f"{cmdstan} {cmdstanpy.cmdstan_version()} {stan_program()}".encode()).hexdigest()[:16]
-    folder = platformdirs.user_cache_path("medgraph", ensure_exists=True)
-    executable = folder / f"model-{key}{'.exe' * (os.name == 'nt')}"
+    executable = _cache_file(f"{cmdstan} {cmdstanpy.cmdstan_version()}", ".exe" if os.name == "nt" else "")
     if not executable.exists():
-        with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        with tempfile.TemporaryDirectory(dir=executable.parent) as scratch:
             source = Path(scratch, "medgraph.stan")
             source.write_text(stan_program(), "utf-8")
             try:
