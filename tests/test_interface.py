@@ -12,7 +12,7 @@ from helpers import ROOT, linear_trial
 import medgraph as mg
 from medgraph.api.keywords import keywords_of
 from medgraph.cli.parser import COMMANDS, build_parser
-from medgraph.core.options import OPTIONS, Form
+from medgraph.core.options import OPTIONS, Spelling
 
 FUNCTIONS = [name for name in mg.__all__ if inspect.isfunction(getattr(mg, name))]
 REFERENCE = (ROOT / "docs" / "reference.md").read_text("utf-8")
@@ -62,7 +62,11 @@ def test_a_command_takes_every_keyword_of_its_functions(command):
         for key in keywords_of(function):
             option, flag = OPTIONS[key], "--" + key.replace("_", "-")
             words = (
-                [f"--{option.off[0]}"] if option.form is None else [flag] if option.form is Form.FLAG else [flag, "1"]
+                [f"--{option.off[0]}"]
+                if option.spelling is None
+                else [flag]
+                if option.spelling is Spelling.FLAG
+                else [flag, "1"]
             )
             assert set(vars(build_parser().parse_args([command, "a.csv", *words]))) == {"command", "file", key}
 

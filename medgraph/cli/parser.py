@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, NoReturn
 from medgraph.api import functions
 from medgraph.api.keywords import keywords_of
 from medgraph.core.errors import MedgraphError
-from medgraph.core.options import GROUPS, Form, Option
+from medgraph.core.options import GROUPS, Option, Spelling
 from medgraph.core.version import __version__
 
 
@@ -35,7 +35,13 @@ COMMANDS = {
         "estimate them again with the missing values shifted", (functions.mediate, functions.assess_missingness)
     ),
 }
-ONE_WORD = {Form.TEXT: str, Form.WHOLE: int, Form.NUMBER: float, Form.NUMBER_OR_TEXT: str, Form.DOCUMENT: str}
+ONE_WORD = {
+    Spelling.TEXT: str,
+    Spelling.WHOLE: int,
+    Spelling.NUMBER: float,
+    Spelling.NUMBER_OR_TEXT: str,
+    Spelling.DOCUMENT: str,
+}
 
 
 class Parser(argparse.ArgumentParser):
@@ -76,15 +82,15 @@ def build_parser() -> Parser:
 
 def _add_option(group: argparse._ArgumentGroup, option: Option, has_default: bool) -> None:
     flag, words = "--" + option.name.replace("_", "-"), option.help.replace("%", "%%")
-    if has_default and option.default is not None and option.form is not Form.FLAG:
+    if has_default and option.default is not None and option.spelling is not Spelling.FLAG:
         values = option.default if isinstance(option.default, tuple) else [option.default]
         words += f" (default {' '.join(map(str, values))})"
-    if option.form is Form.FLAG:
+    if option.spelling is Spelling.FLAG:
         group.add_argument(flag, help=words, action="store_true")
-    elif option.form in ONE_WORD:
-        group.add_argument(flag, help=words, metavar=option.metavar, type=ONE_WORD[option.form])
-    elif option.form is not None:
-        nargs = "*" if option.form is Form.NUMBERS else "+"  # a bare --delta skips that stage
+    elif option.spelling in ONE_WORD:
+        group.add_argument(flag, help=words, metavar=option.metavar, type=ONE_WORD[option.spelling])
+    elif option.spelling is not None:
+        nargs = "*" if option.spelling is Spelling.NUMBERS else "+"  # a bare --delta skips that stage
         group.add_argument(flag, help=words, metavar=option.metavar, nargs=nargs, action="extend")
     if option.off is not None:
         group.add_argument(f"--{option.off[0]}", help=option.off[1], action="store_false", dest=option.name)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from medgraph.core.errors import MedgraphError
-from medgraph.core.options import OPTIONS, Form
+from medgraph.core.options import OPTIONS, Spelling
 from medgraph.study.roles import ColumnNames
 
 
@@ -20,34 +20,34 @@ def to_arguments(given: dict[str, Any], columns: ColumnNames) -> dict[str, Any]:
 
 
 def _converted(name: str, words: Any, columns: ColumnNames) -> Any:
-    match OPTIONS[name].form:
-        case Form.NUMBER_OR_TEXT:
+    match OPTIONS[name].spelling:
+        case Spelling.NUMBER_OR_TEXT:
             return _number(words)
-        case Form.DOCUMENT:
+        case Spelling.DOCUMENT:
             return _document(name, words)
-        case Form.NAMES:
+        case Spelling.NAMES:
             return _names(words, columns)
-        case Form.GROUPS:
+        case Spelling.GROUPS:
             return _groups(words, columns)
-        case Form.NUMBERS:
+        case Spelling.NUMBERS:
             return [_number(item) for word in words for item in _items(word)]
-        case Form.TEXT_BY_NAME:
+        case Spelling.TEXT_BY_NAME:
             return _by_name(name, _split_pairs(words, columns), str, columns)
-        case Form.NUMBER_BY_NAME:
+        case Spelling.NUMBER_BY_NAME:
             return _by_name(name, _split_pairs(words, columns), _number, columns)
-        case Form.LIST_BY_NAME:
+        case Spelling.LIST_BY_NAME:
             return _by_name(name, words, _items, columns)
-        case Form.ONE_OR_TEXT_BY_NAME:
+        case Spelling.ONE_OR_TEXT_BY_NAME:
             return _one_or_by_name(name, words, str, columns)
-        case Form.ONE_OR_NUMBER_BY_NAME:
+        case Spelling.ONE_OR_NUMBER_BY_NAME:
             return _one_or_by_name(name, words, _number, columns)
-        case Form.ALL_OR_LIST_BY_NAME:
+        case Spelling.ALL_OR_LIST_BY_NAME:
             lists: dict[str, list[str]] = {}
             for word in words:
                 column, values = _pair(word, columns)
                 lists.setdefault(column or "*", []).extend(_items(values))
             return lists
-        case Form.CELLS:
+        case Spelling.CELLS:
             return [_by_name(name, _split_pairs([word], columns), str, columns) for word in words]
     return words  # the parser has converted the other forms
 

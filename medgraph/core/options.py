@@ -15,9 +15,10 @@ from medgraph.core import limits
 from medgraph.core.errors import check_between, check_choice, check_flag, check_seed, check_whole
 
 FEWEST_DRAWS = 1000
+FORMS = ("adaptive", "linear")
 
 
-class Form(Enum):
+class Spelling(Enum):
     """How the command line spells a value."""
 
     FLAG = auto()  # --name, for True
@@ -41,7 +42,7 @@ class Form(Enum):
 class Option(NamedTuple):
     name: str
     help: str
-    form: Form | None  # None where the command line has only `off`
+    spelling: Spelling | None  # None where the command line has only `off`
     metavar: str = ""
     default: Any = None
     off: tuple[str, str] | None = None  # the flag that sets it to False, and that flag's help
@@ -50,96 +51,103 @@ class Option(NamedTuple):
 # By the heading that `--help` lists them under.
 GROUPS: dict[str, list[Option]] = {
     "roles": [
-        Option("mediator", "one mediator or several", Form.NAMES, "COLUMN"),
-        Option("treatment", "the treatment or exposure", Form.TEXT, "COLUMN"),
-        Option("control", "the treatment's reference level or value", Form.TEXT, "VALUE"),
-        Option("treated", "the one level or value to compare with the control", Form.TEXT, "VALUE"),
-        Option("outcome", "the outcome; for survival, its status", Form.TEXT, "COLUMN"),
-        Option("event", "the level of a two-level outcome that counts", Form.TEXT, "VALUE"),
-        Option("candidates", "possible mediators: names, patterns such as 'V3.*', or all", Form.NAMES, "COLUMN"),
-        Option("order", "groups of candidates, earliest first", Form.GROUPS, "A,B"),
-        Option("baseline", "measured before treatment; always adjusted for", Form.NAMES, "COLUMN"),
-        Option("confounders", "measured after treatment; adjusted for, never nominated", Form.NAMES, "COLUMN"),
-        Option("count", "a column of frequencies, if rows are cells of a table", Form.TEXT, "COLUMN"),
-        Option("id", "the participant, if people have several rows", Form.TEXT, "COLUMN",
+        Option("mediator", "one mediator or several", Spelling.NAMES, "COLUMN"),
+        Option("treatment", "the treatment or exposure", Spelling.TEXT, "COLUMN"),
+        Option("control", "the treatment's reference level or value", Spelling.TEXT, "VALUE"),
+        Option("treated", "the one level or value to compare with the control", Spelling.TEXT, "VALUE"),
+        Option("outcome", "the outcome; for survival, its status", Spelling.TEXT, "COLUMN"),
+        Option("event", "the level of a two-level outcome that counts", Spelling.TEXT, "VALUE"),
+        Option("candidates", "possible mediators: names, patterns such as 'V3.*', or all", Spelling.NAMES, "COLUMN"),
+        Option("order", "groups of candidates, earliest first", Spelling.GROUPS, "A,B"),
+        Option("baseline", "measured before treatment; always adjusted for", Spelling.NAMES, "COLUMN"),
+        Option("confounders", "measured after treatment; adjusted for, never nominated", Spelling.NAMES, "COLUMN"),
+        Option("count", "a column of frequencies, if rows are cells of a table", Spelling.TEXT, "COLUMN"),
+        Option("id", "the participant, if people have several rows", Spelling.TEXT, "COLUMN",
                off=("no-id", "rows are independent, though a column looks like an id")),
-        Option("eligible", "a column that is yes where the outcome can exist", Form.TEXT, "COLUMN"),
-        Option("time", "follow-up time, for a survival outcome", Form.TEXT, "COLUMN"),
-        Option("offset", "the exposure of a count: one column, or one for each count", Form.ONE_OR_TEXT_BY_NAME,
+        Option("eligible", "a column that is yes where the outcome can exist", Spelling.TEXT, "COLUMN"),
+        Option("time", "follow-up time, for a survival outcome", Spelling.TEXT, "COLUMN"),
+        Option("offset", "the exposure of a count: one column, or one for each count", Spelling.ONE_OR_TEXT_BY_NAME,
                "[COUNT=]COLUMN"),
-        Option("missing", "what to do with missing values: impute or drop", Form.TEXT, "HOW", "impute"),
+        Option("missing", "what to do with missing values: impute or drop", Spelling.TEXT, "HOW", "impute"),
+        Option("form", "adaptive, for the curves and products that the data support, or linear", Spelling.TEXT, "FORM",
+               "adaptive"),
     ],
     "model": [
-        Option("generators", "the model's largest terms, each a group of columns", Form.GROUPS, "A,B"),
-        Option("compare", "a larger model to test it against", Form.GROUPS, "A,B"),
-        Option("variables", "the columns of the table; all unless given", Form.NAMES, "COLUMN"),
-        Option("structural_zeros", "cells that cannot occur, each as levels by column", Form.CELLS, "A=1,B=2"),
+        Option("generators", "the model's largest terms, each a group of columns", Spelling.GROUPS, "A,B"),
+        Option("compare", "a larger model to test it against", Spelling.GROUPS, "A,B"),
+        Option("variables", "the columns of the table; all unless given", Spelling.NAMES, "COLUMN"),
+        Option("structural_zeros", "cells that cannot occur, each as levels by column", Spelling.CELLS, "A=1,B=2"),
     ],
     "run": [
-        Option("out", "the folder for the report, figures and tables", Form.TEXT, "FOLDER"),
-        Option("data", "the data, if FILE is a study file that does not find them", Form.TEXT, "FILE"),
-        Option("split", "discover on this share of the participants, estimate on the rest", Form.NUMBER, "SHARE"),
+        Option("out", "the folder for the report, figures and tables", Spelling.TEXT, "FOLDER"),
+        Option("data", "the data, if FILE is a study file that does not find them", Spelling.TEXT, "FILE"),
+        Option("split", "discover on this share of the participants, estimate on the rest", Spelling.NUMBER, "SHARE"),
     ],
     "discovery": [
-        Option("method", "ordered or undirected; ordered if an outcome is named", Form.TEXT, "METHOD"),
-        Option("space", "loglinear models: decomposable, graphical or hierarchical", Form.TEXT, "SPACE",
+        Option("method", "ordered or undirected; ordered if an outcome is named", Spelling.TEXT, "METHOD"),
+        Option("space", "loglinear models: decomposable, graphical or hierarchical", Spelling.TEXT, "SPACE",
                "decomposable"),
-        Option("direction", "both, forward, backward or exhaustive", Form.TEXT, "WAY", "both"),
+        Option("direction", "both, forward, backward or exhaustive", Spelling.TEXT, "WAY", "both"),
         Option("criterion", "aic, bic, test, or a penalty for each parameter; aic for tables, and otherwise bic",
-               Form.NUMBER_OR_TEXT, "RULE"),
-        Option("alpha", "the level of the tests", Form.NUMBER, "P", 0.05),
-        Option("max_order", "the most variables in a hierarchical term", Form.WHOLE, "N"),
-        Option("required", "pairs of variables that the graph must join", Form.GROUPS, "A,B"),
-        Option("forbidden", "pairs of variables that the graph must not join", Form.GROUPS, "A,B"),
+               Spelling.NUMBER_OR_TEXT, "RULE"),
+        Option("alpha", "the level of the tests", Spelling.NUMBER, "P", 0.05),
+        Option("max_order", "the most variables in a hierarchical term", Spelling.WHOLE, "N"),
+        Option("required", "pairs of variables that the graph must join", Spelling.GROUPS, "A,B"),
+        Option("forbidden", "pairs of variables that the graph must not join", Spelling.GROUPS, "A,B"),
     ],
     "stability": [
-        Option("fractions", "shares of the participants in a subsample", Form.NUMBERS, "SHARE",
+        Option("fractions", "shares of the participants in a subsample", Spelling.NUMBERS, "SHARE",
                (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)),
-        Option("replicates", "subsamples at a fraction", Form.WHOLE, "N", 500),
-        Option("scheduler", "the address of a Dask cluster to run the subsamples on", Form.TEXT, "ADDRESS"),
+        Option("replicates", "subsamples at a fraction", Spelling.WHOLE, "N", 500),
+        Option("scheduler", "the address of a Dask cluster to run the subsamples on", Spelling.TEXT, "ADDRESS"),
         Option("progress", "whether to show a progress bar; unless given, only on a terminal", None,
                off=("quiet", "show no progress bar")),
     ],
     "effects": [
-        Option("separately", "take several mediators one at a time", Form.FLAG, default=False),
-        Option("interaction", "let the treatment and the mediators interact", Form.FLAG, default=False),
-        Option("link", "logit or probit", Form.TEXT, "LINK", "logit"),
-        Option("horizon", "the time up to which survival is compared", Form.NUMBER, "TIME"),
+        Option("separately", "take several mediators one at a time", Spelling.FLAG, default=False),
+        Option("interaction", "let the treatment and the mediators interact; unless given, the data decide under the "
+               "adaptive form", Spelling.FLAG, off=("no-interaction", "keep that interaction out")),
+        Option("terms", "by model, its whole right-hand side, as a protocol fixed it", Spelling.LIST_BY_NAME,
+               "MODEL=TERM,TERM"),
+        Option("link", "logit or probit", Spelling.TEXT, "LINK", "logit"),
+        Option("horizon", "the time up to which survival is compared", Spelling.NUMBER, "TIME"),
         Option("mediator_value", "where the controlled direct effect holds the mediator, or each mediator",
-               Form.ONE_OR_NUMBER_BY_NAME, "[MEDIATOR=]VALUE"),
-        Option("priors", "normal priors by model and term, on the scale of the data", Form.DOCUMENT, "JSON|FILE"),
-        Option("draws", "posterior draws", Form.WHOLE, "N", 4000),
-        Option("interval", "the intervals' level", Form.NUMBER, "LEVEL", 0.95),
-        Option("sampler", "stanli or cmdstan", Form.TEXT, "NAME", "stanli"),
+               Spelling.ONE_OR_NUMBER_BY_NAME, "[MEDIATOR=]VALUE"),
+        Option("priors", "normal priors by model and term, on the scale of the data", Spelling.DOCUMENT, "JSON|FILE"),
+        Option("draws", "posterior draws", Spelling.WHOLE, "N", 4000),
+        Option("interval", "the intervals' level", Spelling.NUMBER, "LEVEL", 0.95),
+        Option("sampler", "stanli or cmdstan", Spelling.TEXT, "NAME", "stanli"),
         Option("laplace", "try a Laplace approximation with importance sampling before NUTS", None, default=True,
                off=("no-laplace", "always sample by NUTS")),
-        Option("randomized", "the treatment was randomised", Form.FLAG, default=False),
+        Option("randomized", "the treatment was randomised", Spelling.FLAG, default=False),
     ],
     "sensitivity": [
-        Option("delta", "the hidden confounder's prior variances, or half-widths if uniform", Form.NUMBERS, "DELTA",
+        Option("delta", "the hidden confounder's prior variances, or half-widths if uniform", Spelling.NUMBERS, "DELTA",
                (0.0, 0.5, 1.0)),
-        Option("prior", "the form of the hidden confounder's priors: normal or uniform", Form.TEXT, "FORM", "normal"),
+        Option("prior", "the form of the hidden confounder's priors: normal or uniform",
+               Spelling.TEXT, "FORM", "normal"),
         Option("center", "those priors' means, for intercept, treatment, mediator (or one by name) and outcome",
-               Form.NUMBER_BY_NAME, "PART=VALUE"),
-        Option("feedback", "let the data update the hidden confounder's parameters", Form.FLAG, default=False),
+               Spelling.NUMBER_BY_NAME, "PART=VALUE"),
+        Option("feedback", "let the data update the hidden confounder's parameters", Spelling.FLAG, default=False),
     ],
     "shift": [
-        Option("shift", "shifts of the missing values, in SDs or log odds", Form.NUMBERS, "SHIFT",
+        Option("shift", "shifts of the missing values, in SDs or log odds", Spelling.NUMBERS, "SHIFT",
                (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0)),
-        Option("column", "the column to shift; unless given, the outcome, or else a mediator", Form.TEXT, "COLUMN"),
-        Option("arm", "the arm to shift, or all; unless given, every arm but the control", Form.TEXT, "VALUE"),
+        Option("column", "the column to shift; unless given, the outcome, or else a mediator", Spelling.TEXT, "COLUMN"),
+        Option("arm", "the arm to shift, or all; unless given, every arm but the control", Spelling.TEXT, "VALUE"),
     ],
     "reading": [
-        Option("sheet", "the worksheet or R data frame, if the file has several", Form.TEXT, "NAME"),
-        Option("types", "by column: binary, ordinal, nominal, count or continuous", Form.TEXT_BY_NAME, "COLUMN=TYPE"),
-        Option("levels", "by column, the order of its levels", Form.LIST_BY_NAME, "COLUMN=A,B,C"),
-        Option("missing_codes", "values that mean missing, by column or in all", Form.ALL_OR_LIST_BY_NAME,
+        Option("sheet", "the worksheet or R data frame, if the file has several", Spelling.TEXT, "NAME"),
+        Option("types", "by column: binary, ordinal, nominal, count or continuous",
+               Spelling.TEXT_BY_NAME, "COLUMN=TYPE"),
+        Option("levels", "by column, the order of its levels", Spelling.LIST_BY_NAME, "COLUMN=A,B,C"),
+        Option("missing_codes", "values that mean missing, by column or in all", Spelling.ALL_OR_LIST_BY_NAME,
                "[COLUMN=]CODES"),
     ],
     "general": [
-        Option("seed", "the random seed", Form.WHOLE, "N", 1),
-        Option("n_jobs", "cores to use, or -1 for all; never changes a result", Form.WHOLE, "N", -1),
-        Option("json", "print JSON alone", Form.FLAG, default=False),
+        Option("seed", "the random seed", Spelling.WHOLE, "N", 1),
+        Option("n_jobs", "cores to use, or -1 for all; never changes a result", Spelling.WHOLE, "N", -1),
+        Option("json", "print JSON alone", Spelling.FLAG, default=False),
     ],
 }  # fmt: skip
 OPTIONS = {option.name: option for group in GROUPS.values() for option in group}
@@ -160,6 +168,7 @@ class StageOptions:
 
 @dataclass(frozen=True)
 class DiscoveryOptions(StageOptions):
+    form: str = DEFAULT.form
     method: str | None = None
     criterion: str | float | None = None
     direction: str = DEFAULT.direction
@@ -172,12 +181,15 @@ class DiscoveryOptions(StageOptions):
     seed: int = DEFAULT.seed
 
     def __post_init__(self) -> None:
+        check_choice("form", self.form, FORMS)
         check_seed(self.seed)
 
 
 @dataclass(frozen=True)
 class EffectOptions(StageOptions):
-    interaction: bool = DEFAULT.interaction
+    form: str = DEFAULT.form
+    interaction: bool | None = None
+    terms: Any = None
     link: str = DEFAULT.link
     horizon: float | None = None
     mediator_value: Any = None
@@ -191,7 +203,10 @@ class EffectOptions(StageOptions):
     n_jobs: int = DEFAULT.n_jobs
 
     def __post_init__(self) -> None:
-        for flag in ("interaction", "laplace", "randomized"):
+        check_choice("form", self.form, FORMS)
+        if self.interaction is not None:
+            check_flag("interaction", self.interaction)
+        for flag in ("laplace", "randomized"):
             check_flag(flag, getattr(self, flag))
         check_choice("link", self.link, ("logit", "probit"))
         check_choice("sampler", self.sampler, ("stanli", "cmdstan"))

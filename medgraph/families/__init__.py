@@ -4,10 +4,12 @@ from medgraph.core.arrays import Floats
 from medgraph.families.bernoulli import Bernoulli
 from medgraph.families.cumulative import Cumulative
 from medgraph.families.family import Family, Response, Settings
+from medgraph.families.interval_censored import IntervalCensored
 from medgraph.families.multinomial import Multinomial
 from medgraph.families.negative_binomial import NegativeBinomial
 from medgraph.families.normal import Normal
 from medgraph.families.piecewise_exponential import PiecewiseExponential
+from medgraph.families.transformation import Transformation
 from medgraph.study.variables import Variable
 
 # A type says what values a column can take. Other families can model the same type.
@@ -19,7 +21,7 @@ USUAL_FAMILY: dict[str, type[Family]] = {
     "count": NegativeBinomial,
     "survival": PiecewiseExponential,
 }
-FAMILIES: list[type[Family]] = [*USUAL_FAMILY.values()]
+FAMILIES: list[type[Family]] = [*USUAL_FAMILY.values(), Transformation, IntervalCensored]
 
 
 def family_for(variable: Variable, response: Response, weights: Floats, settings: Settings | None = None) -> Family:

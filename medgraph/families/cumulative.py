@@ -30,6 +30,13 @@ class Cumulative(Categorical):
         reached = np.bincount(data.level, weights).cumsum()
         return self.link.quantile(reached[:-1] / reached[-1])
 
+    @property
+    def departures(self) -> Floats:
+        """All the gaps together, which is a change of spread, then each but the first alone."""
+        directions = np.eye(len(self.aux_names))[:, 1:]
+        directions[1:, :1] = 1
+        return directions
+
     def constrain(self, free: Floats) -> Floats:
         return np.cumsum(np.concatenate([free[:1], np.exp(free[1:])]), axis=0)
 

@@ -7,7 +7,7 @@ standard deviation, cut points), one leading entry each. The remaining axes of t
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -36,6 +36,8 @@ class Settings:
     link: str = "logit"
     horizon: float | None = None
     residual_scale: float | None = None
+    n_strata: int = 1  # that will each have their own aux
+    cut_at_horizon: bool = False
 
 
 class Observed(NamedTuple):
@@ -78,6 +80,8 @@ class Family(ABC):
     has_intercept: ClassVar[bool] = True
     is_discrete: ClassVar[bool] = True
     has_nodes: ClassVar[bool] = True
+    # Whether the scores' own variance may replace the model's, may only raise it, or is fixed by the mean.
+    variance: ClassVar[Literal["free", "at least", "fixed"]] = "fixed"
     n_equations = 1
     aux_names: tuple[str, ...] = ()
     # A coefficient times `unit` is on the user's scale; `origin` is then added to the intercept.
@@ -121,7 +125,10 @@ class Family(ABC):
 
     @property
     def departures(self) -> Floats:
-        """Aux x directions: how one arm's unconstrained aux can differ from another's, beyond a shift in eta."""
+        """Aux x directions: how one arm's unconstrained aux can differ from another's, beyond a shift in eta.
+
+        The likeliest direction comes first.
+        """
         return np.eye(len(self.aux_names))
 
     def start(self, data: Observed, weights: Floats) -> Floats:

@@ -35,6 +35,7 @@ def _summation_rule(top: int, resolution: int) -> tuple[Floats, Floats]:
 
 class NegativeBinomial(Family):
     name = "negative_binomial"
+    variance = "at least"
     aux_names = ("shape",)
 
     def __init__(self, variable: Variable, response: Response, weights: Floats, settings: Settings) -> None:

@@ -22,6 +22,7 @@ def _gauss_hermite(n_nodes: int) -> tuple[Floats, Floats]:
 class Normal(Family):
     name = "normal"
     is_discrete = False
+    variance = "free"
     aux_names = ("residual SD",)
 
     def __init__(self, variable: Variable, response: Response, weights: Floats, settings: Settings) -> None:

@@ -30,13 +30,18 @@ class PiecewiseExponential(Family):
         super().__init__(variable, response, weights, settings)
         time, events = response.exposure, weights * response.values
         self.time_unit = float(weights @ time / max(events.sum(), 0.5))
-        n_periods = int(np.clip(events.sum() // EVENTS_A_PERIOD, 1, MOST_PERIODS))
-        shares = np.arange(1, n_periods) / n_periods
-        cuts = (
-            np.unique(np.quantile(time, shares, weights=events, method="inverted_cdf")) if n_periods > 1 else time[:0]
-        )
-        self.starts = np.append(0.0, cuts[(cuts > 0) & (cuts < time[events > 0].max(initial=0))])
         self.horizon = float(time.max()) if settings.horizon is None else settings.horizon
+        n_periods = int(np.clip(events.sum() // (EVENTS_A_PERIOD * settings.n_strata), 1, MOST_PERIODS))
+        if settings.n_strata > 1:
+            n_periods = max(n_periods, 2)
+        shares = np.arange(1, n_periods) / n_periods
+        if settings.cut_at_horizon and len(shares):
+            # With a cut there, the risk by the horizon owes nothing to the hazard after it.
+            reached = events[time <= self.horizon].sum() / events.sum()
+            if 0.5 < reached * n_periods < n_periods - 0.5:
+                shares[np.abs(shares - reached).argmin()] = reached * (1 - 1e-9)
+        cuts = np.unique(np.quantile(time, shares, weights=events, method="inverted_cdf")) if len(shares) else time[:0]
+        self.starts = np.append(0.0, cuts[(cuts > 0) & (cuts < time[events > 0].max(initial=0))])
         self.aux_names = tuple(f"hazard from time {start:.4g}" for start in self.starts)
 
     @property
@@ -45,6 +50,12 @@ class PiecewiseExponential(Family):
             Measure("rmst", ("difference",)),
             Measure("risk", RISK_SCALES),
         ]
+
+    @property
+    def departures(self) -> Floats:
+        """They add up to zero, so that the treatment's coefficient is its mean log hazard ratio over the periods."""
+        size = len(self.starts)
+        return np.sqrt(2 / size) * np.cos(np.pi * np.outer(np.arange(size) + 0.5, np.arange(1, size)) / size)
 
     def observed(self, response: Response) -> Observed:
         """`level` is the last period entered, `exposure` the time spent in it, `constants` the periods' lengths."""

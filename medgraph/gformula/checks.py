@@ -71,6 +71,8 @@ def predictive_checks(estimate: Estimate) -> list[dict[str, Any]]:
             )
             replicated = [model.family.check_statistics(copy, ones) for copy in copies]
             for statistic, seen in model.family.check_statistics(like, ones).items():
+                if statistic != "mean" and not model.shape_matters:
+                    continue
                 values: Floats = np.array([each[statistic] for each in replicated])
                 lower, middle, upper = np.quantile(values, [0.025, 0.5, 0.975])
                 tail = (1 + min(np.sum(values >= seen), np.sum(values <= seen))) / (1 + REPLICATES)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,12 +18,12 @@ from medgraph.gformula.fixed_values import fixed_values
 from medgraph.gformula.horizon import survival_horizon
 from medgraph.gformula.population import Population
 from medgraph.gformula.standardisation import Standardiser
-from medgraph.posterior.priors import NormalPrior, Prior, normal_prior, priors_by_model
+from medgraph.posterior.priors import NormalPrior, Prior, names_a_product, normal_prior, priors_by_model
 from medgraph.posterior.sampling import CHAINS, Posterior, dataset_of_draws, sample_posterior
-from medgraph.posterior.sandwich import widen_for_clusters
+from medgraph.posterior.sandwich import stretched
 from medgraph.posterior.stan_program import Problem
-from medgraph.regression.model import Model, Specification
-from medgraph.regression.specification import causal_order, specify
+from medgraph.regression.model import Specification
+from medgraph.regression.specification import Request, causal_order, specify
 from medgraph.study.study import Study
 
 IMPUTATIONS = 20
@@ -119,8 +119,7 @@ def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study]
         )
         for place, model in enumerate(models)
     ]
-    if study.cluster is not None:
-        posteriors = _with_clusters(models, posteriors, datasets, options.seed)
+    posteriors = _with_sandwich(models, priors, posteriors, datasets, options)
     population = Population(models, datasets if imputed & set(study.roles.baseline) else datasets[:1])
     estimate = Estimate(study, options, models, priors, plan, fixed, datasets, population, posteriors, {}, 0.0)
     draws, added_variance = estimate.standardise([posterior.free for posterior in posteriors])
@@ -136,7 +135,12 @@ def models_and_priors(study: Study, options: EffectOptions) -> tuple[Specificati
         if prior.residual_scale is not None and (kind := study.variables[name].type) != "continuous":
             raise MedgraphError(f"The prior for '{name}' has a residual_scale, but '{name}' is {kind}.")
     settings = {name: Settings(options.link, horizon, prior.residual_scale) for name, prior in given.items()}
-    models = specify(study, settings, options.interaction)
+    interaction = options.interaction
+    if interaction is None and names_a_product(given[roles.outcome]):
+        interaction = True
+    with_priors = [name for name, prior in given.items() if any(part is not None for part in vars(prior).values())]
+    request = Request(options.form == "adaptive", interaction, settings, with_priors=with_priors)
+    models = specify(study, request, cache(lambda: _rough_completion(study, options.seed)))
     return models, [normal_prior(model, given[model.name]) for model in models]
 
 
@@ -154,14 +158,37 @@ def completed_datasets(study: Study, seed: int) -> list[Study]:
     ]
 
 
-def _with_clusters(
-    models: Sequence[Model], posteriors: Sequence[Posterior], datasets: Sequence[Study], seed: int
+def _rough_completion(study: Study, seed: int) -> Study:
+    from medgraph.missing.imputation import impute
+
+    return impute(study, 1, seed)[0].study
+
+
+def _with_sandwich(
+    models: Specification,
+    priors: Sequence[NormalPrior],
+    posteriors: Sequence[Posterior],
+    datasets: Sequence[Study],
+    options: EffectOptions,
 ) -> list[Posterior]:
-    free = np.hstack([posterior.free for posterior in posteriors])
-    owner = dataset_of_draws(len(free), len(datasets))
-    rng = generator(seed, "clusters")
+    """With clusters every model is corrected. Without, the adaptive form corrects those whose variance is free."""
+    places = [
+        place
+        for place, model in enumerate(models)
+        if datasets[0].cluster is not None or (options.form == "adaptive" and model.family.variance != "fixed")
+    ]
+    corrected = list(posteriors)
+    if not places:
+        return corrected
+    free = np.hstack([posteriors[place].free for place in places])
+    owner, rng = dataset_of_draws(len(free), len(datasets)), generator(options.seed, "sandwich")
     for number, dataset in enumerate(datasets):
-        normals = [posterior.normal_of(number) for posterior in posteriors]
-        free[owner == number] = widen_for_clusters(models, normals, free[owner == number], dataset, rng)
-    parts = np.split(free, np.cumsum([model.n_parameters for model in models])[:-1], axis=1)
-    return [replace(posterior, free=part) for posterior, part in zip(posteriors, parts, strict=True)]
+        parts = zip(
+            *((models[place], priors[place], posteriors[place].normal_of(number)) for place in places), strict=True
+        )
+        own_models, own_priors, normals = parts
+        free[owner == number] = stretched(own_models, own_priors, normals, free[owner == number], dataset, rng)
+    ends = np.cumsum([models[place].n_parameters for place in places])
+    for place, part in zip(places, np.split(free, ends[:-1], axis=1), strict=True):
+        corrected[place] = replace(posteriors[place], free=part)
+    return corrected

@@ -1,7 +1,7 @@
 """Multiple imputation by chained equations, within each arm, with each column's own family."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,10 +14,12 @@ from medgraph.families.family import Family, Response
 from medgraph.families.piecewise_exponential import life_table
 from medgraph.regression.design import design, nested_terms
 from medgraph.regression.fitting import Fit, Regression, WeightedDesign
-from medgraph.regression.terms.term import Basis
+from medgraph.regression.terms.term import Basis, Term
 from medgraph.study.study import Study
 from medgraph.study.variables import is_absent
 
+# By response, the curves and products that its model holds.
+Forms = Mapping[str, Sequence[Term]]
 BURN_IN = 4
 PRIOR_PRECISION = 1 / 2.5**2  # as in the g-formula's default prior
 ROWS_A_PREDICTOR = 3
@@ -48,7 +50,12 @@ class Completed:
 
 
 def impute(
-    study: Study, copies: int, seed: int, most_predictors: int = 1000, last: str | None = None
+    study: Study,
+    copies: int,
+    seed: int,
+    most_predictors: int = 1000,
+    last: str | None = None,
+    forms: Forms | None = None,
 ) -> list[Completed]:
     """`last` is updated last, so that its conditionals hold for the finished rows."""
     targets = [name for name in study.incomplete if study.variables[name].type != "survival"]

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from medgraph.core.arrays import Flags, Floats, Ints, group_sums
-from medgraph.missing.imputation import impute
+from medgraph.missing.imputation import Forms, impute
 from medgraph.study.study import Study
 from medgraph.study.variables import is_absent
 
@@ -26,7 +26,7 @@ class Stack:
     copy: Ints  # the imputation, from one; zero for a complete row
 
     @classmethod
-    def of(cls, study: Study, seed: int, leave_missing: str | None = None) -> "Stack":
+    def of(cls, study: Study, seed: int, leave_missing: str | None = None, forms: Forms | None = None) -> "Stack":
         rows = np.arange(study.n_rows)
         filled = [name for name in study.incomplete if name != leave_missing]
         if not filled:
@@ -35,7 +35,7 @@ class Stack:
         source = np.concatenate([rows[~gaps], np.tile(rows[gaps], COPIES)])
         copy = np.concatenate([np.zeros(np.sum(~gaps), int), np.repeat(np.arange(1, COPIES + 1), gaps.sum())])
         stacked = study.rows(source, study.counts[source] / np.where(copy > 0, COPIES, 1))
-        completed = impute(study, COPIES, seed, MOST_PREDICTORS)
+        completed = impute(study, COPIES, seed, MOST_PREDICTORS, forms=forms)
         columns = {
             name: np.concatenate([study.columns[name][~gaps], *(each.study.columns[name][gaps] for each in completed)])
             for name in filled

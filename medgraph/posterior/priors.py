@@ -21,7 +21,7 @@ DEPARTURE_SD = 1.5  # of one arm's log hazard, log gap or log slope from the con
 
 @dataclass(frozen=True)
 class Prior:
-    """Each of the first three is one number for every term, or a mapping by term name."""
+    """Each of the first three is one number for every term but those that the data chose, or a mapping by term name."""
 
     location: Any = None
     scale: Any = None
@@ -91,7 +91,7 @@ def _coefficient_prior(model: Model, prior: Prior) -> NormalPrior:
             return {place(term): entry for term, entry in (value or {}).items()}
         if not isinstance(value, numbers.Real):
             raise MedgraphError(f"The prior's {part} for '{response}' must be a number, or a dictionary by term name.")
-        return dict.fromkeys(range(len(labels)), value)
+        return dict.fromkeys(np.delete(np.arange(len(labels)), model.places_of(model.selected)).tolist(), value)
 
     covariance = np.zeros_like(rows)
     named: set[int] = set()
@@ -129,3 +129,8 @@ def _coefficient_prior(model: Model, prior: Prior) -> NormalPrior:
 def _without_levels(label: str) -> str:
     """'arm[1]:sleep' is also 'arm:sleep'."""
     return ":".join(part.rsplit("[", 1)[0] if part.endswith("]") else part for part in label.split(":"))
+
+
+def names_a_product(prior: Prior) -> bool:
+    by_term = [part for part in (prior.location, prior.scale, prior.covariance) if hasattr(part, "keys")]
+    return any(":" in str(term) for part in by_term for term in part.keys())  # noqa: SIM118  (a Series yields values)

@@ -1,10 +1,15 @@
 """The derivatives of each row's log likelihood: the family's own if it has them, or else by central differences."""
 
+from typing import NamedTuple
+
 import numpy as np
+from scipy.linalg import block_diag
 
 from medgraph.core.arrays import Floats
-from medgraph.families.family import Derivatives, Family, Observed
+from medgraph.families.family import Derivatives, Family, Observed, Response
+from medgraph.regression.model import Model
 from medgraph.regression.newton import derivatives_for
+from medgraph.study.study import Study
 
 STEP = 1e-4  # about the fourth root of the rounding error, which suits second differences
 
@@ -42,3 +47,52 @@ def _by_differences(family: Family, data: Observed, eta: Floats, aux: Floats, we
 def parameter_scores(predictors: Floats, rows: Derivatives) -> Floats:
     """Parameters x rows: the coefficients read flat, then the aux."""
     return np.vstack([(predictors[:, None] * rows.score).reshape(-1, rows.score.shape[1]), rows.aux_score])
+
+
+def information_of(predictors: Floats, weights: Floats, rows: Derivatives) -> Floats:
+    """In the same order. For many predictors, where a matrix product is quicker than Newton's compiled loop."""
+    equations, size = len(rows.score), len(predictors) * len(rows.score)
+    information = np.zeros((size + len(rows.aux_score),) * 2)
+    for one in range(equations):
+        for other in range(one):
+            block = (predictors * (weights * rows.curvature[one, other])) @ predictors.T
+            information[one:size:equations, other:size:equations] = block
+            information[other:size:equations, one:size:equations] = block
+        scaled = predictors * np.sqrt(weights * np.maximum(rows.curvature[one, one], 0))
+        information[one:size:equations, one:size:equations] = scaled @ scaled.T
+        information[size:, one:size:equations] = (rows.cross_curvature[:, one] * weights) @ predictors.T
+    information[:size, size:] = information[size:, :size].T
+    information[size:, size:] = np.tril(rows.aux_curvature) + np.tril(rows.aux_curvature, -1).T
+    return information
+
+
+class ModelRows(NamedTuple):
+    """In a model's own parameters, as Stan samples them. A row without the response has zeros."""
+
+    scores: Floats  # parameters x rows
+    factors: Floats  # parameters x equations x rows: F F' is what a row tells of its own linear predictor
+    information: Floats
+
+
+def model_rows(model: Model, point: Floats, study: Study) -> ModelRows:
+    family, size, equations = model.family, model.n_coefficients, model.family.n_equations
+    response, matrix = Response.of(study, model.name), model.design(study)
+    scores, factors = np.zeros((len(point), study.n_rows)), np.zeros((len(point), equations, study.n_rows))
+    information = np.zeros((len(point), len(point)))
+    for chosen, aux_map in zip(model.strata(study), model.aux_maps, strict=True):
+        chosen = chosen[~np.isnan(response.values[chosen])]
+        predictors, weights, free = matrix[:, chosen], study.weights[chosen], (aux_map @ point[size:])[:, None]
+        eta, aux = point[:size].reshape(-1, equations).T @ predictors, family.constrain(free)
+        rows = derivatives_at(family, family.observed(response.rows(chosen)), eta, aux[:, 0], weights)
+        jacobian = (family.constrain(free + STEP**2 * np.eye(len(free))) - aux) / STEP**2
+        chain = block_diag(np.eye(size), jacobian @ aux_map)
+        scores[:, chosen] = chain.T @ parameter_scores(predictors, rows)
+        information += chain.T @ information_of(predictors, weights, rows) @ chain
+        if equations == 1:
+            roots = np.sqrt(np.maximum(rows.curvature, 1e-8))
+            own = np.vstack([predictors * roots[0], rows.cross_curvature[:, 0] / roots[0]])[:, None]
+        else:
+            roots = np.linalg.cholesky(rows.curvature.T + 1e-8 * np.eye(equations)).transpose(1, 2, 0)
+            own = (predictors[:, None, None] * roots).reshape(size, equations, -1)
+        factors[..., chosen] = np.tensordot(chain.T, own, 1)
+    return ModelRows(scores, factors, information)

@@ -37,6 +37,8 @@ class Model:
     terms: tuple[Term, ...]
     role: Role
     arm_labels: tuple[str, ...] = ()  # of the strata, where there are several
+    selected: tuple[Term, ...] = ()  # those of the terms that the data chose
+    shape_matters: bool = True  # false where the effects rest on the response's mean alone
 
     @property
     def name(self) -> str:

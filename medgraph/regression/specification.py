@@ -1,6 +1,9 @@
-"""Which regressions an analysis needs, and in what order."""
+"""Which regressions an analysis needs, in what order, and in what form."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from medgraph.core import limits
 from medgraph.core.errors import MedgraphError
@@ -9,10 +12,24 @@ from medgraph.families.family import Response, Settings
 from medgraph.regression.design import main_term
 from medgraph.regression.identification import check_identified
 from medgraph.regression.model import Model, Role, Specification
+from medgraph.regression.terms.log import Log
 from medgraph.regression.terms.product import Product
 from medgraph.regression.terms.term import Term
 from medgraph.study.study import Study
 from medgraph.study.variables import is_absent, is_constant
+
+LEAST_COMPLETE = 0.6  # the share of a model's rows, for its form to be chosen on the complete ones
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the user has settled. The mappings are by response."""
+
+    is_adaptive: bool
+    interaction: bool | None  # of the treatment and the mediators, in the outcome's model
+    settings: Mapping[str, Settings]
+    terms: Mapping[str, Sequence[Term]] = field(default_factory=dict)  # whole right-hand sides
+    with_priors: Collection[str] = ()
 
 
 def causal_order(study: Study) -> dict[str, Role]:
@@ -27,24 +44,72 @@ def causal_order(study: Study) -> dict[str, Role]:
     return responses | {roles.outcome: "outcome"}
 
 
-def specify(study: Study, settings: Mapping[str, Settings], interaction: bool) -> Specification:
-    """Each response given the baseline, the treatment and the responses before it. `settings` are by response."""
-    roles = study.roles
-    limits.check(len(roles.candidates), limits.MEDIATORS, "mediators", "Estimate them separately, or name fewer.")
+def specify(study: Study, request: Request, imputed: Callable[[], Study]) -> Specification:
+    """`imputed` gives a rough completion of the study, to choose a form on where few rows are complete."""
+    limits.check(len(study.roles.candidates), limits.MEDIATORS, "mediators", "Estimate them separately, or name fewer.")
+    models = _linear_models(study, request)
+    if request.is_adaptive or request.terms:
+        models = _adapted(models, study, request, imputed)
+    return tuple(models)
+
+
+def _linear_models(study: Study, request: Request) -> list[Model]:
+    """Each response given the baseline, the treatment and the responses before it."""
+    roles, models = study.roles, []
     mains = {name: main_term(study, name) for name in [*roles.baseline, roles.treatment]}
-    models = []
     for name, role in causal_order(study).items():
         variable = study.variables[name]
         if variable.type != "survival" and is_constant(study.columns[name]):
             raise MedgraphError(f"'{name}' is the same in every row, so it can neither carry nor show an effect.")
         seen = ~is_absent(study.columns[name])
-        family = family_for(variable, Response.of(study, name).rows(seen), study.weights[seen], settings[name])
+        family = family_for(variable, Response.of(study, name).rows(seen), study.weights[seen], request.settings[name])
         terms: list[Term] = list(mains.values())
-        if interaction and role == "outcome":
+        if request.interaction and role == "outcome":
             terms += [Product(mains[roles.treatment], mains[mediator]) for mediator in roles.candidates]
-        model = Model(family, tuple(terms), role)
+        model = Model(family, tuple(request.terms.get(name, terms)), role)
         limits.check(model.n_parameters, limits.MODEL_COEFFICIENTS, f"coefficients for '{name}'", "Adjust for less.")
         check_identified(model, study)
         models.append(model)
         mains[name] = main_term(study, name)
-    return tuple(models)
+    return models
+
+
+def _adapted(models: list[Model], study: Study, request: Request, imputed: Callable[[], Study]) -> list[Model]:
+    """From the outcome backwards, since the later models decide how much of an earlier response matters."""
+    from medgraph.regression.adaptation import Adaptation, shape_matters  # the linear form does without numba
+
+    roles, later = study.roles, list[Model]()
+    responses = [model.name for model in models]
+    for model in reversed(models):
+        barred: list[frozenset[str]] | None = []
+        if model.name in request.terms or not request.is_adaptive:
+            barred = None
+        elif request.interaction is False and model.role == "outcome":
+            barred = [frozenset((roles.treatment, name)) for name in roles.candidates]
+        is_seen = ~is_absent(study.columns[model.name])
+        seen = study if is_seen.all() else study.rows(is_seen)
+        is_whole = ~np.any([is_absent(seen.columns[name]) for name in model.columns_used], axis=0)
+        complete = (
+            seen if is_whole.all() else imputed().rows(is_seen) if _too_few(seen, is_whole) else seen.rows(is_whole)
+        )
+        adaptation = Adaptation(model, seen, complete, request.settings[model.name], barred)
+        if _is_logged(model.name, later) and model.family.variable.type == "continuous":
+            if model.name in request.with_priors:
+                raise MedgraphError(
+                    f"log({model.name}) needs a model of '{model.name}' that stays above zero, and priors on the "
+                    "scale of the data need a linear one. Take the logarithm in the data instead."
+                )
+            model = adaptation.transformed()
+        elif request.is_adaptive:
+            model = adaptation.model(shape_matters(model.name, later, responses), model.name in request.with_priors)
+        later.insert(0, model)
+    return later
+
+
+def _too_few(study: Study, is_whole: np.ndarray) -> bool:
+    return bool(study.counts[is_whole].sum() < LEAST_COMPLETE * study.n)
+
+
+def _is_logged(name: str, later: Sequence[Model]) -> bool:
+    parts = (part for model in later for term in model.terms for part in term.parts)
+    return any(isinstance(part, Log) and part.variable.name == name for part in parts)

@@ -10,14 +10,16 @@ from medgraph.regression.terms.term import Basis, Recipe, Term, Values
 class Product(Term):
     first: Basis
     second: Basis
+    # Reported as the product of departures from the means, so that each part's own coefficient stays its average slope.
+    is_centred: bool = False
 
     @property
     def name(self) -> str:
         return f"{self.first.name}:{self.second.name}"
 
     @property
-    def variables(self) -> tuple[str, ...]:
-        return (*self.first.variables, *self.second.variables)
+    def parts(self) -> tuple[Basis, ...]:
+        return self.first, self.second
 
     @property
     def labels(self) -> list[str]:
@@ -28,8 +30,11 @@ class Product(Term):
         return products.reshape(-1, *products.shape[2:])
 
     def recipes(self) -> list[Recipe]:
-        return [
+        recipes = [
             {(*left, *right): one[left] * other[right] for left in one for right in other}
             for one in self.first.recipes()
             for other in self.second.recipes()
         ]
+        if self.is_centred:
+            return [{labels: share for labels, share in recipe.items() if len(labels) == 2} for recipe in recipes]
+        return recipes

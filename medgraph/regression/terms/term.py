@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
@@ -25,7 +26,12 @@ class Term(ABC):
 
     @property
     @abstractmethod
-    def variables(self) -> tuple[str, ...]: ...
+    def parts(self) -> tuple["Basis", ...]:
+        """The terms of one variable that it is the product of."""
+
+    @cached_property
+    def variables(self) -> tuple[str, ...]:
+        return tuple(part.variable.name for part in self.parts)
 
     @property
     @abstractmethod
@@ -75,8 +81,8 @@ class Basis(Term):
         return self.variable.name if self.function is None else f"{self.function}({self.variable.name})"
 
     @property
-    def variables(self) -> tuple[str, ...]:
-        return (self.variable.name,)
+    def parts(self) -> tuple["Basis", ...]:
+        return (self,)
 
     @property
     def labels(self) -> list[str]:

@@ -1,0 +1,110 @@
+"""A transformation model: an unknown rising function h of the response is normal, with mean eta and variance one.
+
+So the response may be skewed, bounded or heaped. h is the response's normal score, stretched by a slope in each of a
+few segments; aux are the logs of those slopes. A heap stands for the whole range of scores that it covers, as in a
+Tobit model. Simulated values are always ones that were observed.
+"""
+
+import numpy as np
+from scipy import special
+
+from medgraph.core.arrays import Floats, moments
+from medgraph.families.family import Family, Measure, Observed, Response, Settings, along_first_axis
+from medgraph.study.variables import Variable
+
+HEAP = 0.08  # the share of the rows at one value
+HEAP_AT_AN_END = 0.02
+OBSERVATIONS_A_SEGMENT = 40  # in each stratum
+MOST_SEGMENTS = 4
+FAR = 50.0  # a score that stands for infinity
+GRID = np.linspace(-4.5, 4.5, 2048)  # the scores whose values are tabled
+
+
+class Transformation(Family):
+    name = "transformation"
+    is_discrete = False
+    has_nodes = False
+    variance = "free"
+
+    def __init__(self, variable: Variable, response: Response, weights: Floats, settings: Settings) -> None:
+        super().__init__(variable, response, weights, settings)
+        self.values, place = np.unique(response.values, return_inverse=True)
+        totals = np.bincount(place, weights)
+        shares = totals / totals.sum()
+        reached = np.cumsum(shares)
+        self.edges = np.concatenate([[-FAR], special.ndtri(reached[:-1]), [FAR]])
+        self.scores = special.ndtri(reached - shares / 2)
+        self.is_heap = shares >= HEAP
+        self.is_heap[[0, -1]] |= (shares[[0, -1]] >= HEAP_AT_AN_END) & (totals[[0, -1]] >= 3 * totals.min())
+        self.table = self.values[np.searchsorted(self.edges, GRID) - 1]
+        # A heap at an end says nothing of the slope within it, so the segments share out the other rows.
+        low, high = self.is_heap[0] * shares[0], 1 - self.is_heap[-1] * shares[-1]
+        wanted = (high - low) * totals.sum() / settings.n_strata // OBSERVATIONS_A_SEGMENT
+        cuts = np.linspace(low, high, int(np.clip(wanted, 1, MOST_SEGMENTS)) + 1)[1:-1]
+        places = np.unique(np.searchsorted(reached, cuts) + 1)
+        self.knots = self.edges[places[(places > 1) & (places < len(self.values) - 1)]]
+        self.aux_names = tuple(f"slope {number + 1} of the transformation" for number in range(len(self.knots) + 1))
+        # Segment k of h is intercepts[k] @ slopes + slopes[k] * score, and h is zero amid the rows.
+        bounds, middle = np.concatenate([[-FAR], self.knots, [FAR]]), special.ndtri((low + high) / 2)
+        covered = np.clip(bounds[:-1, None], bounds[:-1], bounds[1:]) - np.clip(middle, bounds[:-1], bounds[1:])
+        self.intercepts = covered - np.diag(bounds[:-1])
+
+    @property
+    def measures(self) -> list[Measure]:
+        return [Measure(None, ("difference",))]
+
+    def normal_scores(self, values: Floats) -> Floats:
+        return np.interp(values, self.values, self.scores)
+
+    def observed(self, response: Response) -> Observed:
+        """`y` is the score, or for a marked row the lower edge of its heap, and `exposure` then the upper edge."""
+        place = np.minimum(np.searchsorted(self.values, response.values), len(self.values) - 1)
+        in_heap, scores = (
+            self.is_heap[place] & (self.values[place] == response.values),
+            self.normal_scores(response.values),
+        )
+        return Observed(
+            np.where(in_heap, self.edges[place], scores),
+            np.searchsorted(self.knots, scores),
+            self.edges[place + 1],
+            self.intercepts.ravel("F"),
+            np.flatnonzero(in_heap),
+        )
+
+    def log_lik(self, data: Observed, eta: Floats, aux: Floats) -> Floats:
+        slopes = np.exp(aux)
+        slope, gap = slopes[data.level], (self.intercepts @ slopes)[data.level] - eta[0]
+        lower = gap + slope * data.y
+        log_lik = aux[data.level] - 0.5 * lower * lower
+        heaps = data.marked
+        upper = gap[heaps] + slope[heaps] * data.exposure[heaps]
+        side = np.where(lower[heaps] > 0, -1, 1)  # the lower tail is the precise one
+        mass = np.abs(special.ndtr(side * upper) - special.ndtr(side * lower[heaps]))
+        log_lik[heaps] = np.log(np.maximum(mass, 1e-300))
+        return log_lik
+
+    def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
+        slopes, step = np.exp(aux), GRID[1] - GRID[0]
+        intercepts = np.tensordot(self.intercepts, slopes, 1)
+        latent = eta[0] + special.ndtri(share)
+        # The inverse of h, in steps of the grid.
+        cells = latent / (slopes[0] * step) + (0.5 - (intercepts[0] / slopes[0] + GRID[0]) / step)
+        for segment, knot in enumerate(self.knots, 1):
+            excess = latent - (intercepts[segment] + slopes[segment] * knot)
+            np.maximum(excess, 0, out=excess)
+            excess *= (1 / slopes[segment] - 1 / slopes[segment - 1]) / step
+            cells += excess
+        return self.table.take(cells.astype(np.intp), mode="clip")
+
+    def expected(self, eta: Floats, aux: Floats) -> Floats:
+        shares = along_first_axis((np.arange(len(GRID)) + 0.5) / len(GRID), eta)
+        return self.quantile(eta[:, None], aux[:, None], shares).mean(axis=0)[None]
+
+    def check_statistics(self, response: Response, weights: Floats) -> dict[str, float]:
+        mean, spread = moments(response.values, weights)
+        statistics = {"mean": mean, "SD": spread}
+        for end in (0, -1):
+            if self.is_heap[end]:
+                share = weights @ (response.values == self.values[end]) / weights.sum()
+                statistics[f"share at {self.values[end]:g}"] = float(share)
+        return statistics

@@ -1,0 +1,96 @@
+"""The curves and products that the adaptive form may add to a model."""
+
+import math
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from medgraph.core.arrays import Floats
+from medgraph.regression.terms.linear import Linear
+from medgraph.regression.terms.product import Product
+from medgraph.regression.terms.spline import USUAL_COLUMNS, Spline
+from medgraph.regression.terms.term import Basis, Term
+from medgraph.study.study import Study
+
+MOST_COLUMNS = 250  # of all candidates together; the products of the weakest predictors are left out beyond this
+WIDEST_PRODUCT = 12  # columns
+FEWEST_IN_A_CELL = 8  # observations at each level, or pair of levels, of a product
+FOR_SEVEN_KNOTS = 2_000  # observations
+UNPENALISED_KIND = 4  # candidates; a kind with more pays for the chance that one of them fits noise
+
+
+class Candidate(NamedTuple):
+    term: Term
+    penalty: float  # for each coefficient, on twice the log likelihood
+    stops: tuple[int, ...]  # the numbers of columns that it may enter with
+
+
+def curves(study: Study, mains: Sequence[Basis]) -> list[Candidate]:
+    """Each enters with three knots, or five, or in a large study seven."""
+    n_columns = USUAL_COLUMNS if study.n < FOR_SEVEN_KNOTS else USUAL_COLUMNS + 2
+    numbers = [main.variable.name for main in mains if not main.variable.levels]
+    splines = [curve for name in numbers if (curve := Spline.of(study, name, n_columns)).labels]
+    # Half the usual surcharge, since a missed curve is the commonest source of bias.
+    penalty = 1 + _penalty(len(splines)) / 2
+    return [
+        Candidate(curve, penalty, tuple({min(size, len(curve.labels)): None for size in (1, 3, 5)}))
+        for curve in splines
+    ]
+
+
+def products(
+    study: Study, mains: Sequence[Basis], strength: Mapping[str, float], barred: Collection[frozenset[str]], room: int
+) -> list[Candidate]:
+    """Of each pair of variables, in order of their bearing on the effects. An ordinal variable enters by its rank."""
+    roles = study.roles
+
+    def kind_of(name: str) -> int:
+        return 0 if name == roles.treatment else 2 if name in roles.baseline else 1
+
+    parts = {
+        main.variable.name: Linear.of(study, main.variable.name) if main.variable.type == "ordinal" else main
+        for main in mains
+    }
+    kinds: dict[tuple[int, int], list[tuple[str, str]]] = {}
+    for one, other in combinations(sorted(parts, key=kind_of), 2):
+        if (
+            frozenset((one, other)) not in barred
+            and len(parts[one].labels) * len(parts[other].labels) <= WIDEST_PRODUCT
+        ):
+            kinds.setdefault((kind_of(one), kind_of(other)), []).append((one, other))
+    found = []
+    for _, pairs in sorted(kinds.items()):
+        for one, other in sorted(pairs, key=lambda pair: -strength[pair[0]] * strength[pair[1]]):
+            term = Product(parts[one], parts[other], is_centred=True)
+            if len(term.labels) <= room and _fills_its_cells(study, term):
+                found.append(Candidate(term, _penalty(len(pairs)), (len(term.labels),)))
+                room -= len(term.labels)
+    return found
+
+
+def curves_by_arm(study: Study, terms: Sequence[Term], barred: Collection[frozenset[str]]) -> Iterator[Candidate]:
+    """Where a model holds a curve, it may differ between arms."""
+    arm = next((term for term in terms if isinstance(term, Basis) and term.name == study.roles.treatment), None)
+    for curve in terms:
+        if arm is None or not isinstance(curve, Spline) or curve.variables == arm.variables:
+            continue
+        term = Product(arm, curve.part(0, 1), is_centred=True)
+        if frozenset(term.variables) not in barred and _fills_its_cells(study, term):
+            yield Candidate(term, 2 * _penalty(1), (len(term.labels),))
+
+
+def _penalty(n_alike: int) -> float:
+    """AIC's, which is lenient: a missed term biases the effects, and a needless one costs little."""
+    return 2 + 2 * math.log(max(1, n_alike / UNPENALISED_KIND))
+
+
+def _fills_its_cells(study: Study, term: Product) -> bool:
+    cell: Floats = np.zeros(study.n_rows, np.intp)
+    n_cells = 1
+    for part in (term.first, term.second):
+        if part.variable.levels and not isinstance(part, Linear):
+            cell = cell * len(part.variable.levels) + study.columns[part.variable.name]
+            n_cells *= len(part.variable.levels)
+    return bool(np.bincount(cell, study.counts, n_cells).min() >= FEWEST_IN_A_CELL)

@@ -1,0 +1,192 @@
+"""Which curves and products the data support, beyond a model's given terms.
+
+At the current fit, the log likelihood is taken as a quadratic in the coefficients of every candidate. Candidates enter
+on that quadratic, the best first, while they gain more than their penalty. The model is then refitted and the search
+repeated, so that each round passes over the data once.
+"""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from medgraph.core.arrays import Floats, Ints, group_sums
+from medgraph.families.family import Family, Response
+from medgraph.regression import candidates
+from medgraph.regression.candidates import Candidate
+from medgraph.regression.derivatives import derivatives_at, information_of, parameter_scores
+from medgraph.regression.design import slots, study_design
+from medgraph.regression.fitting import Fit, WeightedDesign, regression_for
+from medgraph.regression.terms.spline import Spline
+from medgraph.regression.terms.term import Basis, Term
+from medgraph.study.study import Study
+
+ROUNDS = 3
+PRIOR_PRECISION = 1 / 2.5**2  # as in the default prior; it keeps a separated fit finite
+SMALL_STUDY = 50  # effective observations at which every penalty is doubled
+OBSERVATIONS_A_COLUMN = 12  # effective ones, for each coefficient that is added
+LEAST_NEW = 1e-3  # the share of a column's information that must be its own
+ROWS_AT_ONCE = 16_384
+
+
+class Quadratic(NamedTuple):
+    """The log likelihood about a fit, in the coefficients of some terms (read flat) and then the aux."""
+
+    score: Floats
+    information: Floats
+    # With clusters, the scores' variance if rows were independent, and as it is.
+    by_row: Floats | None
+    by_cluster: Floats | None
+
+
+def fit_terms(study: Study, family: Family, terms: Sequence[Term]) -> Fit:
+    design = WeightedDesign(study_design(terms, study, family.has_intercept), study.weights)
+    regression = regression_for(family, design, Response.of(study, family.variable.name), PRIOR_PRECISION)
+    return regression.fit(np.arange(len(design.matrix)), tolerance=0.01)
+
+
+def supported_terms(
+    study: Study, family: Family, given: Sequence[Term], barred: Collection[frozenset[str]] = ()
+) -> list[Term]:
+    """The terms to add. `study` must be complete in the response and in `given`; `barred` pairs get no product."""
+    mains = [term for term in given if isinstance(term, Basis)]
+    barred = {*barred, *(frozenset(term.variables) for term in given)}
+    fit = fit_terms(study, family, given)
+    strength = {
+        term.variables[0]: float(np.linalg.norm(fit.coefficients[slot]))
+        for term, slot in zip(given, slots(given, family.has_intercept), strict=True)
+        if term in mains
+    }
+    offered = candidates.curves(study, mains)
+    room = candidates.MOST_COLUMNS // family.n_equations - sum(len(each.term.labels) for each in offered)
+    offered += candidates.products(study, mains, strength, barred, room)
+    sizes: dict[Candidate, int] = {}
+    for _ in range(ROUNDS):
+        before = dict(sizes)
+        sizes = _search(study, family, given, offered, sizes, fit)
+        if sizes == before:
+            break
+        added = _terms_of(sizes)
+        fit = fit_terms(study, family, [*given, *added])
+        known = {each.term.name for each in offered}
+        offered += [
+            each for each in candidates.curves_by_arm(study, [*given, *added], barred) if each.term.name not in known
+        ]
+    return _terms_of(sizes)
+
+
+def _terms_of(sizes: dict[Candidate, int]) -> list[Term]:
+    return [each.term.part(0, size) if isinstance(each.term, Spline) else each.term for each, size in sizes.items()]
+
+
+def _search(
+    study: Study,
+    family: Family,
+    given: Sequence[Term],
+    offered: Sequence[Candidate],
+    sizes: dict[Candidate, int],
+    fit: Fit,
+) -> dict[Candidate, int]:
+    """The number of columns that each candidate has in the model after one round. `fit` is that of `sizes`."""
+    terms, equations = [*given, *(each.term for each in offered)], family.n_equations
+    places = slots(terms, family.has_intercept)
+    first = {each: slot.start for each, slot in zip(offered, places[len(given) :], strict=True)}
+    n_given, n_columns = places[len(given) - 1].stop, places[-1].stop
+
+    def parameters(start: int, stop: int) -> Ints:
+        return np.arange(start * equations, stop * equations)
+
+    def inside(sizes: dict[Candidate, int]) -> Ints:
+        added = [parameters(first[each], first[each] + size) for each, size in sizes.items()]
+        return np.concatenate([parameters(0, n_given), *added, n_columns * equations + np.arange(len(fit.aux))])
+
+    point = np.zeros(n_columns * equations + len(fit.aux))
+    point[inside(sizes)] = np.append(fit.coefficients, fit.aux)
+    quadratic = _quadratic(study, family, terms, point)
+    n_effective = _effective_size(study, family) / _design_effect(quadratic, np.eye(len(point))[parameters(0, n_given)])
+    room, surcharge = (n_effective - n_given * equations) / OBSERVATIONS_A_COLUMN, 1 + SMALL_STUDY / n_effective
+    # The score where every coefficient is zero, so that a term can leave as well as enter.
+    pull = quadratic.score + quadratic.information @ point
+
+    def gain(held: Ints, tried: Ints, solved: Floats) -> float:
+        """Twice what the tried parameters add to the held ones; `solved` regresses each tried one on those."""
+        own = quadratic.information[np.ix_(tried, tried)]
+        left = own - quadratic.information[np.ix_(tried, held)] @ solved
+        if np.linalg.eigvalsh(left - LEAST_NEW * own)[0] <= 2 * PRIOR_PRECISION * (1 - LEAST_NEW):
+            return 0.0
+        score = pull[tried] - pull[held] @ solved
+        contrasts = np.zeros((len(tried), len(point)))
+        contrasts[:, tried], contrasts[:, held] = np.eye(len(tried)), -solved.T
+        return float(score @ np.linalg.solve(left, score)) / _design_effect(quadratic, contrasts)
+
+    def margins(sizes: dict[Candidate, int], among: Sequence[Candidate]) -> dict[tuple[Candidate, int], float]:
+        held = inside(sizes)
+        solved = np.linalg.solve(quadratic.information[np.ix_(held, held)], quadratic.information[held])
+        found = {}
+        for each in among:
+            for size in each.stops:
+                tried = parameters(first[each] + sizes.get(each, 0), first[each] + size)
+                if 0 < len(tried) <= room - sum(sizes.values()) * equations:
+                    found[each, size] = gain(held, tried, solved[:, tried]) - each.penalty * surcharge * len(tried)
+        return found
+
+    sizes, open_ = dict(sizes), list(offered)
+    while moves := margins(sizes, open_):
+        (each, size), best = max(moves.items(), key=lambda move: move[1])
+        if best <= 0:
+            break
+        sizes[each] = size
+        # A candidate that gains next to nothing now waits for the next round.
+        open_ = list(
+            dict.fromkeys(each for (each, _), margin in moves.items() if margin > -each.penalty * surcharge / 2)
+        )
+    for each in list(sizes):  # a later term may have made an earlier one needless
+        rest = {other: size for other, size in sizes.items() if other is not each}
+        if max(margins(rest, [each]).values(), default=1) <= 0:
+            sizes = rest
+    return {each: sizes[each] for each in offered if each in sizes}
+
+
+def _quadratic(study: Study, family: Family, terms: Sequence[Term], point: Floats) -> Quadratic:
+    size = len(point) - len(family.aux_names)
+    score, information = -PRIOR_PRECISION * point, PRIOR_PRECISION * np.eye(len(point))
+    by_row = np.zeros_like(information)
+    totals = np.zeros((len(point), 0 if study.cluster is None else study.n_participants))
+    for start in range(0, study.n_rows, ROWS_AT_ONCE):
+        chosen = np.arange(start, min(start + ROWS_AT_ONCE, study.n_rows))
+        block = study if len(chosen) == study.n_rows else study.rows(chosen)
+        matrix, data = (
+            study_design(terms, block, family.has_intercept),
+            family.observed(Response.of(block, family.variable.name)),
+        )
+        eta = point[:size].reshape(-1, family.n_equations).T @ matrix
+        rows = derivatives_at(family, data, eta, point[size:], block.weights)
+        score += np.append(matrix @ (rows.score * block.weights).T, rows.aux_score @ block.weights)
+        information += information_of(matrix, block.weights, rows)
+        if study.cluster is not None:
+            weighted = parameter_scores(matrix, rows) * block.weights
+            by_row += (weighted / block.counts) @ weighted.T
+            totals += group_sums(weighted, study.cluster[chosen], study.n_participants)
+    if study.cluster is None:
+        return Quadratic(score, information, None, None)
+    totals -= totals.mean(axis=1, keepdims=True)
+    return Quadratic(score, information, by_row, totals @ totals.T)
+
+
+def _design_effect(quadratic: Quadratic, contrasts: Floats) -> float:
+    """How much clustering raises the variance of these sums of scores, on average (Rao and Scott)."""
+    if quadratic.by_row is None or quadratic.by_cluster is None:
+        return 1.0
+    together, alone = (
+        np.vecdot(contrasts @ variance, contrasts) for variance in (quadratic.by_cluster, quadratic.by_row)
+    )
+    return max(1.0, float(np.mean(together / np.maximum(alone, 1e-300))))
+
+
+def _effective_size(study: Study, family: Family) -> float:
+    """A rare event tells about as much as three measurements."""
+    variable = family.variable
+    if not variable.levels:
+        return study.n
+    totals = np.bincount(study.columns[variable.name], study.counts, 2)
+    return max(1, min(study.n, 3 * (totals[1] if variable.type == "survival" else totals.sum() - totals.max())))
