@@ -51,7 +51,7 @@ def test_imputed_values_keep_their_type_their_arm_and_their_links(kind):
 
 def test_a_missing_outcome_still_informs_the_mediators_model():
     data = linear_trial()
-    effects = mg.mediate(data.assign(y=data["y"].mask(data.index < 150)), **ROLES)
+    effects = mg.mediate(data.assign(y=data["y"].mask(data.index < 150)), **ROLES, form="linear")
     found = effects.coefficients().set_index(["model", "term"])["sd"]
     assert found["m", "a[1]"] == pytest.approx(smf.ols("m ~ a + z", data).fit().bse["a"], rel=0.05)
     assert found["y", "m"] == pytest.approx(smf.ols("y ~ a + m + z", data[150:]).fit().bse["m"], rel=0.05)

@@ -19,6 +19,7 @@ from medgraph.gformula.intervals import interval, median, monte_carlo_error
 COLUMNS = [*Key._fields, "estimate", "lower", "upper"]
 DETAILS = ["interval", "sd", "mc_error"]
 FOUR_WAY = ("cde", *INTERACTIONS, "nie_control", "total")
+FURTHEST_MEAN = 0.1  # from the median, as a share of the 95% interval
 
 
 def keyed_table(rows: list[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame:
@@ -27,27 +28,35 @@ def keyed_table(rows: list[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame
     return table.astype(dict.fromkeys(columns[len(Key._fields) :], float))
 
 
+def heavy_tailed(draws: Mapping[Key, Floats]) -> set[tuple[str, str, Any]]:
+    """The outcome, contrast and level of each table in which a few wild draws would decide a difference's mean."""
+    found = set()
+    for key, values in draws.items():
+        if key.scale == "difference" and key.effect not in (*INTERACTIONS, "remainder", "proportion_mediated"):
+            ordered = np.sort(values)
+            lower, middle, upper = ordered[(len(ordered) * np.array([0.025, 0.5, 0.975])).astype(int)]
+            if upper - lower > 1e-12 and abs(values.mean() - middle) > FURTHEST_MEAN * (upper - lower):
+                found.add((key.outcome, key.contrast, key.level))
+    return found
+
+
 def summarise(draws: Mapping[Key, Floats], level: float, total_level: float) -> pd.DataFrame:
-    """Means for differences, which then add up. Medians for ratios and proportions, whose means may not exist."""
-    rows = []
+    """Means for differences, which then add up. Medians for ratios, proportions and tables with heavy tails."""
+    rows, heavy = [], heavy_tailed(draws)
     for key, values in draws.items():
         is_ratio = key.scale != "difference"
-        robust = is_ratio or key.effect == "proportion_mediated"
+        has_moments = not is_ratio and key.effect != "proportion_mediated"
         own_level = total_level if key.effect == "total" else level
-        bounds = (
+        lower, upper = (
             np.exp(np.minimum(interval(np.log(values), own_level), 700)) if is_ratio else interval(values, own_level)
         )
-        estimate = median(values) if robust else values.mean()
-        rows.append(
-            (
-                *key,
-                estimate,
-                *bounds,
-                own_level,
-                np.nan if robust else values.std(ddof=1),
-                monte_carlo_error(values, robust),
-            )
+        # A narrow interval of a skewed effect can leave out the mean as well.
+        by_mean = (
+            has_moments and (key.outcome, key.contrast, key.level) not in heavy and lower <= values.mean() <= upper
         )
+        estimate = np.clip(values.mean() if by_mean else median(values), lower, upper)
+        spread = values.std(ddof=1) if has_moments else np.nan
+        rows.append((*key, estimate, lower, upper, own_level, spread, monte_carlo_error(values, not by_mean)))
     return keyed_table(rows, COLUMNS + DETAILS)
 
 
@@ -70,6 +79,11 @@ class Estimates:
     @cached_property
     def table(self) -> pd.DataFrame:
         return self.summarise(self.draws)
+
+    @cached_property
+    def medians(self) -> set[tuple[str, str, Any]]:
+        """The outcome, contrast and level of each table whose differences are medians, and so need not add up."""
+        return heavy_tailed(self.draws)
 
     def summarise(self, draws: Mapping[Key, Floats]) -> pd.DataFrame:
         return summarise(reported(draws), self.level, self.options.interval)

@@ -22,8 +22,9 @@ from medgraph.posterior.priors import NormalPrior, Prior, names_a_product, norma
 from medgraph.posterior.sampling import CHAINS, Posterior, dataset_of_draws, sample_posterior
 from medgraph.posterior.sandwich import stretched
 from medgraph.posterior.stan_program import Problem
-from medgraph.regression.model import Specification
+from medgraph.regression.model import Specification, beyond_linear
 from medgraph.regression.specification import Request, causal_order, specify
+from medgraph.regression.terms.term import Term
 from medgraph.study.study import Study
 
 IMPUTATIONS = 20
@@ -99,10 +100,11 @@ class Estimate:
 
 def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study] | None = None) -> Estimate:
     """`datasets` replaces the usual imputations, as a shift analysis needs."""
+    _check_clusters(study)
     models, priors = models_and_priors(study, options)
     fixed = fixed_values(study, options.mediator_value)
     plan = plan_effects(study, fixed)
-    datasets = datasets or completed_datasets(study, options.seed)
+    datasets = datasets or completed_datasets(study, models, options)
     unit = CHAINS * len(datasets)
     sampling = replace(options, draws=-(-max(options.draws, FEWEST_DRAWS) // unit) * unit)
     imputed = set(study.incomplete) - set(datasets[0].incomplete)
@@ -144,7 +146,22 @@ def models_and_priors(study: Study, options: EffectOptions) -> tuple[Specificati
     return models, [normal_prior(model, given[model.name]) for model in models]
 
 
-def completed_datasets(study: Study, seed: int) -> list[Study]:
+def _check_clusters(study: Study) -> None:
+    if study.cluster is None:
+        return
+    for arm, level in enumerate(study.treatment.levels):
+        if len(np.unique(study.cluster[study.arms() == arm])) == 1:
+            raise MedgraphError(
+                f"The arm {study.roles.treatment} = {level} has one value of '{study.roles.id}', so the treatment's "
+                "effect cannot be told from that participant's own. Each arm needs at least two."
+            )
+
+
+def imputation_forms(models: Specification, options: EffectOptions) -> dict[str, list[Term]] | None:
+    return beyond_linear(models) if options.form == "adaptive" or options.terms else None
+
+
+def completed_datasets(study: Study, models: Specification, options: EffectOptions) -> list[Study]:
     """An imputed outcome adds only noise to its own model, so it helps to fill the rest and is then removed again."""
     outcome = study.roles.outcome
     assert outcome is not None
@@ -154,7 +171,7 @@ def completed_datasets(study: Study, seed: int) -> list[Study]:
 
     return [
         replace(study, columns={**each.study.columns, outcome: study.columns[outcome]})
-        for each in impute(study, IMPUTATIONS, seed)
+        for each in impute(study, IMPUTATIONS, options.seed, forms=imputation_forms(models, options))
     ]
 
 

@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from medgraph.core.arrays import Flags, Floats, Ints, group_sums
-from medgraph.missing.imputation import Forms, impute
+from medgraph.missing.chain import Forms
+from medgraph.missing.imputation import impute
 from medgraph.study.study import Study
 from medgraph.study.variables import is_absent
 

@@ -10,6 +10,8 @@ import numpy as np
 from medgraph.core.arrays import Floats, Ints
 from medgraph.families.family import Family, Response
 from medgraph.regression.design import slots, study_design
+from medgraph.regression.terms.factor import Factor
+from medgraph.regression.terms.linear import Linear
 from medgraph.regression.terms.term import Term
 from medgraph.study.study import Study
 
@@ -145,3 +147,8 @@ class Model:
 
 # The models in their causal order, with the outcome's last. Each may depend on the responses of those before it.
 Specification = tuple[Model, ...]
+
+
+def beyond_linear(models: Specification) -> dict[str, list[Term]]:
+    """By response, the terms that are neither a line nor a factor."""
+    return {model.name: [term for term in model.terms if not isinstance(term, Linear | Factor)] for model in models}

@@ -14,7 +14,7 @@ from medgraph.core.seeds import generator
 from medgraph.core.threads import single_blas_thread
 from medgraph.gformula.effect_rows import MAIN, headline_rows
 from medgraph.gformula.effects import Estimates
-from medgraph.gformula.estimate import IMPUTATIONS, Estimate, Key, run_gformula
+from medgraph.gformula.estimate import IMPUTATIONS, Estimate, Key, imputation_forms, run_gformula
 from medgraph.missing.imputation import Completed, impute
 from medgraph.sensitivity.sweep import Sweep
 from medgraph.study.roles import as_list
@@ -67,7 +67,13 @@ def sweep_shift(effects: Estimates, options: ShiftOptions) -> ShiftSweep:
     for estimate in effects.parts:
         if column not in estimate.study.incomplete:
             continue
-        completed = impute(estimate.study, IMPUTATIONS, estimate.options.seed, last=column)
+        completed = impute(
+            estimate.study,
+            IMPUTATIONS,
+            estimate.options.seed,
+            last=column,
+            forms=imputation_forms(estimate.models, estimate.options),
+        )
         for value in shifts:
             datasets = [_shifted(estimate, each, number, column, arms, value) for number, each in enumerate(completed)]
             draws[value] |= run_gformula(estimate.study, estimate.options, datasets).draws

@@ -1,0 +1,195 @@
+"""Chained equations within one arm.
+
+Under the adaptive form, a column that enters another's model by a curve or a product cannot be drawn from a linear
+regression on that other, which would flatten the curve. Its values are proposed without it, and chosen by its
+likelihood (Bartlett, Seaman, White and Carpenter, 2015).
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from medgraph.core.arrays import Floats, Ints
+from medgraph.families.family import Response
+from medgraph.families.normal import Normal
+from medgraph.families.piecewise_exponential import life_table
+from medgraph.missing.equation import Conditional, Equation, log_likelihoods
+from medgraph.regression.design import design
+from medgraph.regression.terms.log import Log
+from medgraph.regression.terms.term import Basis, Term
+from medgraph.study.study import Study
+from medgraph.study.variables import is_constant
+
+BURN_IN = 4
+ROWS_A_PREDICTOR = 3
+PROPOSALS = 16
+MOST_DEPENDENTS = 4  # of one column; the latest are taken, and the rest serve as plain predictors
+
+# By response, the curves and products that its model holds.
+Forms = Mapping[str, Sequence[Term]]
+
+
+class Chain:
+    def __init__(
+        self,
+        study: Study,
+        mains: Mapping[str, Sequence[Basis]],
+        forms: Forms | None,
+        rows: Ints,
+        targets: Sequence[str],
+        most_predictors: int,
+        rng: np.random.Generator,
+    ) -> None:
+        self.study, self.mains, self.rows, self.rng, self.is_adaptive = study, mains, rows, rng, forms is not None
+        self.values = {name: study.values(name)[rows] for name in study.variables}
+        self.equations = {name: Equation(study, name, rows) for name in targets if np.isnan(self.values[name]).any()}
+        forms = {name: _within_an_arm(terms, study) for name, terms in (forms or {}).items()}
+        self.extra = _distinct([term for terms in forms.values() for term in terms])
+        self._lay_out()
+        self.uses_donors: dict[str, bool] = {}
+        self.dependents: dict[str, list[Equation]] = {}
+        for name, equation in self.equations.items():
+            later = [other for other in study.variables if any(name in term.variables for term in forms.get(other, ()))]
+            later = [other for other in later if other in self.rows_of and not is_constant(study.columns[other][rows])]
+            later = later[-MOST_DEPENDENTS:]
+            self._choose_predictors(equation, later, most_predictors)
+            self.dependents[name] = [Equation(study, other, rows) for other in later]
+            for place, dependent in enumerate(self.dependents[name]):
+                self._choose_predictors(dependent, later[place + 1 :], most_predictors, needed=name)
+
+    def _lay_out(self) -> None:
+        """The design, with gaps filled at random, and each variable's rows in it: its own, then any it is part of."""
+        study, blocks, size = self.study, [np.ones((1, len(self.rows)))], 1
+        self.rows_of: dict[str, list[int]] = {}
+        self.terms_of: dict[str, list[Term]] = {}
+        for name in study.variables:
+            if name != study.roles.treatment or not study.treatment.levels:
+                blocks.append(self._starting_columns(name))
+                self.rows_of[name] = list(range(size, size := size + len(blocks[-1])))
+                self.terms_of[name] = list(self.mains[name])
+        self.first_extra = size
+        for term in self.extra:
+            blocks.append(term.columns(self.values))
+            own = range(size, size := size + len(blocks[-1]))
+            for name in term.variables:
+                self.rows_of[name] += own
+                self.terms_of[name].append(term)
+        self.matrix = np.vstack(blocks)
+        weights = study.weights[self.rows]
+        self._scaled = (self.matrix - (self.matrix @ weights / weights.sum())[:, None]) * np.sqrt(weights)
+        self._scaled /= np.maximum(np.linalg.norm(self._scaled, axis=1), 1e-9)[:, None]
+
+    def _starting_columns(self, name: str) -> Floats:
+        values, weights = self.values[name], self.study.weights[self.rows]
+        absent = np.isnan(values)
+        if self.study.variables[name].type == "survival":
+            # The status and the cumulative hazard carry a survival outcome's information (White and Royston, 2009).
+            times = np.where(absent, 0, Response.of(self.study, name).exposure[self.rows])
+            known = Response(np.nan_to_num(values), times)
+            _, place, _, hazard = life_table(known, weights)
+            return np.stack([known.values, np.cumsum(hazard)[place] * ~absent])
+        if absent.any():
+            reached = np.cumsum(weights * ~absent)
+            values[absent] = values[reached.searchsorted(reached[-1] * self.rng.random(absent.sum()), side="right")]
+        return design(self.mains[name], {name: values})
+
+    def _choose_predictors(self, equation: Equation, without: Sequence[str], most: int, needed: str = "") -> None:
+        """The rows most correlated with the column, as many as its observations allow."""
+        family, own = equation.family, self.rows_of[equation.name]
+        closeness = np.abs(self._scaled[[row for row in own if row < self.first_extra]] @ self._scaled.T)
+        closeness = closeness.max(axis=0, initial=0)
+        # Leaving the outcome out would pull every link to it towards zero, and leaving out a curve would flatten it.
+        closeness[self.first_extra :] += 0.5 * (closeness[self.first_extra :] > 1e-6)
+        for name in (self.study.roles.outcome or "", needed):
+            closeness[self.rows_of.get(name, [])] += 1
+        closeness[0] = 4 * family.has_intercept
+        if family.variable.type == "survival":
+            without = [*without, *self.study.exposures]
+        for name in (equation.name, *without):
+            closeness[self.rows_of[name]] = 0
+        room = min(most, 2 + int(equation.n / ROWS_A_PREDICTOR / max(family.n_equations, 1)))
+        chosen = np.argsort(-closeness, kind="stable")[:room]
+        equation.predictors = np.sort(chosen[closeness[chosen] > 1e-6])
+
+    def states(self) -> Iterator[dict[str, tuple[Conditional, Floats]]]:
+        """Imputations without end, far enough apart to be nearly independent."""
+        worst = max((len(equation.gaps) / len(self.rows) for equation in self.equations.values()), default=0)
+        sweeps = spacing = 1
+        if len(self.equations) > 1 or any(self.dependents.values()):
+            spacing += int(worst > 0.1) + int(worst > 0.3)
+            sweeps = BURN_IN * spacing
+        while True:
+            for _ in range(sweeps):
+                state = {name: self._update(equation) for name, equation in self.equations.items()}
+            yield state
+            sweeps = spacing
+
+    def _update(self, equation: Equation) -> tuple[Conditional, Floats]:
+        name, gaps = equation.name, equation.gaps
+        coefficients, aux = equation.draw_parameters(self.matrix, self.rng)
+        eta = coefficients.T.dot(self.matrix.take(equation.predictors[:, None] * len(self.rows) + gaps))
+        conditional = Conditional(equation.family, self.rows[gaps], eta, aux, equation.like)
+        if self.is_adaptive:
+            conditional = self._with_proposals(conditional, equation, coefficients)
+        self.values[name][gaps] = values = conditional.draw(self.rng)
+        self.matrix[np.array(self.rows_of[name], np.intp)[:, None], gaps] = self._columns(name, gaps, values)
+        return conditional, values
+
+    def _columns(self, name: str, gaps: Ints, values: Floats) -> Floats:
+        """The rows of the design that a variable is part of, were these its values at the gaps."""
+        terms, shape = self.terms_of[name], (1,) * (values.ndim - 1) + (-1,)
+        others = {other: self.values[other][gaps].reshape(shape) for term in terms for other in term.variables}
+        return design(terms, others | {name: values})
+
+    def _with_proposals(self, plain: Conditional, equation: Equation, coefficients: Floats) -> Conditional:
+        name, family, dependents = equation.name, equation.family, self.dependents[equation.name]
+        size = PROPOSALS if dependents else 1
+        if isinstance(family, Normal) and self.uses_donors.get(name, True):
+            offered = (coefficients[:, 0] @ self.matrix[equation.predictors])[equation.seen]
+            if name not in self.uses_donors:
+                is_logged = any(isinstance(part, Log) for term in self.terms_of[name] for part in term.parts)
+                self.uses_donors[name] = is_logged or equation.needs_donors(offered)
+        if self.uses_donors.get(name):
+            proposals = equation.donors(np.repeat(plain.eta, size, axis=0), offered, self.rng)
+            plain = replace(plain, bounds=(equation.response.values.min(), equation.response.values.max()))
+        elif dependents:
+            like = Response(*(np.tile(part, size) for part in equation.like))
+            drawn = family.simulate(np.tile(plain.eta, size), plain.aux[:, None], like, self.rng)
+            proposals = drawn.values.reshape(size, -1)
+        else:
+            return plain
+        if not dependents:
+            return replace(plain, proposals=proposals)
+        # With the present value among them, the choice is an exact Markov step however few the proposals.
+        proposals[0] = self.values[name][equation.gaps]
+        change = self._columns(name, equation.gaps, proposals)
+        change -= change[:, :1].copy()
+        log_weights = sum(self._log_weights(dependent, equation, change) for dependent in dependents)
+        return replace(plain, proposals=proposals, log_weights=log_weights)
+
+    def _log_weights(self, dependent: Equation, target: Equation, change: Floats) -> Floats:
+        """Proposals x gaps: the dependent's log likelihood, where each proposal makes this `change` to the design."""
+        drawn, aux = dependent.draw_parameters(self.matrix, self.rng)
+        coefficients = np.zeros((drawn.shape[1], len(self.matrix)))
+        coefficients[:, dependent.predictors] = drawn.T
+        eta = np.tensordot(coefficients[:, self.rows_of[target.name]], change, 1)
+        eta += (coefficients @ self.matrix[:, target.gaps])[:, None]
+        values = self.values[dependent.name][target.gaps]
+        exposure = Response.of(self.study, dependent.name).exposure[self.rows[target.gaps]]
+        known = np.isin(values, dependent.response.values) if dependent.family.variable.levels else ~np.isnan(values)
+        response = Response(np.where(known, values, dependent.response.values[0]), exposure)
+        return log_likelihoods(dependent.family, response, eta, aux) * known
+
+
+def _within_an_arm(terms: Sequence[Term], study: Study) -> list[Term]:
+    """There, a product with the arm is a multiple of a term that is in already."""
+    return [term for term in terms if not (study.treatment.levels and study.roles.treatment in term.variables)]
+
+
+def _distinct(terms: Sequence[Term]) -> list[Term]:
+    """Of the same term in several models, the widest."""
+    widest = {
+        frozenset(part.name for part in term.parts): term for term in sorted(terms, key=lambda term: len(term.labels))
+    }
+    return list(widest.values())

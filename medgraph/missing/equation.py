@@ -1,0 +1,125 @@
+"""One of the chained equations: a column's regression on the others within an arm, and draws from it."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from medgraph.core.arrays import Floats, Ints, matrix_power
+from medgraph.families import family_for
+from medgraph.families.family import Family, Response
+from medgraph.families.normal import Normal
+from medgraph.regression.derivatives import derivatives_at
+from medgraph.regression.fitting import Fit, Regression, WeightedDesign
+from medgraph.regression.selection import PRIOR_PRECISION
+from medgraph.study.study import Study
+
+# The mode need only be found to a fraction of the noise that is then added to it.
+TOLERANCE = 1.0
+FEWEST_DONORS = 5
+DONOR_SHARE = 0.03  # of the observed rows, those nearest in predicted mean
+NOT_NORMAL = 3.0  # a z-score of the residuals' skewness or kurtosis
+HEAP = 0.05  # the share of the rows at the least or the largest value
+
+
+class Equation:
+    """What a column's regression keeps from sweep to sweep. `matrix` is always the arm's design as it now stands."""
+
+    def __init__(self, study: Study, name: str, rows: Ints) -> None:
+        response = Response.of(study, name).rows(rows)
+        is_gap = np.isnan(response.values)
+        self.name, self.gaps, self.seen = name, np.flatnonzero(is_gap), np.flatnonzero(~is_gap)  # within the arm
+        self.response, self.like = response.rows(self.seen), response.rows(self.gaps)
+        self.weights, self.n = study.weights[rows][self.seen], float(study.counts[rows][self.seen].sum())
+        self.family = family_for(study.variables[name], self.response, self.weights)
+        self.data = self.family.observed(self.response)
+        self.predictors: Ints = np.zeros(0, np.intp)  # rows of the design
+        self._fit: Fit | None = None
+
+    def draw_parameters(self, matrix: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Coefficients (predictors x equations) and aux, from their posterior or its normal approximation."""
+        family, size = self.family, len(self.predictors)
+        predictors = matrix[self.predictors].take(self.seen, axis=1)
+        if isinstance(family, Normal):
+            return self._draw_linear(predictors, rng)
+        if not (family.n_equations and (size or family.aux_names)):
+            return np.zeros((size, 1)), np.zeros(0)
+        regression = Regression(family, WeightedDesign(predictors, self.weights), self.response, PRIOR_PRECISION)
+        self._fit = fit = regression.fit(np.arange(size), self._fit, TOLERANCE)._replace(rows=None)
+        noise = matrix_power(fit.covariance, 0.5) @ rng.standard_normal(len(fit.covariance))
+        size = fit.coefficients.size
+        return fit.coefficients + noise[:size].reshape(fit.coefficients.shape), family.tidy_aux(fit.aux + noise[size:])
+
+    def _draw_linear(self, predictors: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        size, roots = len(predictors), np.sqrt(self.weights)
+        predictors *= roots
+        information, y = predictors.dot(predictors.T), self.data.y * roots
+        information.ravel()[:: size + 1] += PRIOR_PRECISION
+        root = lapack.dpotrf(information.T, lower=True, overwrite_a=True)[0]
+        explained = blas.dtrsv(root, predictors.dot(y), lower=True)
+        left = max(y.dot(y) - explained.dot(explained), 1e-12 * self.n)
+        spread = math.sqrt(left / rng.chisquare(max(self.n - size, 3)))
+        coefficients = blas.dtrsv(root, explained + spread * rng.standard_normal(size), lower=True, trans=1)
+        return coefficients[:, None], np.array([math.log(spread)])
+
+    def needs_donors(self, eta: Floats) -> bool:
+        """Whether normal noise about these predictions, for the observed rows, would give values unlike theirs."""
+        values, shares = self.response.values, self.weights / self.weights.sum()
+        residuals = self.data.y - eta
+        residuals -= shares @ residuals
+        squares = residuals * residuals
+        variance = max(shares @ squares, 1e-12)
+        skewness, kurtosis = shares @ (squares * residuals) / variance**1.5, shares @ (squares * squares) / variance**2
+        at_an_end = max(shares @ (values == end) for end in (values.min(), values.max()))
+        scores = abs(skewness) * math.sqrt(self.n / 6), abs(kurtosis - 3) * math.sqrt(self.n / 24)
+        return bool(max(scores) > NOT_NORMAL or at_an_end > max(HEAP, 2.5 / self.n))
+
+    def donors(self, wanted: Floats, offered: Floats, rng: np.random.Generator) -> Floats:
+        """Predictive mean matching: for each wanted mean, the value of an observed row whose own mean is near it."""
+        order = np.argsort(offered)
+        reached = np.cumsum(self.weights[order])
+        width = min(max(FEWEST_DONORS / self.n, DONOR_SHARE), 1) * reached[-1]
+        middle = np.clip(np.interp(wanted, offered[order], reached), width / 2, reached[-1] - width / 2)
+        places = np.searchsorted(reached, middle + width * (rng.random(wanted.shape) - 0.5))
+        return self.response.values[order[np.minimum(places, len(order) - 1)]]
+
+
+def log_likelihoods(family: Family, response: Response, eta: Floats, aux: Floats) -> Floats:
+    """Proposals x rows, from eta that is equations x proposals x rows. The response's values broadcast to those."""
+    flat = Response(*(np.broadcast_to(part, eta.shape[1:]).ravel() for part in response))
+    rows = derivatives_at(family, family.observed(flat), eta.reshape(len(eta), -1), aux, np.ones(len(flat.values)))
+    return rows.log_lik.reshape(eta.shape[1:])
+
+
+@dataclass(frozen=True, eq=False)
+class Conditional:
+    """The distribution that one arm's missing values of a column were last drawn from.
+
+    It is the family's at `eta`, or where there are `proposals`, one of those by its weight.
+    """
+
+    family: Family
+    rows: Ints
+    eta: Floats
+    aux: Floats
+    like: Response
+    proposals: Floats | None = None  # proposals x rows
+    log_weights: Floats | float = 0.0
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+
+    def draw(self, rng: np.random.Generator, shift: float = 0.0) -> Floats:
+        """With `shift` added to eta."""
+        family, proposals, log_weights = self.family, self.proposals, self.log_weights
+        if proposals is None:
+            return family.simulate(self.eta + shift, self.aux[:, None], self.like, rng).values
+        if shift and family.is_discrete:
+            eta, response = (
+                np.repeat(self.eta[:, None], len(proposals), axis=1),
+                Response(proposals, self.like.exposure),
+            )
+            shifted, plain = (log_likelihoods(family, response, eta + by, self.aux) for by in (shift, 0))
+            log_weights = log_weights + shifted - plain
+        chosen = np.argmax(log_weights + rng.gumbel(size=proposals.shape), axis=0)
+        values = proposals[chosen, np.arange(len(chosen))]
+        return values if family.is_discrete else np.clip(values + shift * family.unit, *self.bounds)
