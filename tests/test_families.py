@@ -32,7 +32,7 @@ def prepared(kind, link="logit", n=250):
     data = data.assign(w=rng.integers(1, 4, n), e=rng.uniform(0.5, 2, n))
     mediator, horizon = roles.pop("mediator"), roles.pop("horizon", None)
     study = build_study(data, roles | {"count": "w", "offset": "e" if kind == "count" else None}, mediators=mediator)
-    return study, models_and_priors(study, EffectOptions(link=link, horizon=horizon))[0][-1]
+    return study, models_and_priors(study, EffectOptions(form="linear", link=link, horizon=horizon))[0][-1]
 
 
 def statsmodels_fit(family, link, response, matrix):

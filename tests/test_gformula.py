@@ -27,7 +27,7 @@ PAIRS += [("nominal", "count"), ("count", "nominal"), ("count", "count"), ("ordi
 def test_the_references_from_r(case):
     data = mg.read_data(SHARED / "data" / case["data"])
     arguments = {key: case.get(key) for key in ("treatment", "mediator", "outcome", "baseline", "interaction", "event")}
-    effects = mg.mediate(data, **arguments, count="count" if "count" in data else None)
+    effects = mg.mediate(data, **arguments, form="linear", count="count" if "count" in data else None)
     for effect, value in case["plug_in"].items():
         found = rows(effects, effect)
         assert np.all(np.abs(found["estimate"] - np.array(value)) < 0.2 * found["sd"])
@@ -53,7 +53,7 @@ def test_the_papers_five_steps_give_our_posterior_means():
     rng = np.random.default_rng(0)
     data = linear_trial(300, through=1.0)
     data["y"] = (data["y"] > 0.5).astype(int)
-    effects = mg.mediate(data, **ROLES)
+    effects = mg.mediate(data, **ROLES, form="linear")
     posterior = effects.to_arviz()["posterior"]
     b0, bz, ba, sigma = posterior["model of m"].values.reshape(-1, 4).T[:, :, None]  # step 1
     a0, az, aa, am = posterior["model of y"].values.reshape(-1, 4).T[:, :, None]
@@ -100,7 +100,7 @@ def test_cut_points_and_probit_slopes_are_on_the_datas_scale():
     from statsmodels.miscmodels.ordinal_model import OrderedModel
 
     data = linear_trial(1500).eval("m = 50 + 10 * m").assign(y=lambda frame: np.digitize(frame["y"], [-0.5, 0.5, 1.5]))
-    found = mg.mediate(data, **ROLES, link="probit").coefficients().query("model == 'y'")
+    found = mg.mediate(data, **ROLES, link="probit", form="linear").coefficients().query("model == 'y'")
     fit = OrderedModel(data["y"], data[["z", "a", "m"]], distr="probit").fit(method="newton", disp=0)
     expected = np.append(fit.params[:3], fit.model.transform_threshold_params(fit.params)[1:-1])
     assert np.all(np.abs(found["estimate"] - expected) < 0.15 * found["sd"])
@@ -211,7 +211,7 @@ def test_an_arm_with_no_events_gives_finite_effects():
 
 
 def test_the_predictive_check_sees_skew():
-    effects = mg.mediate(linear_trial().eval("y = exp(y)"), **ROLES, draws=1000)
+    effects = mg.mediate(linear_trial().eval("y = exp(y)"), **ROLES, form="linear", draws=1000)
     assert "The model of y does not reproduce its" in effects.summary()
     assert "The model of m does not" not in effects.summary()
 

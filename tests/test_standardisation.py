@@ -113,8 +113,8 @@ def test_separately_equals_one_call_each():
         assert width(row(both, "nie", mediator=name)) == width(row(mg.mediate(data, **roles, mediator=name), "nie"))
 
 
-def estimated(data, mediator, horizon=None, interaction=False, **roles):
-    options = EffectOptions(draws=1000, horizon=horizon, interaction=interaction)
+def estimated(data, mediator, horizon=None, interaction=False, form="linear", **roles):
+    options = EffectOptions(form=form, draws=1000, horizon=horizon, interaction=interaction)
     return run_gformula(build_study(data, roles, mediators=mediator), options)
 
 

@@ -20,11 +20,13 @@ class Cumulative(Categorical):
         super().__init__(variable, response, weights, settings)
         self.link = LINKS[settings.link]
         self.aux_names = tuple(f"cut {low}|{high}" for low, high in pairwise(self.levels))
+        # The others are measured from the best known cut point. From one at a rare level, all would share its skew.
+        reached = np.bincount(self.places(response), weights).cumsum() / weights.sum()
+        self.anchor = int(np.abs(reached - 0.5).argmin())
 
     def observed(self, response: Response) -> Observed:
-        return Observed(
-            response.values, self.places(response), response.exposure, np.array([self.link.stan_flag], float)
-        )
+        constants = np.append(self.link.stan_flag, np.arange(len(self.aux_names)) == self.anchor).astype(float)
+        return Observed(response.values, self.places(response), response.exposure, constants)
 
     def start(self, data: Observed, weights: Floats) -> Floats:
         reached = np.bincount(data.level, weights).cumsum()
@@ -38,10 +40,11 @@ class Cumulative(Categorical):
         return directions
 
     def constrain(self, free: Floats) -> Floats:
-        return np.cumsum(np.concatenate([free[:1], np.exp(free[1:])]), axis=0)
+        steps = np.cumsum(np.concatenate([np.zeros_like(free[:1]), np.exp(free[1:])]), axis=0)
+        return free[:1] + steps - steps[self.anchor : self.anchor + 1]
 
     def unconstrain(self, aux: Floats) -> Floats:
-        return np.append(aux[:1], np.log(np.diff(aux)))
+        return np.append(aux[self.anchor : self.anchor + 1], np.log(np.diff(aux)))
 
     def tidy_aux(self, aux: Floats) -> Floats:
         return np.sort(aux, axis=0)

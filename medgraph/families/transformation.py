@@ -2,22 +2,23 @@
 
 So the response may be skewed, bounded or heaped. h is the response's normal score, stretched by a slope in each of a
 few segments; aux are the logs of those slopes. A heap stands for the whole range of scores that it covers, as in a
-Tobit model. Simulated values are always ones that were observed.
+Tobit model. Simulated values stay within the range that was observed.
 """
 
 import numpy as np
 from scipy import special
 
-from medgraph.core.arrays import Floats, moments
+from medgraph.core.arrays import Floats, Ints, moments
 from medgraph.families.family import Family, Measure, Observed, Response, Settings, along_first_axis
 from medgraph.study.variables import Variable
 
-HEAP = 0.08  # the share of the rows at one value
-HEAP_AT_AN_END = 0.02
+WIDEST_POINT = 0.6  # a value that covers a wider range of scores is a heap, if it holds this share of the rows:
+LEAST_HEAP = 0.02
 OBSERVATIONS_A_SEGMENT = 40  # in each stratum
 MOST_SEGMENTS = 4
 FAR = 50.0  # a score that stands for infinity
 GRID = np.linspace(-4.5, 4.5, 2048)  # the scores whose values are tabled
+SMOOTHED = 45  # places of the grid
 
 
 class Transformation(Family):
@@ -34,9 +35,11 @@ class Transformation(Family):
         reached = np.cumsum(shares)
         self.edges = np.concatenate([[-FAR], special.ndtri(reached[:-1]), [FAR]])
         self.scores = special.ndtri(reached - shares / 2)
-        self.is_heap = shares >= HEAP
-        self.is_heap[[0, -1]] |= (shares[[0, -1]] >= HEAP_AT_AN_END) & (totals[[0, -1]] >= 3 * totals.min())
+        self.is_heap = (np.diff(self.edges) > WIDEST_POINT) & (shares >= LEAST_HEAP) & (totals >= 2)
         self.table = self.values[np.searchsorted(self.edges, GRID) - 1]
+        # Averaged over a fifth of a unit of score, the steps need fewer points to integrate.
+        padded = np.pad(self.table, SMOOTHED // 2, mode="edge")
+        self.smooth_table = np.convolve(padded, np.full(SMOOTHED, 1 / SMOOTHED), "valid")
         # A heap at an end says nothing of the slope within it, so the segments share out the other rows.
         low, high = self.is_heap[0] * shares[0], 1 - self.is_heap[-1] * shares[-1]
         wanted = (high - low) * totals.sum() / settings.n_strata // OBSERVATIONS_A_SEGMENT
@@ -84,17 +87,23 @@ class Transformation(Family):
         return log_lik
 
     def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
+        return self.smooth_table.take(self._cells(eta[0] + special.ndtri(share), aux), mode="clip")
+
+    def simulate(self, eta: Floats, aux: Floats, like: Response, rng: np.random.Generator) -> Response:
+        cells = self._cells(eta[0] + rng.standard_normal(eta.shape[1:]), aux)
+        return Response(self.table.take(cells, mode="clip"), like.exposure)
+
+    def _cells(self, latent: Floats, aux: Floats) -> Ints:
+        """The inverse of h, as places in the grid."""
         slopes, step = np.exp(aux), GRID[1] - GRID[0]
         intercepts = np.tensordot(self.intercepts, slopes, 1)
-        latent = eta[0] + special.ndtri(share)
-        # The inverse of h, in steps of the grid.
         cells = latent / (slopes[0] * step) + (0.5 - (intercepts[0] / slopes[0] + GRID[0]) / step)
         for segment, knot in enumerate(self.knots, 1):
             excess = latent - (intercepts[segment] + slopes[segment] * knot)
             np.maximum(excess, 0, out=excess)
             excess *= (1 / slopes[segment] - 1 / slopes[segment - 1]) / step
             cells += excess
-        return self.table.take(cells.astype(np.intp), mode="clip")
+        return cells.astype(np.intp)
 
     def expected(self, eta: Floats, aux: Floats) -> Floats:
         shares = along_first_axis((np.arange(len(GRID)) + 0.5) / len(GRID), eta)

@@ -11,7 +11,8 @@ import numpy as np
 from medgraph.core.arrays import Floats, Ints
 from medgraph.regression.design import design
 from medgraph.regression.model import Model
-from medgraph.regression.terms.term import Term
+from medgraph.regression.terms.product import multiplied
+from medgraph.regression.terms.term import Basis, Term
 
 
 class Memo:
@@ -99,12 +100,12 @@ class Predictor:
 
         return self.memo(("table", name), [arm], table).take(self.memo("cells", [parent], cells), axis=1, mode="wrap")
 
+    def _columns(self, part: Basis, values: Mapping[str, Floats]) -> Floats:
+        return self.memo(part, [values[part.variable.name]], lambda: part.columns(values))
+
     def _multiplied(self, term: Term, values: Mapping[str, Floats]) -> Floats:
         coefficients = self.coefficients[:, None, :, self.layout.model.slots[term]]
-        if len(term.variables) == 1:
-            columns = self.memo(term, [values[term.variables[0]]], lambda: term.columns(values))
-        else:
-            columns = term.columns(values)
+        columns = multiplied([self._columns(part, values) for part in term.parts])
         if len(columns) == 1:
             return coefficients * columns
         return (coefficients[..., None, :] @ columns.transpose(1, 2, 0, 3))[..., 0, :]

@@ -208,9 +208,12 @@ class Standardiser:
         """Its size, the trust in its anchor, and the share of variance that it adds."""
         if self.evaluator.is_simulated:
             # The variance falls at least as fast as the size grows, so one small pilot serves.
-            added, trust = self._try_sample(SIMULATED_PILOT, TRUSTS)
-            size = int(np.clip(SIMULATED_PILOT * added / ADDED_BY_SIMULATION, SIMULATED_PILOT, LARGEST_SIMULATION))
-            return size, trust, added * SIMULATED_PILOT / size
+            pilot = min(SIMULATED_PILOT, 64 * len(self.evaluator.noises))
+            added, trust = self._try_sample(pilot, TRUSTS)
+            size = int(np.clip(pilot * added / ADDED_BY_SIMULATION, pilot, LARGEST_SIMULATION))
+            if size < SIMULATED_PILOT:  # where a power of two evens out the points most
+                size = 1 << (size - 1).bit_length()
+            return size, trust, added * pilot / size
         size = SMALLEST_SAMPLE
         while size < len(self.population):
             added, trust = self._try_sample(size, (1.0,))

@@ -23,6 +23,7 @@ MOST_LEVERAGE = 0.99
 MOST_CORRECTED_CLUSTERS = 300  # with more, a cluster's leverage is too small to need more than its rows'
 FEWEST_FOR_KURTOSIS = 50  # units
 ENOUGH_FREEDOM = 200  # beyond this a t distribution is as good as normal
+TAIL_POINTS = 200  # quantiles of the chi-squared distribution
 
 
 class Units(NamedTuple):
@@ -61,15 +62,25 @@ def stretched(
 
     root, center = joint_normal(normals).root, free.mean(axis=0)
     standard = (free - center) @ np.linalg.inv(root).T
-    # The variance is itself estimated, which gives each contrast t tails.
-    shares = rng.random(len(free))
     contrasts = block_diag(*(own.contrasts for own in units)) @ stretch
-    for contrast, freedom in zip(contrasts, np.concatenate([own.freedom for own in units]), strict=True):
-        if freedom < ENOUGH_FREEDOM:
-            direction = contrast / np.linalg.norm(contrast)
-            tails = np.sqrt(freedom / (2 * special.gammaincinv(freedom / 2, shares)))
-            standard += np.outer((tails - 1) * (standard @ direction), direction)
+    standard = _with_tails(standard, contrasts, np.concatenate([own.freedom for own in units]), rng)
     return center + standard @ (root @ stretch).T
+
+
+def _with_tails(standard: Floats, contrasts: Floats, freedom: Floats, rng: np.random.Generator) -> Floats:
+    """The variance is itself estimated, which gives each contrast t tails.
+
+    The one with the fewest degrees of freedom goes first, and each later one changes only what is new in it.
+    """
+    order = np.argsort(freedom)[: np.sum(freedom < ENOUGH_FREEDOM)]
+    if not len(order):
+        return standard
+    directions, freedom = np.linalg.qr(contrasts[order].T)[0], freedom[order]
+    grid = (np.arange(TAIL_POINTS)[:, None] + 0.5) / TAIL_POINTS
+    tails = np.sqrt(freedom / (2 * special.gammaincinv(freedom / 2, grid)))[
+        rng.integers(TAIL_POINTS, size=len(standard))
+    ]
+    return standard + (tails - 1) * (standard @ directions) @ directions.T
 
 
 def _reference(model: Model, units: Units) -> tuple[Floats, Floats]:

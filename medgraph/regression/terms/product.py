@@ -1,5 +1,6 @@
 """An interaction: each column of one term times each column of another."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from medgraph.core.arrays import Floats
@@ -26,8 +27,7 @@ class Product(Term):
         return [f"{one}:{other}" for one in self.first.labels for other in self.second.labels]
 
     def columns(self, values: Values) -> Floats:
-        products = self.first.columns(values)[:, None] * self.second.columns(values)
-        return products.reshape(-1, *products.shape[2:])
+        return multiplied([part.columns(values) for part in self.parts])
 
     def recipes(self) -> list[Recipe]:
         recipes = [
@@ -38,3 +38,11 @@ class Product(Term):
         if self.is_centred:
             return [{labels: share for labels, share in recipe.items() if len(labels) == 2} for recipe in recipes]
         return recipes
+
+
+def multiplied(parts: Sequence[Floats]) -> Floats:
+    """A term's columns from those of its one or two parts."""
+    if len(parts) == 1:
+        return parts[0]
+    products = parts[0][:, None] * parts[1]
+    return products.reshape(-1, *products.shape[2:])

@@ -8,7 +8,7 @@ import numpy as np
 from medgraph.core.arrays import Floats
 from medgraph.core.errors import MedgraphError
 from medgraph.regression.terms.linear import Linear
-from medgraph.regression.terms.term import Basis, present
+from medgraph.regression.terms.term import Basis, Values, present
 from medgraph.study.study import Study
 
 # As quantiles: the two outer knots, then the inner ones in the order in which they are added (Harrell's, to five).
@@ -64,6 +64,9 @@ class Spline(Basis):
     @property
     def labels(self) -> list[str]:
         return [f"{self.name}[{self.first + number + 1}]" for number in range(len(self.mixing))]
+
+    def columns(self, values: Values) -> Floats:
+        return self.raw(values[self.variable.name])  # they are standardised already
 
     def raw(self, values: Floats) -> Floats:
         x = self.line.columns({self.variable.name: values})[0]
