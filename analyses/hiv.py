@@ -58,7 +58,7 @@ def comparison_table(fits, pairs):
 
 def effect_table(data, mediator, outcome):
     """As in the paper, with twice the smaller posterior tail in place of its bootstrap p-value."""
-    effects = mg.mediate(data, **ROLES, mediator=mediator, outcome=outcome)
+    effects = mg.mediate(data, **ROLES, mediator=mediator, outcome=outcome, form="linear")
     table = effects.tidy()
     positive = (effects.draws > 0).mean().to_numpy()
     table = table.assign(p=2 * np.minimum(positive, 1 - positive)).query("scale == 'difference'")

@@ -90,12 +90,12 @@ if __name__ == "__main__":
         simulate().to_csv(DATA, index=False)
     data = mg.read_data(DATA)
     show(
-        pd.DataFrame({name: column(mg.mediate(data, **ROLES, mediator=name), name) for name in SCORES}),
+        pd.DataFrame({name: column(mg.mediate(data, **ROLES, mediator=name, form="linear"), name) for name in SCORES}),
         "simulated musician table 2",
     )
     # As in the paper, the confounder may be linked to the treatment too.
     sensitivity = mg.assess_sensitivity(
-        mg.mediate(data, **ROLES, mediator=list(SCORES), separately=True), randomized=False
+        mg.mediate(data, **ROLES, mediator=list(SCORES), separately=True, form="linear"), randomized=False
     )
     sensitivity.plot().savefig(OUTPUT / "simulated musician figure 3.png", dpi=200)
     show(

@@ -107,6 +107,73 @@ study("yearly visits", recorded=np.ceil)(
 )
 
 
+# These six were written after the method was settled, and nothing was tuned to them.
+COVARIATES = [f"x{number}" for number in range(8)]
+
+
+@study(
+    "ten covariates, a cohort",
+    HARDER,
+    chance=lambda p: expit(0.4 * p.x[0] + 0.4 * np.abs(p.x[1]) + 0.3 * p.x[2] * p.x[3] - 0.4),
+    finish=lambda data, p, rng: data.assign(**dict(zip(COVARIATES, p.x, strict=True))),
+    baseline=["z", "w", *COVARIATES],
+)
+def _(p):
+    shared = 0.3 * p.x[0] + 0.5 * np.abs(p.x[1]) + 0.3 * p.x[2] * p.x[3] + 0.4 * np.sin(1.5 * p.x[4]) + 0.2 * p.z
+    return lambda a: 0.5 * a + shared + p.em, lambda a, m: 0.3 * a + (0.3 + 0.15 * p.x[5]) * m + shared + p.ey
+
+
+@study("two mediators, a skewed and a bounded", HARDER)
+def _(p):
+    def mediators(a):
+        first = np.exp(0.4 * a + 0.3 * p.z + 0.7 * p.em)
+        return {"m1": first, "m2": 100 * expit(0.5 * a + 0.5 * np.log(first) + p.em2)}
+
+    return mediators, lambda a, m: 0.2 * a + np.sqrt(m["m1"]) * (0.4 + m["m2"] / 100) + 0.3 * p.z**2 + p.ey
+
+
+@study("ordinal mediator and outcome, odds not proportional", HARDER)
+def _(p):
+    def mediator(a):
+        return np.digitize(0.5 * a + 0.3 * p.z**2 + (1 + 0.6 * a) * p.em, [-0.8, 0, 0.8, 1.6])
+
+    def outcome(a, m):
+        return np.digitize(0.3 * a + np.array([0, 0.1, 0.2, 0.9, 1.2])[m] + 0.3 * p.z**2 + p.ey, [0.3, 1.4])
+
+    return mediator, outcome
+
+
+@study("counts with extra zeros", HARDER, types={"m": "count", "y": "count"})
+def _(p):
+    def mediator(a):
+        return stats.poisson.ppf(p.um, np.exp(1 + 0.3 * a + 0.3 * p.z)) * (p.em < 0.2 + 0.4 * a)
+
+    return mediator, lambda a, m: stats.poisson.ppf(p.uy, (1 + m) ** 0.5 * np.exp(0.2 * a + 0.2 * p.z)) * (p.ey < 0.7)
+
+
+def lose_mediator_and_covariate(data, p, rng):
+    """About a quarter of the mediator, more where the outcome is high, and a tenth of the covariate."""
+    high = (data["y"] - data["y"].mean()) / data["y"].std()
+    return data.assign(
+        m=data["m"].mask(p.lost < expit(0.6 * high - 1.2)), z=data["z"].mask(rng.random(len(data)) < 0.1)
+    )
+
+
+@study("U-shaped effect, missing values", HARDER, finish=lose_mediator_and_covariate)
+def _(p):
+    return lambda a: 0.7 * a + 0.3 * p.z**2 + p.em, lambda a, m: 0.2 * a + 0.25 * m**2 + 0.3 * p.z**2 + p.ey
+
+
+@study("late benefit, skewed mediator, half-yearly visits", HARDER, recorded=lambda time: np.ceil(2 * time) / 2)
+def _(p):
+    def time(a, m):
+        """A rising hazard, which treatment cuts to a third from time 1."""
+        untreated = np.sqrt(-np.log(p.uy) / (0.12 * m**0.6 * np.exp(0.2 * p.z**2)))
+        return np.where(a & (untreated > 1), np.sqrt(1 + 3 * np.maximum(untreated**2 - 1, 0)), untreated)
+
+    return lambda a: np.exp(0.3 * p.z - 0.5 * a + 0.8 * p.em), time
+
+
 def observe(design, n, rng):
     """A data set, and the arguments of `mediate` for it."""
     p = people(n, rng)

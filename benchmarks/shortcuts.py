@@ -16,14 +16,14 @@ from medgraph.regression.fitting import Regression
 def cases(rng):
     """The shortcut, the case, its work, and what replaces which name to switch the shortcut off."""
 
-    def pair(mediator, outcome, n, **options):
+    def pair(mediator, outcome, n):
         data, roles = family_trial(mediator, outcome, n, rng)
-        return partial(mg.mediate, data, **roles, **options)
+        return partial(mg.mediate, data, **roles, form="linear")
 
     def chain(kinds, outcome, n=1000):
         data, roles = mixed_trial(n, 5, rng)
         data = data.assign(y=np.digitize(data["y"], np.quantile(data["y"], np.arange(1, outcome) / outcome)))
-        return partial(mg.mediate, data, **roles, mediator=kinds)
+        return partial(mg.mediate, data, **roles, mediator=kinds, form="linear")
 
     standardisation, predictor = "medgraph.gformula.standardisation.", "medgraph.gformula.predictor."
     every_row = {standardisation + "Standardiser._choose_sample": lambda self: (len(self.population), 1.0, 0.0)}
@@ -37,9 +37,13 @@ def cases(rng):
     yield "Logistic sums in one loop", "the same, 7 levels", three, unfused
     data, roles = family_trial("count", "binary", 1000, rng)
     data = data.assign(m=rng.poisson(4 * data["m"] + 1))
-    counts = partial(mg.mediate, data, **roles | {"mediator": ["z2", "m"], "baseline": "z1"})
+    counts = partial(mg.mediate, data, **roles | {"mediator": ["z2", "m"], "baseline": "z1", "form": "linear"})
     by_table = {"medgraph.families.negative_binomial.NegativeBinomial.quantile": Family.quantile}
     yield "Compiled quantiles of a count", "a count among two mediators", counts, by_table
+    data, roles = family_trial("continuous", "binary", 900, rng)
+    coarse = partial(mg.mediate, data.assign(m=np.round(2 * data["m"]).clip(-5, 2)), **roles)
+    unsmoothed = {"medgraph.families.transformation.SMOOTHED": 1}
+    yield "Smoothed steps of a transformation", "a scale with a ceiling", coarse, unsmoothed
     whole = {"medgraph.posterior.sampling.ROWS_A_PART": 10**9}
     yield "Rows taken in parts", "60,000 rows", pair("continuous", "binary", 60_000), whole
     effects = pair("continuous", "binary", 500)()

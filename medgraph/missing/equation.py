@@ -12,6 +12,7 @@ from medgraph.families.family import Family, Response
 from medgraph.families.normal import Normal
 from medgraph.regression.derivatives import derivatives_at
 from medgraph.regression.fitting import Fit, Regression, WeightedDesign
+from medgraph.regression.misfit import non_normality
 from medgraph.regression.selection import PRIOR_PRECISION
 from medgraph.study.study import Study
 
@@ -66,14 +67,10 @@ class Equation:
     def needs_donors(self, eta: Floats) -> bool:
         """Whether normal noise about these predictions, for the observed rows, would give values unlike theirs."""
         values, shares = self.response.values, self.weights / self.weights.sum()
-        residuals = self.data.y - eta
-        residuals -= shares @ residuals
-        squares = residuals * residuals
-        variance = max(shares @ squares, 1e-12)
-        skewness, kurtosis = shares @ (squares * residuals) / variance**1.5, shares @ (squares * squares) / variance**2
         at_an_end = max(shares @ (values == end) for end in (values.min(), values.max()))
-        scores = abs(skewness) * math.sqrt(self.n / 6), abs(kurtosis - 3) * math.sqrt(self.n / 24)
-        return bool(max(scores) > NOT_NORMAL or at_an_end > max(HEAP, 2.5 / self.n))
+        return bool(
+            at_an_end > max(HEAP, 2.5 / self.n) or non_normality(self.data.y - eta, shares, self.n) > NOT_NORMAL
+        )
 
     def donors(self, wanted: Floats, offered: Floats, rng: np.random.Generator) -> Floats:
         """Predictive mean matching: for each wanted mean, the value of an observed row whose own mean is near it."""

@@ -17,6 +17,7 @@ from medgraph.posterior.stan_runners import Density, Tuning, convergence, run_nu
 CHAINS = 4
 MOST_R_HAT = 1.01
 LEAST_ESS = 400
+FEWEST_JUDGED = 2000  # draws
 MOST_PARETO_K = 0.5
 LEAST_EFFICIENCY = 0.6  # of the importance weights
 FEWEST_LAPLACE_ROWS = 300  # below this NUTS is as quick, and the posterior is often skewed
@@ -67,6 +68,9 @@ def sample_posterior(
         (FOR_A_MIXTURE if density.data["hidden"] else USUAL, "NUTS"),
         (SAFER, "NUTS, rerun with safer settings"),
     ):
+        # Imputations share out the long warm-up, and R-hat needs more draws than an interval does.
+        warmup = max(USUAL.warmup, round(tuning.warmup / math.sqrt(len(problems))))
+        tuning = tuning._replace(warmup=warmup, thin=max(tuning.thin, math.ceil(FEWEST_JUDGED / options.draws)))
         densities = [density] if len(problems) == 1 else (Density(problem.data()) for problem in problems)
         runs = [
             _nuts(own, normal, each * tuning.thin, tuning, options, rng)

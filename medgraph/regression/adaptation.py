@@ -4,7 +4,6 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from medgraph.core.arrays import Floats
 from medgraph.families.family import Family, Response, Settings
@@ -14,7 +13,7 @@ from medgraph.families.piecewise_exponential import PiecewiseExponential
 from medgraph.families.transformation import Transformation
 from medgraph.regression.derivatives import model_rows
 from medgraph.regression.design import main_term
-from medgraph.regression.fitting import Fit
+from medgraph.regression.misfit import misfit
 from medgraph.regression.model import Model
 from medgraph.regression.selection import fit_terms, supported_terms
 from medgraph.regression.terms.linear import Linear
@@ -61,20 +60,25 @@ class Adaptation:
         if not matters:
             return replace(model, shape_matters=False)
         can_transform = not keeps_scale and variable.exposure is None and len(np.unique(self.response.values)) > 2
-        if can_transform and self._misfits(model):
-            return self.transformed()
+        if can_transform and max(plain := misfit(self.complete, model.family, model.terms)) > MISFIT:
+            transformed, scored, normal = self._on_scores()
+            # Strong, skewed predictors can leave the normal scores less normal than the values were.
+            if plain.heaps > MISFIT or misfit(scored, normal, transformed.terms).shape < max(plain.shape, 3 * MISFIT):
+                return transformed
         return self._by_arm_if_supported(model)
 
     def transformed(self) -> Model:
-        """Its terms are chosen on the normal scores, where least squares serves."""
-        labels = self._arm_labels(self.seen.counts)
-        family = self._family(Transformation, replace(self.settings, n_strata=len(labels) or 1))
-        assert isinstance(family, Transformation)
-        name = self.given.name
+        return self._on_scores()[0]
+
+    def _on_scores(self) -> tuple[Model, Study, Normal]:
+        """The transformation model, and the normal scores and their family, on which least squares chose its terms."""
+        labels, name = self._arm_labels(self.seen.counts), self.given.name
+        settings = replace(self.settings, n_strata=len(labels) or 1)
+        family = Transformation(self.given.family.variable, self.response, self.seen.weights, settings)
         scores = family.normal_scores(self.complete.values(name))
         scored = replace(self.complete, columns={**self.complete.columns, name: scores})
         normal = Normal(family.variable, Response.of(scored, name), scored.weights, Settings())
-        return replace(self._with_terms(normal, scored), family=family, arm_labels=labels)
+        return replace(self._with_terms(normal, scored), family=family, arm_labels=labels), scored, normal
 
     def _family(self, kind: type[Family], settings: Settings) -> Family:
         return kind(self.given.family.variable, self.response, self.seen.weights, settings)
@@ -131,42 +135,3 @@ class Adaptation:
         n_others = len(labels) - 1
         differs = first > ONE_DIRECTION * n_others or statistic(every) - base > 2 * n_ways * n_others + 1
         return by_arm if differs else model
-
-    def _misfits(self, model: Model) -> bool:
-        study, family = self.complete, model.family
-        fit = fit_terms(study, family, model.terms)
-        eta, values = fit.coefficients.T @ model.design(study), study.values(model.name)
-        misfit = _misfit_of_normal if isinstance(family, Normal) else _misfit_of_count
-        return misfit(family, study, values, eta, fit) > MISFIT
-
-
-def _misfit_of_normal(family: Family, study: Study, values: Floats, eta: Floats, fit: Fit) -> float:
-    """The largest z-score of the residuals' skewness, their kurtosis, an arm's spread, and the share at either end."""
-    residuals = ((values - family.origin) / family.unit - eta[0]) * np.exp(-fit.aux[0])
-    squares, shares, n = residuals * residuals, study.weights / study.weights.sum(), study.n_participants
-    arms = np.bincount(study.arms(), shares)
-    spreads = np.bincount(study.arms(), shares * squares)[arms > 0] / arms[arms > 0]
-    scores = [
-        shares @ (squares * residuals) * np.sqrt(n / 6),
-        (shares @ (squares * squares) - 3) * np.sqrt(n / 24),
-        *((spreads - 1) * np.sqrt(n * arms[arms > 0] / np.maximum(1 - arms[arms > 0], 1e-9) / 2)),
-    ]
-    distinct = np.unique(values)
-    for end, inner, side in ((distinct[0], distinct[1], 1), (distinct[-1], distinct[-2], -1)):
-        beyond = side * (((end + inner) / 2 - family.origin) / family.unit - eta[0]) * np.exp(-fit.aux[0])
-        scores.append(max(0, _excess(values == end, special.ndtr(beyond), shares, n)))
-    return float(np.abs(scores).max())
-
-
-def _misfit_of_count(family: Family, study: Study, values: Floats, eta: Floats, fit: Fit) -> float:
-    """The largest z-score of the share up to the least value, up to the median, and at the largest."""
-    shares, n = study.weights / study.weights.sum(), study.n_participants
-    shape = np.exp(fit.aux[0])
-    chance = shape / (shape + family.expected(eta, fit.aux)[0])
-    limits = {values.min(), np.floor(np.median(values)), values.max() - 1}
-    return max(abs(_excess(values <= limit, special.betainc(shape, limit + 1, chance), shares, n)) for limit in limits)
-
-
-def _excess(happened: Floats, chances: Floats, shares: Floats, n: int) -> float:
-    """The z-score of how many rows something happened in, where a difference of one or two never counts."""
-    return float(n * shares @ (happened - chances) / np.sqrt(1 + n * shares @ (chances * (1 - chances))))
