@@ -16,7 +16,9 @@ from medgraph.discovery.method import SelectedGraph
 from medgraph.discovery.method_choice import select_graph
 from medgraph.gformula.effects import Estimates
 from medgraph.gformula.horizon import survival_horizon
-from medgraph.gformula.mediation import check_machine, estimate_part
+from medgraph.gformula.kept_terms import check_paths_are_open, kept_terms, parsed_for_any_part
+from medgraph.gformula.mediation import check_machine, estimate_part, part_of
+from medgraph.gformula.overlap import check_overlap
 from medgraph.sensitivity.delta_sweep import DeltaSweep, checked_center, checked_deltas, sweep_delta
 from medgraph.sensitivity.shift_sweep import (
     ShiftSweep,
@@ -62,6 +64,8 @@ def run_stages(data: object, given: Mapping[str, Any]) -> Stages:
         survival_horizon(study, options.horizon)
     confounder, shifting = _confounder_options(given, study), _shift_options(given, study)
     first, second = (study, study) if split is None else _split(study, split, options.seed)
+    parsed_for_any_part(study, options.terms)
+    overlap_notes = check_overlap(second, options)
 
     discovery = select_graph(first, DiscoveryOptions.among(given))
     sensitivity, missingness, notes = None, None, []
@@ -71,8 +75,12 @@ def run_stages(data: object, given: Mapping[str, Any]) -> Stages:
         else nullcontext(lambda: None)
     ) as finish_stability:
         effects = _effects(discovery, second, options, is_split=split is not None)
+        if effects:
+            effects = replace(effects, notes=(*overlap_notes, *effects.notes))
         if effects and discovery.mediators and confounder.delta:
             sensitivity = sweep_delta(effects, _for_nominated(confounder, discovery))
+        if confounder.delta and (unused := _passed_over(confounder, discovery)):
+            notes.append(Note("center_unused", names=unused))
         if effects and shifting.shift:
             imputed = shiftable(effects.parts[0].study)
             if imputed and shifting.column in (None, *imputed):
@@ -105,9 +113,14 @@ def _confounder_options(given: Mapping[str, Any], study: Study) -> ConfounderOpt
     return replace(options, delta=deltas, center=checked_center(options, study.roles.candidates))
 
 
-def _for_nominated(options: ConfounderOptions, discovery: SelectedGraph) -> ConfounderOptions:
+def _passed_over(options: ConfounderOptions, discovery: SelectedGraph) -> list[str]:
     """`center` may name any candidate, as the mediators are not known beforehand."""
-    passed_over = set(discovery.study.roles.candidates) - set(discovery.mediators)
+    candidates = discovery.study.roles.candidates
+    return [name for name in options.center if name in candidates and name not in discovery.mediators]
+
+
+def _for_nominated(options: ConfounderOptions, discovery: SelectedGraph) -> ConfounderOptions:
+    passed_over = _passed_over(options, discovery)
     return replace(options, center={part: mean for part, mean in options.center.items() if part not in passed_over})
 
 
@@ -151,8 +164,14 @@ def _effects(discovery: SelectedGraph, study: Study, options: EffectOptions, is_
         first = discovery.study
         participants = None if first.cluster is None else first.n_participants
         notes.append(Note("split", n_first=first.n, participants=participants, n_second=study.n))
-    parts = tuple(estimate_part(study, mediators, outcome, confounders, options, considered) for outcome in outcomes)
-    return Estimates(parts, level, tuple(notes))
+    parts = []
+    for outcome in outcomes:
+        part = part_of(study, mediators, outcome, confounders)
+        terms, dropped = kept_terms(study, part, options.terms)
+        check_paths_are_open(part, terms)
+        parts.append(estimate_part(part, replace(options, terms=terms), considered))
+        notes += dropped
+    return Estimates(tuple(parts), level, tuple(notes))
 
 
 def _split(study: Study, share: float, seed: int) -> tuple[Study, Study]:

@@ -157,7 +157,7 @@ def test_a_study_file_can_be_edited_and_run_into_its_own_folder(hiv, tmp_path, c
     assert main(["run", str(study), "--out", str(out), "--data", str(tmp_path / "other.csv")]) == 0
     assert "differ from those" in capsys.readouterr().err
     assert json.loads((out / "results.json").read_bytes())["seed"] == 5
-    study.write_text(study.read_text().replace("format = 1", "format = 2"))
+    study.write_text(study.read_text().replace("format = 2", "format = 3"))
     assert main(["run", str(study)]) == 2 and "upgrade" in capsys.readouterr().err
 
 

@@ -83,10 +83,12 @@ def test_a_total_effect_near_zero():
 
 def test_one_missing_mediator_value_and_one_in_an_unused_column():
     data = linear_trial(200)
-    plain, gappy = mediate(data), mediate(data.assign(m=data["m"].mask(data.index == 5)))
+    plain, gappy = (mediate(own, form="linear") for own in (data, data.assign(m=data["m"].mask(data.index == 5))))
     assert gappy.computed.parts[0].study.n == 200 and "1 of " in gappy.summary()
     assert row(gappy, "nie").estimate == pytest.approx(row(plain, "nie").estimate, abs=0.02)
-    pd.testing.assert_frame_equal(mediate(data.assign(unused=data["m"].mask(data.index == 5))).tidy(), plain.tidy())
+    pd.testing.assert_frame_equal(
+        mediate(data.assign(unused=data["m"].mask(data.index == 5)), form="linear").tidy(), plain.tidy()
+    )
 
 
 def test_five_responses_a_person():

@@ -122,3 +122,26 @@ def test_what_is_lacking_is_named(name, roles, words):
 def test_the_result_classes_are_exported(name):
     returned = inspect.signature(getattr(mg, name)).return_annotation
     assert returned == "pd.DataFrame" or issubclass(getattr(mg, returned), mg.Result)
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "words"),
+    [
+        ("simulated_trial", {"seed": 1}, "It takes no arguments"),
+        ("analyze", {"mediator": "m"}, "among 'candidates'.*use mediate"),
+        ("mediate", {"mediators": "m"}, "Did you mean 'mediator'"),
+        ("mediate", {"covariates": ["z"]}, "as 'baseline'"),
+        ("mediate", {"prior": {}}, "Did you mean 'priors'"),
+        ("analyze", {"data": linear_trial(30), "treatment": "a", "prior": {"outcome": {}}}, "use priors"),
+    ],
+)
+def test_a_keyword_from_elsewhere_gets_the_one_that_is_meant(name, given, words):
+    with pytest.raises(mg.MedgraphError, match=words):
+        getattr(mg, name)(**given)
+
+
+@each_function
+def test_help_defines_the_short_names_of_types(name):
+    function = getattr(mg, name)
+    for short in re.findall(r"\b(Level|Names|Numbers|Pairs)\b", str(inspect.signature(function))):
+        assert f"`{short}` is " in function.__doc__

@@ -163,3 +163,18 @@ def test_a_late_stages_mistake_is_refused_before_discovery(options, words, monke
     monkeypatch.setattr("medgraph.pipeline.select_graph", lambda *_: pytest.fail("discovery began"))
     with pytest.raises(mg.MedgraphError, match=words):
         mg.analyze(linear_trial(50), treatment="a", outcome="y", candidates="m", **options)
+
+
+def test_order_may_put_a_confounder_after_a_mediator():
+    """All of the treatment's effect runs a -> m -> l -> y, and is 0.8 x 0.7 x 0.9."""
+    rng = np.random.default_rng(0)
+    a, noise = rng.integers(0, 2, 4000), rng.standard_normal((3, 4000))
+    data = pd.DataFrame({"a": a, "m": 0.8 * a + noise[0]})
+    data["l"] = 0.7 * data["m"] + noise[1]
+    data["y"] = 0.9 * data["l"] + noise[2]
+    roles = {"treatment": "a", "outcome": "y", "confounders": "l", "order": ["m", "l"], "form": "linear"}
+    effects = mg.mediate(data, **roles, mediator="m", draws=1000)
+    assert (row(effects, "nie").estimate, row(effects, "nde").estimate) == pytest.approx((0.504, 0), abs=0.08)
+    result = mg.analyze(data.eval("y = y + 0.5 * m"), **roles, **QUICK)
+    assert result.effects.forms()["model"].tolist() == ["m", "l", "y"]
+    assert row(result, "nie").estimate == pytest.approx(0.904, abs=0.1)

@@ -15,7 +15,7 @@ from unittest.mock import DEFAULT, patch
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import HIV_ROLES, QUICK, ROOT
+from helpers import HIV_ROLES, QUICK, ROOT, linear_trial
 
 import medgraph as mg
 
@@ -95,6 +95,36 @@ def test_the_study_file_keeps_its_data_and_options(rerun):
     old, new = (tomllib.loads((folder / "study.toml").read_text("utf-8")) for folder in (STORED, rerun))
     assert new["data"] == old["data"]
     assert {name: new["analysis"].get(name) for name in old["analysis"]} == old["analysis"]
+
+
+def test_a_study_file_of_format_1_is_saved_again_as_the_linear_analysis_that_it_was(rerun):
+    saved = tomllib.loads((rerun / "study.toml").read_text("utf-8"))
+    assert (saved["format"], saved["analysis"]["form"], saved["analysis"]["interaction"]) == (2, "linear", False)
+    assert read_json(rerun)["format"] == read_json(STORED)["format"]
+    assert set(pd.read_csv(rerun / "forms.csv")["source"]) == {"linear"}
+
+
+@pytest.mark.parametrize(
+    ("number", "entry", "flags", "form", "has_product", "note"),
+    [
+        (1, "interaction = false", "", "linear", False, "Today's default differs"),
+        (1, "", "", "linear", False, "Today's default differs"),
+        (1, "interaction = true", "", "linear", True, "Today's default differs"),
+        (1, "", "--form linear", "linear", False, ""),
+        (1, "interaction = false", "--form adaptive", "adaptive", False, "keeps the treatment-mediator interaction"),
+        (1, "", "--form adaptive", "adaptive", False, "keeps the treatment-mediator interaction"),
+        (2, "", "", "adaptive", True, ""),
+        (2, "interaction = false", "", "adaptive", False, ""),
+    ],
+)
+def test_what_an_absent_entry_means_in_each_format(tmp_path, capsys, number, entry, flags, form, has_product, note):
+    linear_trial(400).eval("y = y + a * m").to_csv(tmp_path / "trial.csv", index=False)
+    roles = 'treatment = "a"\noutcome = "y"\ncandidates = ["m"]\nreplicates = 0\ndelta = []\ndraws = 1000'
+    (tmp_path / "s.toml").write_text(f'format = {number}\n[data]\npath = "trial.csv"\n[analysis]\n{roles}\n{entry}')
+    effects = json.loads(command("run", tmp_path / "s.toml", "--json", "--quiet", *flags.split()))["effects"]
+    assert (effects["form"], "a:m" in effects["forms"][-1]["products"]) == (form, has_product)
+    said = capsys.readouterr().err
+    assert note in said and bool(note) == bool(said)
 
 
 def test_the_nomination_is_the_same(rerun):

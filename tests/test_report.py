@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -13,7 +14,7 @@ from trials import screening_trial
 import medgraph as mg
 from medgraph.cli.main import main
 from medgraph.report import folder as folders
-from medgraph.report.effects_text import diagnostics_grid
+from medgraph.report.effects_text import diagnostics_grid, diagnostics_words
 
 AWKWARD = {
     "a": '=arm "quoted"',
@@ -157,3 +158,52 @@ def test_each_fit_reports_the_diagnostics_of_its_own_method(n, n_outcomes, n_lap
     assert sum(fit["pareto_k"] is not None for fit in fits) == n_laplace
     for fit in fits:
         assert (fit["r_hat"] is None) == (fit["divergences"] is None) == (fit["pareto_k"] is not None)
+
+
+@pytest.mark.parametrize(
+    ("options", "caption"),
+    [
+        ({"delta": [0, 0.5]}, "vary more. At delta = 0 there is no confounder.<"),
+        ({"delta": [0.5]}, "vary more.<"),
+        ({"delta": [0], "center": {"m": 1 / 3, "noise": 1, "outcome": 0.5}}, "fixed at the values that center gives.<"),
+    ],
+)
+def test_the_hidden_confounder_is_described_as_it_was_set(options, caption, tmp_path):
+    data = linear_trial(300).assign(noise=np.random.default_rng(5).standard_normal(300))
+    result = mg.analyze(data, treatment="a", outcome="y", candidates=["m", "noise"], **QUICK | options)
+    page = (result.save(tmp_path / "out") / "report.html").read_text("utf-8")
+    assert caption in page
+    for words in ("0.333 for the link to m and 0.5 for the link to the outcome", "center is not used for noise"):
+        assert (words in page) == ("center" in options)
+
+
+def test_chains_that_were_run_again_get_a_sentence_of_their_own():
+    effects = mg.mediate(linear_trial(100), **ROLES, draws=1000).computed
+    (part,) = effects.parts
+    first, last = part.posteriors
+    last = replace(last, diagnostics=replace(last.diagnostics, method="NUTS, rerun with safer settings"))
+    words = diagnostics_words(replace(effects, parts=(replace(part, posteriors=[first, last]),)))
+    assert "1,000 draws by NUTS: R-hat" in words and "The chains for y were run again with safer settings." in words
+
+
+def test_every_text_says_what_form_the_models_took(tmp_path):
+    data = linear_trial(800).eval("y = y + z * z + a * m\nm = exp(m)")
+    result = mg.analyze(data, treatment="a", outcome="y", baseline="z", candidates="m", **QUICK)
+    mediator, outcome = result.effects.forms().itertuples()
+    assert (mediator.family, mediator.scale) == ("transformation", "latent normal scale")
+    assert "spline(z)" in outcome.curves and "a:m" in outcome.products
+    folder = result.save(tmp_path / "out")
+    page = (folder / "report.html").read_text("utf-8")
+    assumptions, methods = page.split("<h2>Assumptions</h2>")[1].split("<h2>Methods</h2>")
+    for text in (result.summary(), result.effects.summary(), result.to_json(), methods, assumptions):
+        assert "curves in z and m" in text and "a by m" in text and "own transformation" in text
+        assert text is assumptions or ("latent normal scale" in text and "sandwich-corrected" in text)
+    assert "do not interact" not in assumptions and "Indirect, in the treated" in result.effects.summary()
+    assert {"forms.csv", "fits.svg", "balance.csv", "overlap.csv", "overlap.png"} <= {f.name for f in folder.iterdir()}
+    linear = mg.mediate(data, **ROLES, form="linear", draws=1000).summary()
+    assert "no curve or product" in linear and "sandwich" not in linear and "in the treated" not in linear
+
+
+def test_medians_come_with_a_caution(small_result, monkeypatch):
+    monkeypatch.setattr(type(small_result.effects.computed), "medians", property(lambda _: {("y", "1 vs 0", None)}))
+    assert "(1 vs 0) are too heavy-tailed for a mean" in small_result.summary()

@@ -26,7 +26,15 @@ def run(script, **options):
     [
         ("--help", "numpy pandas"),
         ("inspect data/hiv.csv", "scipy.special numba matplotlib stanli"),
-        ("mediate data/hiv.csv --treatment IC --mediator SSC-W --outcome SSC-F --count count", "numba matplotlib"),
+        (
+            "mediate data/hiv.csv --treatment IC --mediator SSC-W --outcome SSC-F --count count --form linear",
+            "numba matplotlib",
+        ),
+        (
+            "mediate data/hiv.csv --treatment IC --mediator SSC-W --outcome SSC-F --count count --form linear "
+            "--baseline TIME --json",
+            "numba matplotlib",
+        ),
         ("discover data/hiv.csv --treatment IC --count count", "scipy.stats statsmodels matplotlib stanli"),
     ],
 )

@@ -1,16 +1,20 @@
+import json
 import shutil
 import subprocess
 import sys
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from helpers import ROOT, linear_trial
+from helpers import QUICK, ROLES, ROOT, linear_trial, row
 from hypothesis import given
 from hypothesis import strategies as st
 
+import medgraph as mg
 from medgraph import MedgraphError
+from medgraph.cli.main import main
 from medgraph.families import family_for
 from medgraph.families.family import Response
 from medgraph.regression.design import design, main_term, nested_terms, study_design
@@ -81,6 +85,145 @@ class Root(Basis):
     def raw(self, values):
         return values[None] ** 0.5
 """)
-    script = "from medgraph.regression.terms.term import Basis; print(*(k.function for k in Basis.__subclasses__()))"
-    found = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True, check=True)
-    assert "root" in found.stdout.split()
+    data = linear_trial(400).eval("z = exp(z)\ny = y + 3 * z ** 0.5")
+    data.to_csv(tmp_path / "trial.csv", index=False)
+    words = "mediate trial.csv --treatment a --mediator m --outcome y --baseline z --form linear --draws 1000 --json"
+    command = [sys.executable, "-m", "medgraph", *words.split(), "--terms", "outcome=a,m,root(z),m:root(z)"]
+    printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    found = pd.DataFrame(json.loads(printed)["coefficients"]).query("model == 'y'")
+    assert_as_least_squares(found, "y ~ a + m * np.sqrt(z)", data, {"np.sqrt": "root"})
+
+
+def assert_as_least_squares(coefficients, formula, data, spellings=None):
+    fit = smf.ols(formula, data).fit()
+    found = coefficients.set_index(coefficients["term"].str.replace("a[1]", "a"))["estimate"].drop("residual SD")
+    assert len(found) == len(fit.params)
+    for term, value in fit.params.items():
+        name = term
+        for theirs, ours in (spellings or {"np.": ""}).items():
+            name = name.replace(theirs, ours)
+        assert found[name] == pytest.approx(value, abs=0.15 * fit.bse[term]), term
+
+
+def fitted(data, terms, **more):
+    return mg.mediate(data, **ROLES | {"draws": 1000, "form": "linear"} | more, terms=terms)
+
+
+def positive_trial():
+    return linear_trial(500).eval("m = exp(m / 2)\nz = 50 + 10 * z\ny = y + 0.3 * a * m")
+
+
+@pytest.mark.parametrize(
+    "terms",
+    [["a", "log(m)", "z", "a:m"], ["m", "z", "a:m"], ["a:m", "z"], ["a", "m", "a:m", "m:z"], ["a", "m", "z", "z:m"]],
+    ids=" ".join,
+)
+def test_a_product_is_the_raw_one_whichever_main_terms_stand_beside_it(terms):
+    data = positive_trial()
+    found = fitted(data, {"outcome": terms}, draws=4000).coefficients().query("model == 'y'")
+    assert_as_least_squares(found, "y ~ " + " + ".join(terms).replace("log", "np.log"), data)
+
+
+def test_the_effects_of_a_product_without_its_main_term():
+    data = linear_trial(600).eval("m = m + 3\ny = y + 0.4 * a * m")
+    effects = fitted(data, {"outcome": ["a", "z", "a:m"]})
+    slope, moved = smf.ols("y ~ a + z + a:m", data).fit().params["a:m"], smf.ols("m ~ a + z", data).fit().params["a"]
+    assert row(effects, "nie_treated").estimate == pytest.approx(slope * moved, abs=0.01)
+    assert row(effects, "nie_control").estimate == pytest.approx(0, abs=1e-9)
+    assert "Indirect, in the treated" in effects.summary()
+
+
+@pytest.mark.parametrize("form", ["linear", "adaptive"])
+@pytest.mark.parametrize("outcome", ["y", "event"])
+@pytest.mark.parametrize(
+    ("terms", "zero"),
+    [
+        ({"outcome": ["a", "z"]}, "nie"),
+        ({"outcome": ["m", "z"]}, "nde"),
+        ({"mediator": ["z"]}, "nie"),
+        ({"mediator": []}, "nie"),
+        ({"outcome": ["z"]}, "total"),
+        ({"outcome": []}, "total"),
+    ],
+    ids=str,
+)
+def test_a_path_that_is_left_out_is_zero_and_said_to_be(terms, zero, outcome, form):
+    data = linear_trial(400).assign(event=lambda data: data["y"] > 0.5)
+    effects = fitted(data, terms, outcome=outcome, form=form)
+    assert row(effects, zero)[7:10] == pytest.approx((0, 0, 0), abs=1e-9)
+    assert "zero by assumption" in effects.summary() and "nan" not in effects.summary()
+    sensitivity = mg.assess_sensitivity(effects, delta=[0, 0.5])
+    for result in (effects, sensitivity):
+        assert result.summary() and result.to_json() and result.plot()
+    assert effects.plot_fits()
+
+
+def test_names_may_hold_the_signs_of_the_notation(tmp_path, capsys):
+    names = {"a": "arm: new", "m": "sleep (h, nightly)", "z": "log(age)"}
+    data = positive_trial()
+    data.rename(columns=names).to_csv(tmp_path / "trial.csv", index=False)
+    words = ["--treatment", names["a"], "--candidates", names["m"], "--baseline", names["z"], "--outcome", "y"]
+    terms = "Y=ARM: NEW,log(sleep (h, nightly)),spline(log(age)),arm: new:sleep (h, nightly)"
+    quick = ["--replicates", "0", "--draws", "1000", "--delta", "--json", "--quiet"]
+    assert (
+        main(["run", str(tmp_path / "trial.csv"), *words, "--terms", terms, *quick, "--out", str(tmp_path / "o")]) == 0
+    )
+    first = json.loads(capsys.readouterr().out)
+    assert first["effects"]["forms"][-1]["terms"].split(" + ") == [
+        "arm: new", "log(sleep (h, nightly))", "log(age)", "spline(log(age))", "arm: new:sleep (h, nightly)",
+    ]  # fmt: skip
+    assert main(["run", str(tmp_path / "o" / "study.toml"), "--json", "--quiet"]) == 0
+    assert json.loads(capsys.readouterr().out) == first
+
+
+@pytest.mark.parametrize(
+    ("terms", "more", "words"),
+    [
+        (["a", "m"], {}, "dictionary by model"),
+        ({"outcom": ["a"]}, {}, "no model. Did you mean 'outcome'"),
+        ({"outcome": ["a", 3]}, {}, "list of texts"),
+        ({"outcome": ["a:log(zz)"]}, {}, "No column 'zz'.*Did you mean 'z'"),
+        ({"outcome": ["splin(z)"]}, {}, "no function 'splin'. Did you mean 'spline'"),
+        ({"outcome": ["a + m"]}, {}, "one by one"),
+        ({"outcome": ["print('run')"]}, {}, "cannot be read"),
+        ({"outcome": ["a:m:z"]}, {}, "two columns, and no more"),
+        ({"outcome": ["m:m"]}, {}, "by itself"),
+        ({"outcome": ["a:m", "M:a"]}, {}, "'a:m' twice"),
+        ({"mediator": ["a", "y"]}, {}, "'y' comes after it"),
+        ({"m": ["a", "m"]}, {}, "its own response"),
+        ({"outcome": ["spline(a)"]}, {}, "a number with several values"),
+        ({"outcome": ["a", "m"]}, {"interaction": True}, "hold no product"),
+        ({"outcome": ["a", "m", "m:a"]}, {"interaction": False}, "hold a product"),
+        ({"outcome": ["a", "log(m)"]}, {"mediator_value": 0}, "not defined where 'm' is 0"),
+        ({"outcome": ["a", "m"]}, {"priors": {"outcome": {"scale": {"a:m": 1}}}}, "no single term 'a:m'"),
+    ],
+)
+def test_a_mistake_in_the_terms_is_named(terms, more, words):
+    with pytest.raises(MedgraphError, match=words):
+        fitted(positive_trial(), terms, **more)
+
+
+@pytest.mark.parametrize("form", ["linear", "adaptive"])
+@pytest.mark.parametrize("column", ["m", "z"])
+def test_the_log_of_a_column_with_gaps(column, form):
+    data = linear_trial(400).assign(**{column: lambda data: np.exp(data[column])})
+    terms = {"outcome": [f"log({name})" if name == column else name for name in "amz"]}
+    whole, gappy = (fitted(own, terms, form=form) for own in (data, data.assign(**{column: data[column][40:]})))
+    assert row(gappy, "nie").estimate == pytest.approx(row(whole, "nie").estimate, abs=0.08)
+
+
+def test_analyze_says_what_becomes_of_terms_for_other_candidates():
+    data = linear_trial(400).assign(noise=np.random.default_rng(5).standard_normal(400))
+    roles = {"treatment": "a", "outcome": "y", "baseline": ["z"], "candidates": ["m", "noise"], **QUICK}
+    result = mg.analyze(data, **roles, terms={"outcome": ["a", "z", "m", "a:noise"], "noise": ["a"]})
+    assert result.effects.forms()["terms"].iloc[-1] == "a + z + m"
+    assert "leave out the given terms 'a:noise'" in result.summary() and "noise are not used" in result.summary()
+    for terms, words in [({"outcome": ["a", "noise"]}, "'m' out of the model of 'y'"), ({"m": ["z"]}, "'a' out of")]:
+        with pytest.raises(MedgraphError, match=f"'m' is nominated.*{words}"):
+            mg.analyze(data, **roles, terms=terms)
+
+
+def test_mediators_taken_separately_keep_their_own_terms():
+    data = linear_trial(400).assign(other=np.random.default_rng(5).standard_normal(400))
+    effects = fitted(data, {"outcome": ["a", "z", "m", "other"]}, mediator=["m", "other"], separately=True)
+    assert effects.forms().query("model == 'y'")["terms"].tolist() == ["a + z + m", "a + z + other"]

@@ -1,14 +1,21 @@
 """The result of `mediate`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from medgraph.api.arviz_export import to_arviz
 from medgraph.api.result import Result
+from medgraph.core.errors import MedgraphError
+from medgraph.gformula.balance import balance_table
 from medgraph.gformula.effects import COLUMNS, Estimates
-from medgraph.report import effects_text
+from medgraph.gformula.overlap import overlap_table
+from medgraph.report import cohort_text, effects_text, form_text
+from medgraph.study.study import Study
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,8 +40,41 @@ class Effects(Result):
         return self.computed.diagnostics
 
     def coefficients(self) -> pd.DataFrame:
-        """Every model's parameters, on the scale of the data."""
+        """Every model's parameters, for predictors in the data's units. `forms()` gives each model's scale."""
         return self.computed.coefficients()
+
+    def forms(self) -> pd.DataFrame:
+        """One row a model: its family, terms, curves and products, and what each arm has of its own."""
+        return form_text.form_table(self.computed)
+
+    def plot_fits(self) -> "Figure":
+        """Each fitted path over the binned data."""
+        from medgraph.gformula.fitted_paths import fitted_paths
+        from medgraph.report.fit_figure import fit_figure
+
+        return fit_figure(fitted_paths(self.computed))
+
+    def balance(self) -> pd.DataFrame:
+        """For a cohort, each baseline column's mean or share in the two arms, and its standardised difference."""
+        return balance_table(self._cohort())
+
+    def overlap(self) -> pd.DataFrame:
+        """For a cohort, one row a contrast: how much the arms' propensity scores have in common."""
+        return overlap_table(self._cohort())
+
+    def plot_overlap(self) -> "Figure":
+        """For a cohort, the standardised differences and each arm's propensity scores."""
+        from medgraph.report.overlap_figure import overlap_figure
+
+        return overlap_figure(self._cohort())
+
+    def _cohort(self) -> Study:
+        if (study := cohort_text.cohort_of(self.computed)) is None:
+            raise MedgraphError(
+                "Balance and overlap are for a cohort: they need baseline columns, people on both sides of the "
+                "contrast, and a treatment that is not declared randomized."
+            )
+        return study
 
     def four_way(self) -> pd.DataFrame:
         """The total as the controlled direct effect, two interactions and the pure indirect effect."""

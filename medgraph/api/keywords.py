@@ -2,8 +2,9 @@
 
 import functools
 import inspect
+import re
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, ParamSpec, TypeVar
 
 from medgraph.core.errors import MedgraphError, NothingLeft, nearest
@@ -11,6 +12,18 @@ from medgraph.core.options import OPTIONS
 
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
+# Keywords that people bring from elsewhere, where the nearest spelling would mislead: the one meant, and the hint.
+MEANT = {
+    "covariate": ("baseline", "Give covariates that were measured before treatment as 'baseline'."),
+    "mediator": ("candidates", "It finds the mediators among 'candidates'. To name them yourself, use mediate."),
+}
+# The short names of types in the signatures, which help() would otherwise leave undefined.
+TYPE_WORDS = {
+    "Level": "a value of a column as the data have it, text or a number",
+    "Names": "one column's name, or a list of names",
+    "Numbers": "one number, or a list of numbers",
+    "Pairs": 'a list of pairs of columns, such as [("a", "b")]',
+}
 
 
 def keywords_of(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
@@ -32,7 +45,7 @@ def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Ret
     def checked(*arguments: Parameters.args, **given: Parameters.kwargs) -> Returned:
         for name in given:
             if name not in known:
-                raise MedgraphError(f"{function.__name__} has no role or option '{name}'. {nearest(name, known)}")
+                raise MedgraphError(f"{function.__name__} has no role or option '{name}'. {_hint(name, known)}")
         for name in required:  # one that is left out arrives as None, so that its stage can say what to name
             given.setdefault(name, None)
         try:
@@ -43,8 +56,20 @@ def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Ret
             raise MedgraphError(" ".join([str(error), *set_aside_words(error.set_aside)])) from None
 
     entries = "\n".join(map(_entry, keywords.values()))
-    checked.__doc__ = inspect.cleandoc(function.__doc__ or "").replace("{options}", entries)
+    text = inspect.cleandoc(function.__doc__ or "").replace("{options}", entries)
+    used = re.findall(r"\w+", " ".join(str(keyword.annotation) for keyword in keywords.values()))
+    if types := "".join(f"`{name}` is {words}.\n" for name, words in TYPE_WORDS.items() if name in used):
+        text = text.replace("\nExamples\n", f"\nNotes\n-----\n{types}\nExamples\n")
+    checked.__doc__ = text
     return checked
+
+
+def _hint(name: str, known: Collection[str]) -> str:
+    if not known:
+        return "It takes no arguments."
+    singular = name.removesuffix("s")
+    meant, hint = MEANT.get(singular, ("", ""))
+    return hint if meant in known and singular not in known else nearest(name, known)
 
 
 def _entry(keyword: inspect.Parameter) -> str:

@@ -15,7 +15,7 @@ from medgraph.cli.values import to_arguments
 from medgraph.core.errors import MedgraphError
 from medgraph.report.folder import foreign_entries
 from medgraph.report.formats import records
-from medgraph.report.study_file import StudyFile, read_study
+from medgraph.report.study_file import StudyFile, migration_words, read_study
 from medgraph.report.study_text import column_summary, column_table
 from medgraph.study.inspection import profile_columns
 from medgraph.study.roles import ColumnNames
@@ -59,6 +59,8 @@ def _run(file: Path, given: dict[str, Any], as_json: bool) -> str:
     if out is not None:
         foreign_entries(Path(out), file)  # a folder that will be refused is refused before the work
     data, arguments = _read(Path(source), {"sheet": study.sheet if source == study.data else None, **given})
+    if study.is_migrated and (words := migration_words(file, study.arguments, arguments)):
+        print(f"Note: {words}", file=sys.stderr)
     result = mg.analyze(data, **{"progress": True, **study.arguments, **arguments})
     if study.fingerprint not in (None, result.computed.study.fingerprint()):
         print(f"Note: the data or the roles differ from those that {file.name} was written for.", file=sys.stderr)

@@ -7,6 +7,7 @@ import json
 import re
 import tomllib
 from collections.abc import Callable
+from itertools import combinations, pairwise
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,8 @@ def _converted(name: str, words: Any, columns: ColumnNames) -> Any:
             return _by_name(name, _split_pairs(words, columns), _number, columns)
         case Spelling.LIST_BY_NAME:
             return _by_name(name, words, _items, columns)
+        case Spelling.TERMS_BY_NAME:
+            return _terms_by_name(name, words, columns)
         case Spelling.ONE_OR_TEXT_BY_NAME:
             return _one_or_by_name(name, words, str, columns)
         case Spelling.ONE_OR_NUMBER_BY_NAME:
@@ -90,6 +93,30 @@ def _by_name(option: str, words: list[str], convert: Callable[[str], Any], colum
             raise MedgraphError(f"--{option.replace('_', '-')} takes NAME=VALUE, not '{value}'.")
         values[name] = convert(value)
     return values
+
+
+def _terms_by_name(option: str, words: list[str], columns: ColumnNames) -> dict[str, list[str]]:
+    """A model that is named again gets more terms."""
+    terms: dict[str, list[str]] = {}
+    for word in words:
+        for model, text in _by_name(option, [word], str, columns).items():
+            terms.setdefault(model, []).extend(_terms(text, columns))
+    return terms
+
+
+def _terms(text: str, columns: ColumnNames) -> list[str]:
+    """Cut at each comma that is not within a column's name."""
+    marks = [-1, *(mark.start() for mark in re.finditer("[,:()]", text)), len(text)]
+    # A name starts after one of these marks and ends at another, or just after one if it ends in a bracket.
+    names = [
+        range(start + 1, stop)
+        for start, end in combinations(marks, 2)
+        for stop in (end, end + 1)
+        if "," in text[start + 1 : stop].strip(", ") and columns.find(text[start + 1 : stop])
+    ]
+    cuts = [mark for mark in marks[1:-1] if text[mark] == "," and not any(mark in name for name in names)]
+    terms = (text[start + 1 : stop].strip() for start, stop in pairwise([-1, *cuts, len(text)]))
+    return [term for term in terms if term]
 
 
 def _one_or_by_name(option: str, words: list[str], convert: Callable[[str], Any], columns: ColumnNames) -> Any:

@@ -31,6 +31,8 @@ def nearest(name: object, known: Iterable[object]) -> str:
     close = difflib.get_close_matches(str(name).casefold(), spelling)
     if close:
         return f"Did you mean {' or '.join(repr(str(spelling[match])) for match in close)}?"
+    if not spelling:
+        return "There is none to choose from."
     return f"Choose from {quoted(spelling.values(), 12)}."
 
 

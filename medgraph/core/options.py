@@ -12,7 +12,7 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple, Self
 
 from medgraph.core import limits
-from medgraph.core.errors import check_between, check_choice, check_flag, check_seed, check_whole
+from medgraph.core.errors import MedgraphError, check_between, check_choice, check_flag, check_seed, check_whole
 
 FEWEST_DRAWS = 1000
 FORMS = ("adaptive", "linear")
@@ -33,6 +33,7 @@ class Spelling(Enum):
     TEXT_BY_NAME = auto()  # a=x b=y
     NUMBER_BY_NAME = auto()  # a=1 b=2
     LIST_BY_NAME = auto()  # a=x,y
+    TERMS_BY_NAME = auto()  # y=a,log(m),a:m
     ONE_OR_TEXT_BY_NAME = auto()  # x, or a=x b=y
     ONE_OR_NUMBER_BY_NAME = auto()  # 1, or a=1 b=2
     ALL_OR_LIST_BY_NAME = auto()  # x,y for every column, or a=x,y
@@ -58,7 +59,7 @@ GROUPS: dict[str, list[Option]] = {
         Option("outcome", "the outcome; for survival, its status", Spelling.TEXT, "COLUMN"),
         Option("event", "the level of a two-level outcome that counts", Spelling.TEXT, "VALUE"),
         Option("candidates", "possible mediators: names, patterns such as 'V3.*', or all", Spelling.NAMES, "COLUMN"),
-        Option("order", "groups of candidates, earliest first", Spelling.GROUPS, "A,B"),
+        Option("order", "groups of candidates or confounders, earliest first", Spelling.GROUPS, "A,B"),
         Option("baseline", "measured before treatment; always adjusted for", Spelling.NAMES, "COLUMN"),
         Option("confounders", "measured after treatment; adjusted for, never nominated", Spelling.NAMES, "COLUMN"),
         Option("count", "a column of frequencies, if rows are cells of a table", Spelling.TEXT, "COLUMN"),
@@ -107,8 +108,8 @@ GROUPS: dict[str, list[Option]] = {
         Option("separately", "take several mediators one at a time", Spelling.FLAG, default=False),
         Option("interaction", "let the treatment and the mediators interact; unless given, the data decide under the "
                "adaptive form", Spelling.FLAG, off=("no-interaction", "keep that interaction out")),
-        Option("terms", "by model, its whole right-hand side, as a protocol fixed it", Spelling.LIST_BY_NAME,
-               "MODEL=TERM,TERM"),
+        Option("terms", "by model (outcome, mediator or a column), its whole right-hand side: columns, log(column), "
+               "spline(column) and products a:b", Spelling.TERMS_BY_NAME, "MODEL=TERM,TERM"),
         Option("link", "logit or probit", Spelling.TEXT, "LINK", "logit"),
         Option("horizon", "the time up to which survival is compared", Spelling.NUMBER, "TIME"),
         Option("mediator_value", "where the controlled direct effect holds the mediator, or each mediator",
@@ -239,6 +240,11 @@ class ConfounderOptions(StageOptions):
     seed: int = DEFAULT.seed
 
     def __post_init__(self) -> None:
+        if isinstance(self.prior, Mapping):
+            raise MedgraphError(
+                "prior is the form of the hidden confounder's priors, 'normal' or 'uniform'. For priors on the models' "
+                "coefficients, use priors."
+            )
         check_choice("prior", self.prior, ("normal", "uniform"))
         check_flag("feedback", self.feedback)
         check_flag("randomized", self.randomized)

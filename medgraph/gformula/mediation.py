@@ -1,6 +1,7 @@
 """The g-formula for chosen mediators of a study."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from medgraph.core.errors import MedgraphError, NothingLeft, check_flag
@@ -9,6 +10,8 @@ from medgraph.core.options import EffectOptions
 from medgraph.core.threads import core_count, single_blas_thread
 from medgraph.gformula.effects import Estimates
 from medgraph.gformula.estimate import Estimate, run_gformula
+from medgraph.gformula.kept_terms import kept_terms
+from medgraph.gformula.overlap import check_overlap
 from medgraph.posterior.stan_runners import require_cmdstan
 from medgraph.study.building import build_study, checked
 from medgraph.study.roles import as_list
@@ -35,25 +38,30 @@ def estimate_named(data: object, given: Mapping[str, Any]) -> Estimates:
     if not names:
         raise NothingLeft("No usable mediator is left.", study.set_aside)
     groups = [(name,) for name in names] if given["separately"] else [names]
-    parts = tuple(estimate_part(study, group, outcome, study.roles.confounders, options, names) for group in groups)
-    return Estimates(parts, options.interval, (Note("taken_separately"),) if len(groups) > 1 else ())
+    notes = check_overlap(study, options)
+    if len(groups) > 1:
+        notes.append(Note("taken_separately"))
+    parts = []
+    for group in groups:
+        part = part_of(study, group, outcome, study.roles.confounders)
+        terms, dropped = kept_terms(study, part, options.terms)
+        parts.append(estimate_part(part, replace(options, terms=terms), names))
+        notes += dropped
+    return Estimates(tuple(parts), options.interval, tuple(notes))
 
 
-@single_blas_thread()
-def estimate_part(
-    study: Study,
-    mediators: tuple[str, ...],
-    outcome: str,
-    confounders: tuple[str, ...],
-    options: EffectOptions,
-    considered: tuple[str, ...],
-) -> Estimate:
-    """The g-formula on part of a study. Settings for the other columns that were `considered` are passed over."""
+def part_of(study: Study, mediators: tuple[str, ...], outcome: str, confounders: tuple[str, ...]) -> Study:
+    """The study of one estimate, with the mediators as its candidates, in their causal order."""
     ranks = {name: study.roles.rank(name) for name in mediators}
     in_order = tuple(
         sorted(mediators, key=lambda name: len(study.roles.order) if ranks[name] is None else ranks[name] or 0)
     )
-    part = checked(study.with_roles(candidates=in_order, outcome=outcome, confounders=confounders))
-    return run_gformula(
-        part, options.without(set(considered) - {*mediators, outcome, *confounders}, set(considered) - set(mediators))
-    )
+    return checked(study.with_roles(candidates=in_order, outcome=outcome, confounders=confounders))
+
+
+@single_blas_thread()
+def estimate_part(part: Study, options: EffectOptions, considered: tuple[str, ...]) -> Estimate:
+    """The g-formula on part of a study. Settings for the other columns that were `considered` are passed over."""
+    not_mediators = set(considered) - set(part.roles.candidates)
+    unmodelled = not_mediators - {part.roles.outcome, *part.roles.confounders}
+    return run_gformula(part, options.without(unmodelled, not_mediators))

@@ -12,13 +12,12 @@ from medgraph.gformula.effect_rows import MAIN, excludes_zero, headline_rows, in
 from medgraph.gformula.effects import Estimates
 from medgraph.missing.pooling import COPIES
 from medgraph.pipeline import Stages
-from medgraph.report import discovery_text, effects_text, stability_text, study_text, sweep_text
+from medgraph.report import cohort_text, discovery_text, effects_text, form_text, stability_text, study_text, sweep_text
 from medgraph.report.effects_text import effect_name, row_text
-from medgraph.report.formats import paragraphs
-from medgraph.report.model_names import regression_words
+from medgraph.report.formats import paragraphs, records
 from medgraph.report.notes import all_worded
 
-FORMAT = 1  # of results.json
+FORMAT = 1  # of results.json; it rises only when a key changes its meaning
 LIBRARIES = ("numpy", "scipy", "pandas", "numba", "stanli")
 
 
@@ -76,6 +75,7 @@ def summary(result: Stages) -> str:
     return paragraphs(
         study_text.opening(result.study),
         [*discovery_text.search_lines(result.discovery), *finding(result)],
+        form_text.summary_lines(result.effects) if result.effects else [],
         ["How far to trust it", *(f"- {line}" for line in trust(result))],
         [effects_text.diagnostics_words(result.effects)] if result.effects else [],
     )
@@ -88,6 +88,7 @@ def screening(result: Stages) -> pd.DataFrame:
 
 
 def record(result: Stages) -> dict[str, Any]:
+    cohort = cohort_text.cohort_of(result.effects)
     return {
         "format": FORMAT,
         "medgraph": __version__,
@@ -98,6 +99,7 @@ def record(result: Stages) -> dict[str, Any]:
         "discovery": discovery_text.record(result.discovery),
         "stability": stability_text.record(result.stability) if result.stability else None,
         "effects": effects_text.record(result.effects) if result.effects else None,
+        "cohort": {name: records(table) for name, table in cohort_text.tables(cohort).items()} if cohort else None,
         "sensitivity": sweep_text.record(result.sensitivity) if result.sensitivity else None,
         "missingness": sweep_text.record(result.missingness) if result.missingness else None,
     }
@@ -121,14 +123,14 @@ def assumptions(result: Stages) -> list[str]:
     items += [
         f"Nothing confounds the mediators with the outcome {adjusted}. Randomising the treatment does not ensure this.",
         "No confounder of the mediators and the outcome is itself moved by the treatment, unless it is modelled.",
-        "Each regression has the right form, every arm could occur at any covariate values, and "
-        "measurement error is small.",
+        "Every arm could occur at any covariate values, and measurement error is small.",
         "Participants are independent of one another."
         if study.cluster is not None
         else "Rows are independent. Repeated visits without an id make every interval too narrow.",
     ]
-    if result.effects is not None and not result.effects.options.interaction:
-        items.append("The treatment and the mediators do not interact on the scale of the outcome's model.")
+    items += (
+        ["Each regression has the right form."] if result.effects is None else form_text.assumptions(result.effects)
+    )
     if roles.time is not None:
         items.append("Follow-up ends for reasons unrelated to the outcome, given the variables in its model.")
     if len(study.missing_counts):
@@ -162,29 +164,21 @@ def methods(result: Stages) -> str:
         )
     if effects is not None:
         first = effects.parts[0]
-        models = dict.fromkeys(
-            f"{model.name} by {regression_words(model.family)}"
-            for estimate in effects.parts
-            for model in estimate.models
-        )
-        adjusted = (
-            f", each given those before it, the treatment and {listed(study.roles.baseline, 50)}"
-            if study.roles.baseline
-            else ", each given those before it and the treatment"
-        )
         priors = "the stated priors" if first.options.priors else "weakly informative priors on standardised variables"
         sentences += [
-            f"Effects were estimated by the Bayesian g-formula, modelling {listed(models, 50)}{adjusted}, "
-            f"{'with' if first.options.interaction else 'without'} treatment-mediator interaction and with {priors}.",
+            f"Effects were estimated by the Bayesian g-formula, with {priors}.",
+            *form_text.methods_sentences(effects),
             "Expected outcomes were averaged over the mediators' distribution and, by the Bayesian "
             "bootstrap, over the covariates.",
-            "Differences are posterior means and ratios posterior medians; indirect and direct effects "
-            "are the means of those under the two arms.",
+            f"Differences are posterior means{' (medians of heavy-tailed draws)' if effects.medians else ''} "
+            "and ratios posterior medians; indirect and direct effects are the means of those under the two arms.",
             effects_text.interval_words(effects),
             *all_worded(effects.notes),
             *dict.fromkeys(note for estimate in effects.parts for note in effects_text.handling_notes(estimate)),
             effects_text.diagnostics_words(effects),
         ]
+    if cohort := cohort_text.cohort_of(effects):
+        sentences.append(cohort_text.method_words(cohort))
     sentences += [
         sweep_text.method_words(stage) for stage in (result.sensitivity, result.missingness) if stage is not None
     ]

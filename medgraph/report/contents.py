@@ -1,12 +1,17 @@
 """The files of a results folder."""
 
+from functools import partial
 from pathlib import Path
 
 from medgraph.core.processes import can_fork, in_processes
+from medgraph.gformula.fitted_paths import fitted_paths
+from medgraph.gformula.overlap import overlaps
 from medgraph.pipeline import Stages
-from medgraph.report import analysis_text
+from medgraph.report import analysis_text, cohort_text
 from medgraph.report.canvas import render
+from medgraph.report.fit_figure import fit_figure
 from medgraph.report.formats import json_text
+from medgraph.report.overlap_figure import overlap_figure
 from medgraph.report.page import report_page
 from medgraph.report.plots import plot
 from medgraph.report.study_file import StudyFile, study_toml
@@ -15,10 +20,15 @@ from medgraph.report.tables import csv_bytes, csv_tables
 
 def folder_contents(result: Stages, folder: Path) -> dict[str, bytes]:
     stages = {name: getattr(result, name) for name in ("effects", "stability", "sensitivity", "missingness")}
-    shown = {name: stage for name, stage in {**stages, "graph": result}.items() if stage is not None}
+    shown = {name: partial(plot, stage) for name, stage in {**stages, "graph": result}.items() if stage is not None}
+    if result.effects is not None:
+        shown["fits"] = partial(fit_figure, fitted_paths(result.effects))
+    if cohort := cohort_text.cohort_of(result.effects):
+        overlaps(cohort)  # fitted once, before the processes part
+        shown["overlap"] = partial(overlap_figure, cohort)
 
     def draw(name: str) -> tuple[bytes, bytes]:
-        figure = plot(shown[name])
+        figure = shown[name]()
         return render(figure, "svg"), render(figure, "png")
 
     with in_processes(draw, list(shown), result.n_jobs if can_fork() else 1) as drawn:

@@ -41,6 +41,8 @@ def forest_figure(effects: Estimates) -> Picture:
             bound for _, others, same in panels if same == units for row in others for bound in (row.lower, row.upper)
         ]
         low, high = min(0, *alike), max(0, *alike)
+        if low == high:  # the user's terms can make every effect zero
+            low, high = -1, 1
         axes.axvline(0, color=GREY, lw=0.8)
         for place, row in enumerate(rows):
             colour, marker = MARKS.get(row.effect, INDIRECT_MARK)

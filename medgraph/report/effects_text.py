@@ -11,7 +11,7 @@ from medgraph.gformula.effects import Estimates
 from medgraph.gformula.estimands import sequence_of
 from medgraph.gformula.estimate import Estimate
 from medgraph.gformula.intervals import needs_fitted_tail
-from medgraph.report import study_text
+from medgraph.report import form_text, study_text
 from medgraph.report.formats import interval_text, percent, records, table_text
 from medgraph.report.model_names import measure_words
 from medgraph.report.notes import all_worded
@@ -123,7 +123,8 @@ def diagnostics_words(effects: Estimates) -> str:
 
     def how(fits: pd.DataFrame) -> str:
         whose = "" if len(fits) == len(table) else f" for {listed(fits['model'].unique())}"
-        return f"{fits['draws'].min():,} draws by {listed(fits['method'].unique())}{whose}"
+        method = "NUTS" if fits is chains else listed(fits["method"].unique())
+        return f"{fits['draws'].min():,} draws by {method}{whose}"
 
     if len(weighted):
         sentences.append(
@@ -135,8 +136,11 @@ def diagnostics_words(effects: Estimates) -> str:
             f"{how(chains)}: R-hat at most {chains['r_hat'].max():.3f}, "
             f"effective size at least {chains['ess'].min():,.0f}, no divergences."
         )
+    if len(rerun := chains[chains["method"] != "NUTS"]):
+        sentences.append(f"The chains for {listed(rerun['model'].unique())} were run again with safer settings.")
     rows = effects.table[(effects.table["sd"] > 1e-12) & (effects.table["effect"] != "remainder")]
-    sentences.append(f"Monte Carlo error is at most {(rows['mc_error'] / rows['sd']).max():.2f} posterior SD.")
+    if len(rows):
+        sentences.append(f"Monte Carlo error is at most {(rows['mc_error'] / rows['sd']).max():.2f} posterior SD.")
     return " ".join(sentences)
 
 
@@ -162,6 +166,11 @@ def cautions(effects: Estimates) -> list[str]:
         notes.append("Few draws fall so far out, so the intervals' ends come from a curve fitted to each tail.")
     for estimate in effects.parts:
         notes += _cautions(estimate)
+    for outcome, contrast in sorted({(outcome, contrast) for outcome, contrast, _ in effects.medians}):
+        notes.append(
+            f"The draws of the effects on {outcome} ({contrast}) are too heavy-tailed for a mean, so their differences "
+            "are posterior medians, and the parts need not add up to the total."
+        )
     checks = effects.predictive_checks
     for name, misfit in checks[checks["p_value"] < MISFIT_P].groupby("model", sort=False):
         if first.study.cluster is None:  # replicates are independent rows, so clustered data would often fail
@@ -171,14 +180,14 @@ def cautions(effects: Estimates) -> list[str]:
 
 def _cautions(estimate: Estimate) -> list[str]:
     study, roles = estimate.study, estimate.study.roles
-    notes = []
+    notes = form_text.omissions(estimate)
     if roles.candidates and not roles.baseline:
         notes.append("No baseline variables are named, so confounding of mediator and outcome is unadjusted.")
     if roles.candidates and roles.confounders:
         notes.append(
             f"With {listed(roles.confounders)} measured after treatment and adjusted for, the indirect and direct "
-            "effects are interventional: they shift the mediators' distribution. The direct effect includes paths "
-            "through those confounders."
+            "effects are interventional: they shift the mediators' distribution. The direct effect includes the paths "
+            "through those confounders that pass no mediator."
         )
     if (
         roles.order
@@ -212,7 +221,7 @@ def handling_notes(estimate: Estimate) -> list[str]:
 def summary(effects: Estimates) -> str:
     blocks, has_unreliable = [describe_studies(effects)], False
     for estimate in effects.parts:
-        by_arm = BY_ARM if estimate.options.interaction else ()
+        by_arm = BY_ARM if form_text.has_interaction(estimate) else ()
         for contrast in estimate.study.contrasts:
             grid = effect_grid(effects, estimate, contrast.label, (*MAIN, *by_arm, "proportion_mediated"))
             blocks.append(f"{title(estimate, contrast.label)}\n{table_text(grid)}")
@@ -222,7 +231,7 @@ def summary(effects: Estimates) -> str:
     closing = [interval_words(effects, with_plain=True), diagnostics_words(effects), *cautions(effects)]
     if has_unreliable:
         closing.append("A proportion mediated is unreliable where the total effect may be zero.")
-    return "\n\n".join([*blocks, "\n".join(closing)])
+    return "\n\n".join([*blocks, "\n".join(form_text.summary_lines(effects)), "\n".join(closing)])
 
 
 def tables(effects: Estimates) -> dict[str, pd.DataFrame]:
@@ -231,6 +240,7 @@ def tables(effects: Estimates) -> dict[str, pd.DataFrame]:
         "effects": effects.table,
         "four_way": effects.four_way(),
         "unadjusted": effects.unadjusted,
+        "forms": form_text.form_table(effects),
         "coefficients": effects.coefficients(),
         "diagnostics": effects.diagnostics,
         "predictive_check": effects.predictive_checks,
@@ -241,5 +251,7 @@ def record(effects: Estimates) -> dict[str, Any]:
     return {
         "studies": [study_text.record(estimate.study) for estimate in effects.parts],
         **{name: records(table) for name, table in tables(effects).items()},
+        "form": effects.options.form,
+        "models": form_text.page_lines(effects),
         "notes": cautions(effects),
     }

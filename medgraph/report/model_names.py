@@ -11,7 +11,28 @@ REGRESSIONS = {
     "cumulative": "ordinal {family.link.word} regression",
     "multinomial": "multinomial logistic regression",
     "negative_binomial": "negative binomial regression",
-    "piecewise_exponential": "proportional hazards regression with a baseline hazard that is constant in {n} periods",
+    "piecewise_exponential": "proportional hazards regression (baseline hazard constant in {n} periods)",
+    "interval_censored": "interval-censored hazards regression (baseline hazard constant in {n} periods)",
+    "transformation": "a transformation model",
+}
+SCALES = {
+    "normal": "units of the data",
+    "bernoulli": "{family.link.word} scale",
+    "cumulative": "{family.link.word} scale",
+    "multinomial": "log odds",
+    "negative_binomial": "log rate",
+    "piecewise_exponential": "log hazard",
+    "interval_censored": "log hazard",
+    "transformation": "latent normal scale",
+}
+# What each arm has of its own, in a model that lets the arms differ in shape.
+SHAPES = {
+    "normal": "spread",
+    "cumulative": "cut points",
+    "negative_binomial": "dispersion",
+    "piecewise_exponential": "baseline hazard",
+    "interval_censored": "baseline hazard",
+    "transformation": "transformation",
 }
 
 
@@ -19,6 +40,14 @@ def regression_words(family: Family) -> str:
     if family.name not in REGRESSIONS:
         return f"{family.name.replace('_', ' ')} regression"
     return REGRESSIONS[family.name].format(family=family, n=len(getattr(family, "starts", ())))
+
+
+def coefficient_scale(family: Family) -> str:
+    return SCALES.get(family.name, "linear predictor").format(family=family)
+
+
+def own_shape_words(family: Family) -> str:
+    return SHAPES.get(family.name, "shape")
 
 
 def measure_words(family: Any, measure: Measure) -> str:

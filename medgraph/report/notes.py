@@ -1,6 +1,6 @@
 """The words of every note. Each entry takes the facts of its kind of `Note`, by name."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from medgraph.core.errors import quoted
 from medgraph.core.notes import Note
@@ -18,6 +18,10 @@ def all_worded(notes: Iterable[Note]) -> list[str]:
 def size_words(n: float, participants: int | None) -> str:
     people = "" if participants is None else f" of {counted(participants, 'participant')}"
     return counted(n, "observation") + people
+
+
+def _estimate_words(mediators: Sequence[str]) -> str:
+    return f"the effects through {listed(mediators)}" if mediators else "the total effect"
 
 
 WORDS: dict[str, Callable[..., str]] = {
@@ -100,6 +104,26 @@ WORDS: dict[str, Callable[..., str]] = {
     "split": lambda n_first, participants, n_second: (
         f"The mediators were selected on {size_words(n_first, participants)}, and the effects estimated on the other "
         f"{n_second:,}."
+    ),
+    "terms_dropped": lambda terms, mediators: (
+        f"The models for {_estimate_words(mediators)} leave out the given terms {quoted(terms)}, which name columns "
+        "that are neither mediators nor adjusted for there."
+    ),
+    "terms_unused": lambda models, mediators: (
+        f"The terms for {listed(models)} are not used for {_estimate_words(mediators)}, where there is no such model."
+    ),
+    "center_unused": lambda names: f"center is not used for {listed(names)}, which discovery did not nominate.",
+    # How far the arms can be compared.
+    "beyond_range": lambda treatment, value: (
+        f"{treatment} = {value:g} lies outside the data, so the effects rest on extending the models beyond them."
+    ),
+    "separated": lambda contrast, covariates: (
+        f"There is almost no overlap between the arms ({contrast}): they are all but separated by "
+        f"{listed(covariates)}, so the effects rest on extrapolation alone."
+    ),
+    "poor_overlap": lambda contrast, share, covariates: (
+        f"The arms ({contrast}) overlap poorly, mainly in {listed(covariates)}: {share:.0%} of the people have few "
+        "counterparts in one arm, so their part of the effects rests on extrapolation."
     ),
     # Whose missing values are shifted.
     "every_arm": lambda: "in every arm",

@@ -17,8 +17,10 @@ from medgraph.loglinear.search.selection import TableSearch
 from medgraph.pipeline import Stages
 from medgraph.report import (
     analysis_text,
+    cohort_text,
     discovery_text,
     effects_text,
+    form_text,
     loglinear_text,
     stability_text,
     study_text,
@@ -28,6 +30,7 @@ from medgraph.report.formats import interval_text, percent
 from medgraph.report.tables import participants_table
 from medgraph.sensitivity.delta_sweep import DeltaSweep
 from medgraph.sensitivity.shift_sweep import ShiftSweep
+from medgraph.study.study import Study
 
 MOST_SCREENED = 60
 
@@ -65,6 +68,8 @@ def report_page(result: Stages, drawings: Mapping[str, bytes]) -> str:
         robustness=discovery_text.robustness_grid(discovery) if isinstance(discovery, UndirectedGraph) else None,
         rivals=_rivals(discovery.search) if isinstance(discovery, TabularGraph) else None,
         effects=_effects(result.effects) if result.effects else None,
+        cohort=_cohort(cohort) if (cohort := cohort_text.cohort_of(result.effects)) else None,
+        delta_caption=sweep_text.delta_caption(result.sensitivity) if result.sensitivity else None,
         sensitivity=_sweep(result.sensitivity) if result.sensitivity else None,
         missingness=_sweep(result.missingness) if result.missingness else None,
         figures={name: _inline(name, drawing) for name, drawing in drawings.items()},
@@ -91,6 +96,14 @@ def _rivals(search: TableSearch) -> dict[str, Any]:
     return {"among": loglinear_text.rivals_words(search), "table": loglinear_text.rival_table(search)}
 
 
+def _cohort(study: Study) -> dict[str, Any]:
+    return {
+        "method": cohort_text.method_words(study),
+        "findings": cohort_text.findings(study),
+        "balance": cohort_text.balance_grid(study),
+    }
+
+
 def _sweep(sweep: DeltaSweep | ShiftSweep) -> dict[str, Any]:
     return {
         "method": sweep_text.method_words(sweep),
@@ -114,6 +127,8 @@ def _effects(effects: Estimates) -> dict[str, Any]:
     coefficients, checks = effects.coefficients(), effects.predictive_checks
     return {
         "grids": grids,
+        "models": form_text.page_lines(effects),
+        "scales": " ".join(form_text.coefficient_notes(effects)),
         "intervals": effects_text.interval_words(effects),
         "grid_intervals": effects_text.interval_words(effects, with_plain=True),
         "sampling": effects_text.diagnostics_words(effects),

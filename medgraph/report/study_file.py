@@ -12,7 +12,9 @@ from medgraph.core.errors import MedgraphError, nearest
 from medgraph.core.options import MACHINE_OPTIONS
 from medgraph.core.version import __version__
 
-FORMAT = 1
+FORMAT = 2
+# What an absent entry means in each format that is read, where that is not today's default. TOML cannot store None.
+ABSENT: dict[int, dict[str, Any]] = {1: {"form": "linear", "interaction": False}, FORMAT: {}}
 SECTIONS = ("format", "medgraph", "data", "analysis")
 
 
@@ -21,6 +23,7 @@ class StudyFile(NamedTuple):
     sheet: str | None
     fingerprint: str | None
     arguments: dict[str, Any]
+    is_migrated: bool = False  # its form is that of an older format, and not one that the file states
 
 
 def study_toml(study: StudyFile, folder: Path) -> str:
@@ -55,10 +58,10 @@ def read_study(path: Path) -> StudyFile:
         raise MedgraphError(f"There is no file '{path}'. Check the name and the folder.") from None
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise MedgraphError(f"{path.name} is not valid TOML in UTF-8: {error}.") from None
-    if content.get("format") != FORMAT:
+    if content.get("format") not in list(ABSENT):
         raise MedgraphError(
             f"{path.name} has format {content.get('format')!r}, and this medgraph reads study files of "
-            f"format {FORMAT}. "
+            f"format {' or '.join(map(str, ABSENT))}. "
             "If a newer medgraph wrote it, upgrade."
         )
     for section in content:
@@ -70,4 +73,21 @@ def read_study(path: Path) -> StudyFile:
     for option in {*MACHINE_OPTIONS, "data"} & set(arguments):
         raise MedgraphError(f"{path.name} sets {option}, which belongs on the command line. Remove it from the file.")
     source = path.parent / str(data["path"]) if "path" in data else None
-    return StudyFile(source, data.get("sheet"), data.get("fingerprint"), arguments)
+    implied = {name: value for name, value in ABSENT[content["format"]].items() if name not in arguments}
+    return StudyFile(source, data.get("sheet"), data.get("fingerprint"), arguments | implied, "form" in implied)
+
+
+def migration_words(file: Path, arguments: Mapping[str, Any], overrides: Mapping[str, Any]) -> str | None:
+    """For a file from before `form`. `overrides` are the options on the command line."""
+    if "form" not in overrides:
+        return (
+            f'{file.name} has format 1, so it runs with form="linear", which repeats the analysis that it recorded. '
+            'Today\'s default differs: form="adaptive" (--form adaptive) takes the curves and products that '
+            "the data support."
+        )
+    if overrides["form"] == "adaptive" and "interaction" not in overrides and arguments["interaction"] is False:
+        return (
+            f"{file.name} has format 1, and keeps the treatment-mediator interaction out. To let the data decide, as "
+            "is today's default, set format = 2 in it and remove any interaction entry."
+        )
+    return None

@@ -4,6 +4,7 @@ from typing import Any
 
 import pandas as pd
 
+from medgraph.core.phrases import listed
 from medgraph.gformula.effect_rows import MAIN, headline_rows, in_order
 from medgraph.report.effects_text import describe_studies, effect_name, headline_words, interval_words, row_text, title
 from medgraph.report.formats import records, table_text
@@ -12,6 +13,13 @@ from medgraph.sensitivity.delta_sweep import DeltaSweep
 from medgraph.sensitivity.shift_sweep import ShiftSweep
 from medgraph.sensitivity.sweep import Sweep
 from medgraph.sensitivity.tipping_points import STRONGEST
+
+CENTERED = {
+    "intercept": "the prevalence's log odds",
+    "treatment": "the link to the treatment",
+    "mediator": "the links to the mediators",
+    "outcome": "the link to the outcome",
+}
 
 
 def method_words(sweep: DeltaSweep | ShiftSweep) -> str:
@@ -23,12 +31,22 @@ def method_words(sweep: DeltaSweep | ShiftSweep) -> str:
     options = sweep.options
     spread = "normal priors of variance delta" if options.prior == "normal" else "uniform priors of half-width delta"
     links = "the mediators and the outcome" if options.randomized else "the treatment, the mediators and the outcome"
-    centre = f", centred on {options.center}" if options.center else ""
+    means = [f"{mean:z.3g} for {CENTERED.get(part, f'the link to {part}')}" for part, mean in options.center.items()]
+    centre = f" Their means are {listed(means, 25)}, and otherwise zero." if means else ""
     updated = "which the data update" if options.feedback else "which the data do not update"
     return (
-        f"A hidden binary confounder has {spread}{centre} on its prevalence and on its links to {links} "
-        f"(in SDs, or on the model's log scale), {updated}."
+        f"A hidden binary confounder has {spread} on its prevalence and on its links to {links} "
+        f"(in SDs, or on the model's log scale), {updated}.{centre}"
     )
+
+
+def delta_caption(sweep: DeltaSweep) -> str:
+    caption = "The effects as a hidden confounder's links are allowed to vary more."
+    if not (sweep.table["delta"] == 0).any():
+        return caption
+    if any(sweep.options.center.values()):
+        return f"{caption} At delta = 0 they are fixed at the values that center gives."
+    return f"{caption} At delta = 0 there is no confounder."
 
 
 def tipping_words(sweep: DeltaSweep | ShiftSweep) -> list[str]:

@@ -149,7 +149,8 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any], mediators: objec
     else:
         wanted = given.get("candidates")
         if wanted is None:
-            wanted = [item for group in groups for item in group] or (None if "outcome" in resolved else "all")
+            ordered = [item for group in groups for item in group if names.find(item) not in resolved["confounders"]]
+            wanted = ordered or (None if "outcome" in resolved else "all")
         if wanted is None:
             raise MedgraphError(
                 "With an outcome named, name the candidates too (--candidates): the columns measured between treatment "
@@ -157,7 +158,7 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any], mediators: objec
                 "would otherwise pass for mediators."
             )
         candidates, by_pattern = claim_all(wanted, "a candidate")
-    order = _order(names, groups, candidates, strict=mediators is None)
+    order = _order(names, groups, candidates, resolved["confounders"], strict=mediators is None)
     return Roles(
         **resolved,
         control=given.get("control"),
@@ -170,7 +171,11 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any], mediators: objec
 
 
 def _order(
-    names: ColumnNames, groups: list[list[Any]], candidates: Mapping[str, None], strict: bool
+    names: ColumnNames,
+    groups: list[list[Any]],
+    candidates: Mapping[str, None],
+    confounders: Sequence[str],
+    strict: bool,
 ) -> tuple[tuple[str, ...], ...]:
     order, placed = [], set()
     for group in groups:
@@ -178,11 +183,15 @@ def _order(
         for item in group:
             found = names.matching(item, "order")
             for name in [names.require(item, "order")] if found is None else found:
-                if name not in candidates and found is None and strict:
-                    raise MedgraphError(f"order lists '{name}', which is not a candidate. Add it to the candidates.")
+                # A pattern stands for candidates alone, so a confounder is placed only by its name.
+                can_be_placed = name in candidates or (found is None and name in confounders)
+                if not can_be_placed and found is None and strict:
+                    raise MedgraphError(
+                        f"order lists '{name}', which is not a candidate. Add it to the candidates or the confounders."
+                    )
                 if name in placed:
                     raise MedgraphError(f"order lists '{name}' twice. Put each candidate in one group.")
-                if name in candidates:
+                if can_be_placed:
                     placed.add(name)
                     members.append(name)
         order.append(tuple(members))

@@ -1,0 +1,103 @@
+"""The user's options become the models of an analysis, and their priors."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import chain
+
+import numpy as np
+
+from medgraph.core.arrays import Floats
+from medgraph.core.errors import MedgraphError
+from medgraph.core.options import EffectOptions
+from medgraph.families.family import Settings
+from medgraph.gformula.fixed_values import fixed_values
+from medgraph.gformula.horizon import survival_horizon
+from medgraph.posterior.priors import NormalPrior, Prior, names_a_product, normal_prior, priors_by_model
+from medgraph.regression.model import Specification
+from medgraph.regression.specification import Request, causal_order, specify
+from medgraph.regression.terms.log import Log
+from medgraph.regression.terms.term import Basis, Term
+from medgraph.regression.written_terms import written_terms
+from medgraph.study.study import Study
+
+
+def models_and_priors(study: Study, options: EffectOptions) -> tuple[Specification, list[NormalPrior]]:
+    roles, horizon = study.roles, survival_horizon(study, options.horizon)
+    assert roles.outcome is not None
+    given = dict.fromkeys(causal_order(study), Prior())
+    given |= priors_by_model(options.priors, roles.candidates, roles.outcome, roles.confounders)
+    for name, prior in given.items():
+        if prior.residual_scale is not None and (kind := study.variables[name].type) != "continuous":
+            raise MedgraphError(f"The prior for '{name}' has a residual_scale, but '{name}' is {kind}.")
+    settings = {name: Settings(options.link, horizon, prior.residual_scale) for name, prior in given.items()}
+    terms, interaction = written_terms(study, options.terms), options.interaction
+    if terms:
+        _check_defined(study, terms, options)
+    if roles.outcome in terms:
+        _check_interaction(study, terms[roles.outcome], interaction)
+    elif interaction is None and names_a_product(given[roles.outcome]):
+        interaction = True
+    with_priors = [name for name, prior in given.items() if any(part is not None for part in vars(prior).values())]
+    request = Request(options.form == "adaptive", interaction, settings, terms, with_priors)
+    models = specify(study, request, cache(lambda: imputations(study, 1, options.seed, chain(*terms.values()))[0]))
+    return models, [normal_prior(model, given[model.name]) for model in models]
+
+
+def interacting_mediators(study: Study, terms: Sequence[Term]) -> list[str]:
+    """The mediators that have a product with the treatment among these terms."""
+    pairs = [set(term.variables) for term in terms]
+    return [name for name in study.roles.candidates if {study.roles.treatment, name} in pairs]
+
+
+def _check_interaction(study: Study, terms: Sequence[Term], interaction: bool | None) -> None:
+    interacting = interacting_mediators(study, terms)
+    for name in study.roles.candidates:
+        if interaction is not None and interaction != (name in interacting):
+            raise MedgraphError(
+                f"interaction is {interaction}, but the outcome's terms hold {'no' if interaction else 'a'} product of "
+                f"'{study.roles.treatment}' and '{name}'. The terms are the whole model, so leave interaction out."
+            )
+
+
+def _check_defined(study: Study, terms: Mapping[str, Sequence[Term]], options: EffectOptions) -> None:
+    """The effects set the treatment and the mediators to values that need not be in the data."""
+    roles = study.roles
+    settings = [(roles.treatment, value) for each in study.contrasts for value in (each.control, each.treated)]
+    settings += zip(roles.candidates, fixed_values(study, options.mediator_value), strict=True)
+    for part in (part for own in terms.values() for term in own for part in term.parts):
+        for name, value in settings:
+            if part.variable.name == name and not _is_defined(part, np.array([value], float)):
+                option = "control and treated" if name == roles.treatment else "mediator_value"
+                raise MedgraphError(f"{part.name} is not defined where '{name}' is {value:g}. Change {option}.")
+
+
+def imputations(study: Study, number: int, seed: int, terms: Iterable[Term]) -> list[Study]:
+    """A column whose logarithm is among the terms is imputed on that scale, so that it stays above zero."""
+    from medgraph.missing.imputation import impute  # complete data do without numba
+
+    logged = {part.variable.name for term in terms for part in term.parts if isinstance(part, Log)}
+    given = {name: study.columns[name] for name in logged if study.variables[name].type == "continuous"}
+    on_log_scale = replace(study, columns={**study.columns, **{name: np.log(own) for name, own in given.items()}})
+    completed = []
+    for each in impute(on_log_scale, number, seed):
+        columns = each.study.columns
+        filled = {name: np.where(np.isnan(own), np.exp(columns[name]), own) for name, own in given.items()}
+        completed.append(replace(each.study, columns={**columns, **filled}))
+    return completed
+
+
+def check_imputed_values(terms: Iterable[Term], datasets: Sequence[Study]) -> None:
+    """Imputed or shifted values can fall where a function of the user's is not defined."""
+    for part in (part for term in terms for part in term.parts if part.function):
+        name = part.variable.name
+        if not all(_is_defined(part, dataset.values(name)) for dataset in datasets):
+            raise MedgraphError(
+                f"{part.name} is not defined for some imputed values of '{name}'. Make it a column of the data and "
+                'name that instead, or use missing="drop" (--missing drop).'
+            )
+
+
+def _is_defined(part: Basis, values: Floats) -> bool:
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(part.raw(values)).all())
