@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.special import expit
 
 HORIZON, END = 2, 6

@@ -102,7 +102,7 @@ def test_an_empty_cell_keeps_its_interaction_out_unless_asked_for():
     data = linear_trial(300).assign(m=lambda frame: np.array(["lo", "mid", "hi"])[np.digitize(frame["m"], [0, 1])])
     data = data[(data["a"] == 1) | (data["m"] != "hi")]
     assert "a:m" not in chosen(mg.mediate(data, **ROLES, draws=1000), "y")
-    with pytest.raises(mg.MedgraphError, match="No row has (a = 0 and m = hi|m = hi and a = 0)"):
+    with pytest.raises(mg.MedgraphError, match=r"No row has (a = 0 and m = hi|m = hi and a = 0)"):
         mg.mediate(data, **ROLES, interaction=True)
 
 

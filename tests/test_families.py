@@ -13,7 +13,7 @@ from medgraph.core.options import EffectOptions
 from medgraph.families import family_for
 from medgraph.families.family import Family, Measure, Observed, Response, Settings
 from medgraph.families.scalars import polygammas
-from medgraph.gformula.estimate import models_and_priors
+from medgraph.gformula.modelling import models_and_priors
 from medgraph.posterior.priors import Prior, normal_prior
 from medgraph.posterior.stan_program import Problem
 from medgraph.posterior.stan_runners import Density

@@ -16,6 +16,7 @@ from medgraph.gformula.estimands import Plan, on_scale, plan_effects
 from medgraph.gformula.evaluation import Draws, Evaluator
 from medgraph.gformula.fixed_values import fixed_values
 from medgraph.gformula.horizon import survival_horizon
+from medgraph.gformula.modelling import check_imputed_values, has_sandwich, imputation_forms, models_and_priors
 from medgraph.gformula.population import Population
 from medgraph.gformula.standardisation import Standardiser
 from medgraph.posterior.priors import NormalPrior, Prior, names_a_product, normal_prior, priors_by_model
@@ -100,11 +101,12 @@ class Estimate:
 
 def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study] | None = None) -> Estimate:
     """`datasets` replaces the usual imputations, as a shift analysis needs."""
-    _check_clusters(study)
     models, priors = models_and_priors(study, options)
     fixed = fixed_values(study, options.mediator_value)
     plan = plan_effects(study, fixed)
     datasets = datasets or completed_datasets(study, models, options)
+    if options.terms and study.incomplete:
+        check_imputed_values([term for model in models for term in model.terms], datasets)
     unit = CHAINS * len(datasets)
     sampling = replace(options, draws=-(-max(options.draws, FEWEST_DRAWS) // unit) * unit)
     imputed = set(study.incomplete) - set(datasets[0].incomplete)
@@ -128,39 +130,6 @@ def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study]
     return replace(estimate, draws=draws, added_variance=added_variance)
 
 
-def models_and_priors(study: Study, options: EffectOptions) -> tuple[Specification, list[NormalPrior]]:
-    roles, horizon = study.roles, survival_horizon(study, options.horizon)
-    assert roles.outcome is not None
-    given = dict.fromkeys(causal_order(study), Prior())
-    given |= priors_by_model(options.priors, roles.candidates, roles.outcome, roles.confounders)
-    for name, prior in given.items():
-        if prior.residual_scale is not None and (kind := study.variables[name].type) != "continuous":
-            raise MedgraphError(f"The prior for '{name}' has a residual_scale, but '{name}' is {kind}.")
-    settings = {name: Settings(options.link, horizon, prior.residual_scale) for name, prior in given.items()}
-    interaction = options.interaction
-    if interaction is None and names_a_product(given[roles.outcome]):
-        interaction = True
-    with_priors = [name for name, prior in given.items() if any(part is not None for part in vars(prior).values())]
-    request = Request(options.form == "adaptive", interaction, settings, with_priors=with_priors)
-    models = specify(study, request, cache(lambda: _rough_completion(study, options.seed)))
-    return models, [normal_prior(model, given[model.name]) for model in models]
-
-
-def _check_clusters(study: Study) -> None:
-    if study.cluster is None:
-        return
-    for arm, level in enumerate(study.treatment.levels):
-        if len(np.unique(study.cluster[study.arms() == arm])) == 1:
-            raise MedgraphError(
-                f"The arm {study.roles.treatment} = {level} has one value of '{study.roles.id}', so the treatment's "
-                "effect cannot be told from that participant's own. Each arm needs at least two."
-            )
-
-
-def imputation_forms(models: Specification, options: EffectOptions) -> dict[str, list[Term]] | None:
-    return beyond_linear(models) if options.form == "adaptive" or options.terms else None
-
-
 def completed_datasets(study: Study, models: Specification, options: EffectOptions) -> list[Study]:
     """An imputed outcome adds only noise to its own model, so it helps to fill the rest and is then removed again."""
     outcome = study.roles.outcome
@@ -175,12 +144,6 @@ def completed_datasets(study: Study, models: Specification, options: EffectOptio
     ]
 
 
-def _rough_completion(study: Study, seed: int) -> Study:
-    from medgraph.missing.imputation import impute
-
-    return impute(study, 1, seed)[0].study
-
-
 def _with_sandwich(
     models: Specification,
     priors: Sequence[NormalPrior],
@@ -188,12 +151,7 @@ def _with_sandwich(
     datasets: Sequence[Study],
     options: EffectOptions,
 ) -> list[Posterior]:
-    """With clusters every model is corrected. Without, the adaptive form corrects those whose variance is free."""
-    places = [
-        place
-        for place, model in enumerate(models)
-        if datasets[0].cluster is not None or (options.form == "adaptive" and model.family.variance != "fixed")
-    ]
+    places = [place for place, model in enumerate(models) if has_sandwich(model, datasets[0], options)]
     corrected = list(posteriors)
     if not places:
         return corrected

@@ -14,7 +14,8 @@ from medgraph.families.family import Settings
 from medgraph.gformula.fixed_values import fixed_values
 from medgraph.gformula.horizon import survival_horizon
 from medgraph.posterior.priors import NormalPrior, Prior, names_a_product, normal_prior, priors_by_model
-from medgraph.regression.model import Specification
+from medgraph.regression.model import Model, Specification
+from medgraph.regression.design import beyond_linear
 from medgraph.regression.specification import Request, causal_order, specify
 from medgraph.regression.terms.log import Log
 from medgraph.regression.terms.term import Basis, Term
@@ -25,6 +26,7 @@ from medgraph.study.study import Study
 def models_and_priors(study: Study, options: EffectOptions) -> tuple[Specification, list[NormalPrior]]:
     roles, horizon = study.roles, survival_horizon(study, options.horizon)
     assert roles.outcome is not None
+    _check_clusters(study)
     given = dict.fromkeys(causal_order(study), Prior())
     given |= priors_by_model(options.priors, roles.candidates, roles.outcome, roles.confounders)
     for name, prior in given.items():
@@ -36,11 +38,11 @@ def models_and_priors(study: Study, options: EffectOptions) -> tuple[Specificati
         _check_defined(study, terms, options)
     if roles.outcome in terms:
         _check_interaction(study, terms[roles.outcome], interaction)
-    elif interaction is None and names_a_product(given[roles.outcome]):
+    elif interaction is None and names_a_product(given[roles.outcome], study):
         interaction = True
     with_priors = [name for name, prior in given.items() if any(part is not None for part in vars(prior).values())]
     request = Request(options.form == "adaptive", interaction, settings, terms, with_priors)
-    models = specify(study, request, cache(lambda: imputations(study, 1, options.seed, chain(*terms.values()))[0]))
+    models = specify(study, request, cache(lambda: _rough_completion(study, terms, options.seed)))
     return models, [normal_prior(model, given[model.name]) for model in models]
 
 
@@ -72,19 +74,31 @@ def _check_defined(study: Study, terms: Mapping[str, Sequence[Term]], options: E
                 raise MedgraphError(f"{part.name} is not defined where '{name}' is {value:g}. Change {option}.")
 
 
-def imputations(study: Study, number: int, seed: int, terms: Iterable[Term]) -> list[Study]:
-    """A column whose logarithm is among the terms is imputed on that scale, so that it stays above zero."""
+def imputation_forms(models: Specification, options: EffectOptions) -> dict[str, list[Term]] | None:
+    forms = {model.name: beyond_linear(model.terms) for model in models}
+    return forms if options.form == "adaptive" or options.terms else None
+
+
+def _rough_completion(study: Study, terms: Mapping[str, Sequence[Term]], seed: int) -> Study:
     from medgraph.missing.imputation import impute  # complete data do without numba
 
-    logged = {part.variable.name for term in terms for part in term.parts if isinstance(part, Log)}
-    given = {name: study.columns[name] for name in logged if study.variables[name].type == "continuous"}
-    on_log_scale = replace(study, columns={**study.columns, **{name: np.log(own) for name, own in given.items()}})
-    completed = []
-    for each in impute(on_log_scale, number, seed):
-        columns = each.study.columns
-        filled = {name: np.where(np.isnan(own), np.exp(columns[name]), own) for name, own in given.items()}
-        completed.append(replace(each.study, columns={**columns, **filled}))
-    return completed
+    return impute(study, 1, seed, forms={name: beyond_linear(own) for name, own in terms.items()})[0].study
+
+
+def has_sandwich(model: Model, study: Study, options: EffectOptions) -> bool:
+    """With clusters every model is corrected. Without, the adaptive form corrects those whose variance is free."""
+    return study.cluster is not None or (options.form == "adaptive" and model.family.variance != "fixed")
+
+
+def _check_clusters(study: Study) -> None:
+    if study.cluster is None:
+        return
+    for arm, level in enumerate(study.treatment.levels):
+        if len(np.unique(study.cluster[study.arms() == arm])) == 1:
+            raise MedgraphError(
+                f"The arm {study.roles.treatment} = {level} has one value of '{study.roles.id}', so the treatment's "
+                "effect cannot be told from that participant's own. Each arm needs at least two."
+            )
 
 
 def check_imputed_values(terms: Iterable[Term], datasets: Sequence[Study]) -> None:

@@ -13,6 +13,7 @@ from medgraph.core.arrays import Floats
 from medgraph.core.errors import MedgraphError, check_between, nearest
 from medgraph.regression.model import Model
 from medgraph.study.roles import ColumnNames
+from medgraph.study.study import Study
 
 SLOPE_SD = 2.5
 INTERCEPT_SD = 5.0
@@ -131,6 +132,8 @@ def _without_levels(label: str) -> str:
     return ":".join(part.rsplit("[", 1)[0] if part.endswith("]") else part for part in label.split(":"))
 
 
-def names_a_product(prior: Prior) -> bool:
+def names_a_product(prior: Prior, study: Study) -> bool:
+    """Of the treatment and a mediator. A prior on it says that the model should hold it."""
     by_term = [part for part in (prior.location, prior.scale, prior.covariance) if hasattr(part, "keys")]
-    return any(":" in str(term) for part in by_term for term in part.keys())  # noqa: SIM118  (a Series yields values)
+    named = {_without_levels(str(term)) for part in by_term for term in dict(part)}
+    return any(f"{study.roles.treatment}:{mediator}" in named for mediator in study.roles.candidates)

@@ -47,3 +47,7 @@ def nested_terms(study: Study, name: str) -> list[Basis]:
     if study.variables[name].type == "ordinal":
         return [Linear.of(study, name), Factor.of(study, name, first=2)]
     return [main_term(study, name)]
+
+
+def beyond_linear(terms: Sequence[Term]) -> list[Term]:
+    return [term for term in terms if not isinstance(term, Linear | Factor)]

@@ -147,8 +147,3 @@ class Model:
 
 # The models in their causal order, with the outcome's last. Each may depend on the responses of those before it.
 Specification = tuple[Model, ...]
-
-
-def beyond_linear(models: Specification) -> dict[str, list[Term]]:
-    """By response, the terms that are neither a line nor a factor."""
-    return {model.name: [term for term in model.terms if not isinstance(term, Linear | Factor)] for model in models}
