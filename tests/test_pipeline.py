@@ -177,4 +177,4 @@ def test_order_may_put_a_confounder_after_a_mediator():
     assert (row(effects, "nie").estimate, row(effects, "nde").estimate) == pytest.approx((0.504, 0), abs=0.08)
     result = mg.analyze(data.eval("y = y + 0.5 * m"), **roles, **QUICK)
     assert result.effects.forms()["model"].tolist() == ["m", "l", "y"]
-    assert row(result, "nie").estimate == pytest.approx(0.904, abs=0.1)
+    assert row(result.effects, "nie").estimate == pytest.approx(0.904, abs=0.1)

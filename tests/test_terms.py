@@ -191,6 +191,7 @@ def test_names_may_hold_the_signs_of_the_notation(tmp_path, capsys):
         ({"outcome": ["a:m", "M:a"]}, {}, "'a:m' twice"),
         ({"mediator": ["a", "y"]}, {}, "'y' comes after it"),
         ({"m": ["a", "m"]}, {}, "its own response"),
+        ({"outcome": []}, {"outcome": "grade"}, "at least one term"),
         ({"outcome": ["spline(a)"]}, {}, "a number with several values"),
         ({"outcome": ["a", "m"]}, {"interaction": True}, "hold no product"),
         ({"outcome": ["a", "m", "m:a"]}, {"interaction": False}, "hold a product"),
@@ -200,7 +201,7 @@ def test_names_may_hold_the_signs_of_the_notation(tmp_path, capsys):
 )
 def test_a_mistake_in_the_terms_is_named(terms, more, words):
     with pytest.raises(MedgraphError, match=words):
-        fitted(positive_trial(), terms, **more)
+        fitted(positive_trial().assign(grade=np.arange(500) % 3), terms, **more)
 
 
 @pytest.mark.parametrize("form", ["linear", "adaptive"])

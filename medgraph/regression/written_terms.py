@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from medgraph.core.errors import MedgraphError, nearest
+from medgraph.families import USUAL_FAMILY
 from medgraph.regression.design import main_term
 from medgraph.regression.specification import causal_order
 from medgraph.regression.terms.log import Log
@@ -50,6 +51,8 @@ def written_terms(study: Study, given: object) -> dict[str, list[Term]]:
         terms |= dict.fromkeys(groups.get(key, [key]), parsed[key])
     for response, written in terms.items():
         _check_order(response, written, responses)
+        if not written and not USUAL_FAMILY[study.variables[response].type].has_intercept:
+            raise MedgraphError(f"The model of '{response}' has no intercept, so give it at least one term.")
     return {response: _built(study, written, responses) for response, written in terms.items()}
 
 
