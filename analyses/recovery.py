@@ -146,13 +146,14 @@ def run(scenario, n, seed):
     data, order, truth = scenario(n, np.random.default_rng([seed, n]))
     roles = SCREENING_ROLES | order
     named = {"medgraph": set(mg.discover(data, **roles).mediators)}
+    named["linear form"] = set(mg.discover(data, **roles, form="linear").mediators)
     named["one at a time"], named["all in one model"] = by_tests(data)
     if data.shape[1] < n:  # AIC and the undirected search keep hundreds of false links beyond that
         tertiles = binned(data, 3, data.columns)
         graph = mg.discover(tertiles, **SCREENING_ROLES, method="undirected").graph
         named["undirected, tertiles"] = set(graph["a"]) - {"y", *BASELINE}
-        named["ordered, tertiles, AIC"] = set(mg.discover(tertiles, **roles, criterion="aic").mediators)
-        named["ordered, AIC"] = set(mg.discover(data, **roles, criterion="aic").mediators)
+        named["ordered, tertiles, AIC"] = set(mg.discover(tertiles, **roles, criterion="aic", form="linear").mediators)
+        named["ordered, AIC"] = set(mg.discover(data, **roles, criterion="aic", form="linear").mediators)
     label = scenario.__name__.replace("_", " ")
     return [(label, n, rule, found == truth) for rule, found in named.items() if found is not None]
 

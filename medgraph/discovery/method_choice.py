@@ -26,13 +26,14 @@ def choose_method(study: Study, options: DiscoveryOptions) -> Method:
         return Tabular(study, settings, Stack.of(study, options.seed), options.structural_zeros, options.seed)
     settings = SearchSettings.of(options, usual_rule="bic")
     _refuse_loglinear_options(method, options, settings)
+    is_adaptive = options.form == "adaptive"
     if method == "ordered":
         from medgraph.discovery.ordered import Ordered
 
-        return Ordered(study, settings, options.seed)
+        return Ordered(study, settings, options.seed, is_adaptive)
     from medgraph.discovery.nodewise import Nodewise
 
-    return Nodewise(study, settings, Stack.of(study, options.seed))
+    return Nodewise.of(study, settings, options.seed, is_adaptive)
 
 
 def _check_method(method: str, study: Study) -> None:

@@ -8,20 +8,26 @@ from typing import NamedTuple
 import numpy as np
 
 from medgraph.core.arrays import Floats, Ints
+from medgraph.discovery.forms import LinkForms, finer_columns
 from medgraph.discovery.method import graph_variables
+from medgraph.discovery.spread import spread_in_model
 from medgraph.families import family_for
 from medgraph.families.family import Response
 from medgraph.loglinear.search.criteria import SearchSettings
 from medgraph.missing.pooling import Stack
-from medgraph.regression.fitting import Regression, WeightedDesign, regression_for
+from medgraph.regression.design import nested_terms
+from medgraph.regression.fitting import Fit, Regression, WeightedDesign, regression_for
 from medgraph.regression.stepwise import Predictors, Selection, Stepwise
+from medgraph.regression.terms.term import Term
 
 # Extended BIC's extra 2 log p for each predictor is phased in between these numbers of predictors.
 FEW, MANY = 10, 200
+# For a curve's columns after its first. It is AIC's, since a proxy would stand in for what a coarse curve misses.
+FINER_PENALTY = 2.0
 
 
 class Evidence(NamedTuple):
-    """For one link. `statistic` is the likelihood ratio, corrected for repeated visits and imputation."""
+    """For one link. `statistic` is the likelihood ratio, corrected for visits, imputation and unequal spread."""
 
     statistic: float
     df: int
@@ -39,38 +45,64 @@ NO_EVIDENCE = Evidence(0.0, 0, math.inf)
 class Regressions:
     """What subsamples share: the design, and each link's inflation, which the whole study estimates best."""
 
-    def __init__(self, stack: Stack, settings: SearchSettings, response_only: str | None = None) -> None:
-        self.stack, self.settings = stack, settings
-        self.predictors = Predictors(
-            stack.study, [name for name in graph_variables(stack.study) if name != response_only]
-        )
+    def __init__(
+        self, stack: Stack, settings: SearchSettings, forms: LinkForms | None, response_only: str | None = None
+    ) -> None:
+        """`forms` is None under the linear form."""
+        self.stack, self.settings, self.response_only = stack, settings, response_only
+        self.is_adaptive, self.forms = forms is not None, forms or LinkForms()
+        self.extensions = self.forms.all_extensions()
+        variables = {
+            name: [*nested_terms(stack.study, name), *self.extensions.get(name, ())]
+            for name in graph_variables(stack.study)
+            if name != response_only
+        }
+        self.predictors = Predictors(stack.study, variables, self.forms.all_adjustments())
+        self.finer = np.zeros_like(self.predictors.sizes)
+        for name, terms in self.extensions.items():
+            self.finer[self.predictors.place[name], 2] = finer_columns(terms)
         self._inflations: dict[tuple[str, tuple[str, ...]], Floats] = {}
 
     @cached_property
     def whole(self) -> "Sample":
         return Sample(self, self.stack.study.weights)
 
+    def adjustment(self, response: str) -> Sequence[Term]:
+        """A candidate that has no form of its own takes the outcome's."""
+        adjustments = self.forms.adjustments
+        return adjustments.get(response, adjustments.get(self.response_only or "", ()))
+
+    def _checks_spread(self, response: str) -> bool:
+        """Where the model assumes an equal spread, and the response's links can change a nomination."""
+        study = self.stack.study
+        matters = self.response_only in (None, response) or bool(study.roles.order)
+        is_assumed = study.variables[response].type == "continuous" or response == study.roles.treatment
+        return self.is_adaptive and matters and is_assumed
+
+    def _column_inflations(self, response: str, regression: Regression, fit: Fit, wanted: Ints) -> Floats:
+        ratios, rows = np.ones(len(wanted)), self.whole.rows_with(response)
+        if not self.stack.is_plain:
+            pulls = regression.influences(fit, wanted).reshape(-1, len(rows))
+            ratios = self.stack.inflation(pulls, rows, regression.weights).reshape(len(wanted), -1).mean(axis=1)
+        if self._checks_spread(response):
+            ratios *= spread_in_model(regression.design, self.stack.study.values(response)[rows], fit.active, wanted)
+        return ratios
+
     def inflation(self, response: str, forced: Sequence[str], open_: Sequence[str]) -> Floats:
         """By predictor. It depends on the residuals, so it is taken again after a forward pass."""
-        inflation = np.ones(len(self.predictors.names))
+        inflation = np.ones(len(self.predictors.bounds))
         key = (response, tuple(forced))
-        if self.stack.is_plain or self.whole.regression(response) is None:
+        if (self.stack.is_plain and not self._checks_spread(response)) or self.whole.regression(response) is None:
             return inflation
         if key not in self._inflations:
-            rows = self.whole.rows_with(response)
             wanted, selection = self.predictors.rows_of([*open_, *forced], False), None
             for _ in range(2):
                 stepwise, before = self.whole.stepwise(response, forced, open_, inflation), selection
                 selection = stepwise.empty() if before is None else stepwise.climb(before, adding=True)
                 if selection is before:
                     break
-                pulls = stepwise.regression.influences(selection.fit, wanted)
                 ratios = np.ones(len(self.predictors.matrix))
-                ratios[wanted] = (
-                    self.stack.inflation(pulls.reshape(-1, len(rows)), rows, stepwise.regression.weights)
-                    .reshape(len(wanted), -1)
-                    .mean(axis=1)
-                )
+                ratios[wanted] = self._column_inflations(response, stepwise.regression, selection.fit, wanted)
                 first, _, end = self.predictors.bounds.T
                 reached = np.append(0, ratios.cumsum())
                 inflation = np.maximum((reached[end] - reached[first]) / np.maximum(end - first, 1), 1)
@@ -117,11 +149,14 @@ class Sample:
         regression = self.regression(name)
         assert regression is not None
         n, sizes = float(regression.weights.sum()), self.predictors.sizes
-        costs = sizes * (regression.family.n_equations * self.penalty(n))
+        penalty, equations = self.penalty(n), regression.family.n_equations
+        costs = sizes * (equations * penalty)
+        if self.shared.extensions:
+            costs -= self.shared.finer * (equations * max(0, penalty - FINER_PENALTY))
         if self.shared.settings.criterion.rule == "bic" and (extra := extended_penalty(len(open_))):
             costs += (sizes > 0) * extra
         costs *= inflation[:, None]
-        scope = self.predictors.scope(forced, open_, regression.family.has_intercept)
+        scope = self.predictors.scope([*forced, *self.shared.adjustment(name)], open_, regression.family.has_intercept)
         return Stepwise(regression, self.predictors, scope, costs, n)
 
     def select(self, name: str, forced: Sequence[str], open_: Sequence[str]) -> "Neighbourhood":

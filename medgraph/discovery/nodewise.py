@@ -6,6 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from medgraph.core.arrays import Floats, Ints
+from medgraph.discovery.form_choice import nodewise_forms
+from medgraph.discovery.forms import LinkForms
 from medgraph.discovery.method import (
     Finding,
     Method,
@@ -21,17 +23,26 @@ from medgraph.missing.pooling import Stack
 from medgraph.study.study import Study
 
 
+def _given_and_searched(study: Study) -> tuple[list[str], list[str]]:
+    given = [*study.roles.baseline, *study.roles.confounders]
+    return given, [name for name in graph_variables(study) if name not in given]
+
+
 class Nodewise(Method):
     """Each variable is regressed on the rest, by its own family.
 
     A joint conditional-Gaussian model would not do, since no decomposable one has the path binary, continuous, binary.
     """
 
-    def __init__(self, study: Study, settings: SearchSettings, stack: Stack) -> None:
-        self.study, self.settings = study, settings
-        self.regressions = Regressions(stack, settings)
-        self.given = [*study.roles.baseline, *study.roles.confounders]
-        self.names = [name for name in graph_variables(study) if name not in self.given]
+    def __init__(self, study: Study, settings: SearchSettings, stack: Stack, forms: LinkForms | None) -> None:
+        self.study, self.settings, self.forms = study, settings, forms
+        self.regressions = Regressions(stack, settings, forms)
+        self.given, self.names = _given_and_searched(study)
+
+    @classmethod
+    def of(cls, study: Study, settings: SearchSettings, seed: int, is_adaptive: bool) -> "Nodewise":
+        forms = nodewise_forms(study, settings.criterion, *_given_and_searched(study)) if is_adaptive else None
+        return cls(study, settings, Stack.of(study, seed, forms=forms.by_response() if forms else None), forms)
 
     def run(self, sample: Sample) -> tuple[Finding, Nomination]:
         """Where only one end selects an edge, the two ends' margins are added, as a pseudo-likelihood would add
@@ -68,9 +79,8 @@ class NodewiseGraph(UndirectedGraph):
         for rule in ("aic", "bic"):
             finding, nomination = self.finding, self.nomination
             if rule != self.finder.settings.criterion.rule:
-                other = Nodewise(
-                    self.study, replace(self.finder.settings, criterion=Criterion(rule)), self.finder.regressions.stack
-                )
+                settings = replace(self.finder.settings, criterion=Criterion(rule))
+                other = Nodewise(self.study, settings, self.finder.regressions.stack, self.finder.forms)
                 finding, nomination = other.run(other.regressions.whole)
             rows.append(Alternative("pairwise", rule, *nomination, finding.model))
         return rows

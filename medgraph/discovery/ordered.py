@@ -9,12 +9,15 @@ import pandas as pd
 
 from medgraph.core.arrays import Floats, Ints
 from medgraph.core.notes import Note
+from medgraph.discovery.form_choice import ordered_forms
 from medgraph.discovery.method import Edge, Finding, Method, SelectedGraph, edge_name
 from medgraph.discovery.neighbourhoods import Neighbourhood, Regressions, Sample
 from medgraph.discovery.treatment_links import TreatmentLinks
 from medgraph.loglinear.fit import chi_squared_p
 from medgraph.loglinear.search.criteria import SearchSettings
 from medgraph.missing.pooling import Stack
+from medgraph.regression.terms.product import Product
+from medgraph.regression.terms.spline import Spline
 from medgraph.study.study import Study
 
 VERDICTS = ("mediator", "undecided", "moved by treatment only", "prognostic only", "unrelated", "set aside")
@@ -38,10 +41,12 @@ class Chain(NamedTuple):
 
 
 class Ordered(Method):
-    def __init__(self, study: Study, settings: SearchSettings, seed: int) -> None:
+    def __init__(self, study: Study, settings: SearchSettings, seed: int, is_adaptive: bool) -> None:
         assert study.roles.outcome is not None
         self.study, self.settings, self.roles, self.outcome = study, settings, study.roles, study.roles.outcome
-        self.regressions = Regressions(Stack.of(study, seed, leave_missing=self.outcome), settings, self.outcome)
+        forms = ordered_forms(study, settings.criterion) if is_adaptive else None
+        stack = Stack.of(study, seed, leave_missing=self.outcome, forms=forms.by_response() if forms else None)
+        self.regressions = Regressions(stack, settings, forms, self.outcome)
         # The treatment stays in every model, or a side effect could stand in for a direct effect.
         self.adjusted = [*self.roles.baseline, self.roles.treatment, *self.roles.confounders]
         self.repeats_all_links = (
@@ -126,6 +131,18 @@ class ChainGraph(SelectedGraph):
             return "prognostic only", Note("linked_only", treatment=treatment, outcome=outcome)
         return "unrelated", Note("no_link")
 
+    def _form(self, name: str, state: int) -> str | None:
+        """How the candidate enters the outcome's model, where there is a choice."""
+        variable, shared = self.study.variables[name], self.finder.regressions
+        kinds = {type(term) for term in shared.extensions.get(name, ())} if state == 2 else set()
+        if variable.type == "ordinal":
+            form = "factor" if state == 2 else "score"
+        elif shared.is_adaptive and not variable.levels:
+            form = "curve" if Spline in kinds else "line"
+        else:
+            return "by arm" if kinds else None
+        return f"{form} by arm" if Product in kinds else form
+
     def _verdicts(self) -> pd.DataFrame:
         rows: list[dict[str, Any]] = []
         for name, first in self.finder.links.evidence(self.finder.regressions.whole, exact=True).items():
@@ -139,8 +156,7 @@ class ChainGraph(SelectedGraph):
                     f"{link}_p": chi_squared_p(evidence.statistic, evidence.df),
                     f"{link}_margin": evidence.margin,
                 }
-            form = "factor" if state == 2 else "score"
-            rows.append(row | {"form": form if row["type"] == "ordinal" else None})
+            rows.append(row | {"form": self._form(name, state)})
         rows.sort(
             key=lambda row: (VERDICTS.index(row["verdict"]), -min(row["treatment_margin"], row["outcome_margin"]))
         )

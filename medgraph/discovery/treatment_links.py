@@ -8,7 +8,10 @@ import numpy as np
 
 from medgraph.core.arrays import Floats, Ints, group_sums, matrix_power
 from medgraph.discovery.neighbourhoods import NO_EVIDENCE, Evidence, Regressions, Sample
+from medgraph.discovery.spread import spread_ratios
+from medgraph.regression.design import study_design
 from medgraph.regression.fitting import RIDGE, SEPARATED, Fit, Regression, WeightedDesign
+from medgraph.regression.terms.spline import Spline
 
 # A subsample's linearised statistic settles a link when it is not within this factor of the threshold, and the
 # subsample has enough effective observations, and enough for each parameter.
@@ -28,30 +31,55 @@ class Screen(NamedTuple):
 class TreatmentLinks:
     def __init__(self, shared: Regressions, names: Sequence[str], baseline: Sequence[str], treatment: str) -> None:
         self.shared, self.names, predictors = shared, names, shared.predictors
-        given, cause = predictors.rows_of(baseline, True), predictors.rows_of([treatment], False)
+        study, forms = shared.stack.study, shared.forms
+        # Only a term that bears on the treatment can confound it. The outcome's are a second chance to catch one.
+        either = [*shared.adjustment(treatment), *shared.adjustment(shared.response_only or treatment)]
+        self.adjustment = [term for term in dict.fromkeys(either) if set(term.variables) <= set(baseline)]
+        given, cause = predictors.rows_of([*baseline, *self.adjustment], True), predictors.rows_of([treatment], False)
         self.matrix = predictors.matrix[np.concatenate([given, cause])]
         self.given, self.cause = np.arange(len(given)), np.arange(len(given), len(self.matrix))
         self.continuous = [name for name in names if shared.stack.study.variables[name].type == "continuous"]
         self.responses = predictors.matrix[[predictors.bounds[predictors.place[name], 0] for name in self.continuous]]
+        # Where the outcome is curved in a candidate, a change in its spread alone carries an effect.
+        extensions = forms.extensions.get(shared.response_only or "", {})
+        self.bends = {name: terms[0] for name, terms in extensions.items() if isinstance(terms[0], Spline)}
+        if self.bends:
+            self.responses = np.vstack([self.responses, study_design(list(self.bends.values()), study)])
         self.squares = np.square(self.responses)
-        linear = dict(zip(self.continuous, self._linear_inflations().tolist(), strict=True))
+        by_row = self._linear_inflations() * self._spreads(self.responses)
+        linear = dict(zip(self.continuous, by_row.tolist(), strict=False))
+        self.bend_inflations = by_row[len(self.continuous) :].tolist()
+        ranked = [name for name in names if study.variables[name].type in ("ordinal", "count")]
+        ranks = predictors.matrix[[predictors.bounds[predictors.place[name], 0] for name in ranked]]
+        spreads = dict(zip(ranked, self._spreads(ranks).tolist(), strict=True))
         self.inflations = [
-            linear.get(name) or float(shared.inflation(name, baseline, [treatment])[predictors.place[treatment]])
-            for name in names
+            linear.get(name) or self._inflation(name, baseline, treatment) * spreads.get(name, 1) for name in names
         ]
+
+    def _inflation(self, name: str, baseline: Sequence[str], treatment: str) -> float:
+        return float(self.shared.inflation(name, baseline, [treatment])[self.shared.predictors.place[treatment]])
+
+    def _residuals(self, values: Floats, given: Floats) -> Floats:
+        weighted = given * self.shared.stack.study.weights
+        return values - (values @ weighted.T) @ np.linalg.pinv(weighted @ given.T, hermitian=True) @ given
+
+    @cached_property
+    def _arm_residuals(self) -> Floats:
+        return self._residuals(self.matrix[self.cause], self.matrix[self.given])
+
+    def _spreads(self, responses: Floats) -> Floats:
+        """The inflation from unequal spread, as where a small arm varies more than a large one."""
+        if not self.shared.is_adaptive or not len(responses):
+            return np.ones(len(responses))
+        left, weights = self._residuals(responses, self.matrix), self.shared.stack.study.weights
+        return np.max([spread_ratios(arm, left, weights) for arm in self._arm_residuals], axis=0)
 
     def _linear_inflations(self) -> Floats:
         """Those of all the continuous candidates at once, from their residuals and the treatment's."""
         stack, weights = self.shared.stack, self.shared.stack.study.weights
-        if stack.is_plain or not self.continuous:
-            return np.ones(len(self.continuous))
-
-        def residuals(values: Floats, given: Floats) -> Floats:
-            weighted = given * weights
-            return values - (values @ weighted.T) @ np.linalg.pinv(weighted @ given.T, hermitian=True) @ given
-
-        left = residuals(self.responses, self.matrix)
-        arms = residuals(self.matrix[self.cause], self.matrix[self.given])
+        if stack.is_plain or not len(self.responses):
+            return np.ones(len(self.responses))
+        left, arms = self._residuals(self.responses, self.matrix), self._arm_residuals
         return np.maximum(
             np.mean([stack.inflation(left * arm, np.arange(len(arm)), weights) for arm in arms], axis=0), 1
         )
@@ -60,7 +88,8 @@ class TreatmentLinks:
         """Unless exact, clear cases keep their score test."""
         n, links = float(sample.weights.sum()), {}
         penalty, share = sample.penalty(n), n / self.shared.whole.weights.sum()
-        statistics = dict(zip(self.continuous, self._least_squares(sample.weights), strict=True))
+        by_row = self._least_squares(sample.weights)
+        statistics = dict(zip(self.continuous, by_row, strict=False))
         design = None
         for name, inflation in zip(self.names, self.inflations, strict=True):
             df, statistic = len(self.cause), statistics.get(name)
@@ -79,10 +108,14 @@ class TreatmentLinks:
                 df = len(self.cause) * regression.family.n_equations
                 statistic = self._fitted(regression, screen and screen.fit, None if exact else df * penalty * inflation)
             links[name] = Evidence(statistic / inflation, df, df * penalty)
+        for name, bend, inflation in zip(self.bends, by_row[len(self.continuous) :], self.bend_inflations, strict=True):
+            line = links[name]
+            both = Evidence(line.statistic + bend / inflation, 2 * line.df, 2 * line.penalty)
+            links[name] = both if both.margin > line.margin else line
         return links
 
     def _least_squares(self, weights: Floats) -> list[float]:
-        if not self.continuous:
+        if not len(self.responses):
             return []
         weighted = self.matrix * weights
         gram, products, totals = weighted @ self.matrix.T, weighted @ self.responses.T, self.squares @ weights

@@ -1,21 +1,24 @@
 """Forward and backward selection of one variable's predictors.
 
-A predictor is out (state 0), in (1), or for an ordinal one in as a factor rather than a score (2). Score and Wald
-statistics rank the moves, and only those that might be best are fitted.
+A predictor is out (state 0), in (1), or in with its further terms (2): a factor rather than a score, or a curve
+rather than a line. Score and Wald statistics rank the moves, and only those that might be best are fitted.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from medgraph.core.arrays import Flags, Floats, Ints
-from medgraph.regression.design import nested_terms, study_design
+from medgraph.regression.design import study_design
 from medgraph.regression.fitting import Fit, Regression
+from medgraph.regression.terms.term import Term
 from medgraph.study.study import Study
 
 MOST_IN_FULL_MODEL = 30  # with more open predictors, the backward pass starts from the forward result
 ROWS_A_COEFFICIENT = 5
+
+Key = str | Term  # a variable, or a term that enters on its own
 
 
 class Scope(NamedTuple):
@@ -36,14 +39,16 @@ class Scope(NamedTuple):
 class Predictors:
     """Every variable's rows of the design, and the moves between its states."""
 
-    def __init__(self, study: Study, names: Sequence[str]) -> None:
-        self.names = list(names)
-        self.place = {name: place for place, name in enumerate(names)}
-        nested = [nested_terms(study, name) for name in names]
+    def __init__(self, study: Study, variables: Mapping[str, Sequence[Term]], added: Sequence[Term] = ()) -> None:
+        """A variable's first term is its state 1, and all its terms are its state 2. `added` terms come after them."""
+        self.names = list(variables)
+        self.keys: list[Key] = [*variables, *added]
+        self.place = {key: place for place, key in enumerate(self.keys)}
+        nested = [*variables.values(), *([term] for term in added)]
         self.matrix = study_design([term for terms in nested for term in terms], study, intercept=True)
         widths = [[len(term.labels) for term in terms] for terms in nested]
         ends = np.cumsum([1, *map(sum, widths)])
-        self.owner = np.repeat(np.arange(len(names)), np.diff(ends))  # of each row after the intercept
+        self.owner = np.repeat(np.arange(len(nested)), np.diff(ends))  # of each row after the intercept
         # Variables x states: where the variable's rows end in that state.
         self.bounds = np.column_stack([ends[:-1], ends[:-1] + [own[0] for own in widths], ends[1:]])
         self.sizes = self.bounds - self.bounds[:, :1]
@@ -54,10 +59,10 @@ class Predictors:
             for low, high in ((0, 1), (0, 2), (1, 2))
             if high <= top and widths[place][0]
         ]
-        self.moves = np.array(moves).T
-        self._scopes: dict[tuple[tuple[str, ...], tuple[str, ...], bool], Scope] = {}
+        self.moves = np.array(moves, np.int64).reshape(-1, 3).T
+        self._scopes: dict[tuple[tuple[Key, ...], tuple[Key, ...], bool], Scope] = {}
 
-    def scope(self, forced: Sequence[str], open_: Sequence[str], intercept: bool) -> Scope:
+    def scope(self, forced: Sequence[Key], open_: Sequence[Key], intercept: bool) -> Scope:
         """Kept, as every subsample asks for the same ones."""
         key = tuple(forced), tuple(open_), intercept
         if key not in self._scopes:
@@ -68,13 +73,13 @@ class Predictors:
             self._scopes[key] = Scope(*rows, self.fullest * is_open, len(open_), variable, low, high, starts, stops)
         return self._scopes[key]
 
-    def flags(self, names: Sequence[str]) -> Flags:
-        chosen = np.zeros(len(self.names), bool)
+    def flags(self, names: Sequence[Key]) -> Flags:
+        chosen = np.zeros(len(self.bounds), bool)
         for name in names:
             chosen[self.place[name]] = True
         return chosen
 
-    def rows_of(self, names: Sequence[str], intercept: bool) -> Ints:
+    def rows_of(self, names: Sequence[Key], intercept: bool) -> Ints:
         return np.concatenate([[intercept], self.flags(names)[self.owner]]).nonzero()[0]
 
 
