@@ -59,6 +59,14 @@ def later_confounder(n, rng):
     return pd.DataFrame({"a": a, "z": z, "w": w, "later": later, "m": m, "y": y}), {"confounders": ["later"]}
 
 
+def ten_covariates(n, rng):
+    a, z, w, e = start(n, rng)
+    others = {f"x{number}": e() for number in range(8)}
+    common = 0.3 * z**2 + 0.3 * others["x0"] ** 2 + 0.4 * w * others["x1"] + 0.2 * sum(others.values())
+    data = pd.DataFrame({"a": a, "z": z, "w": w, **others, "m": 0.6 * a + common + e(), "y": 0.3 * a + common + e()})
+    return data, {"baseline": ["z", "w", *others]}
+
+
 def cohort(chance, curve):
     def make(n, rng):
         a, z, w, e = start(n, rng, chance)
@@ -117,6 +125,8 @@ WORLDS = {
     "product of covariates": confounded(lambda a, z, w: 0.6 * z * w),
     "product of treatment and covariate": confounded(lambda a, z, w: 1.2 * (a - 0.5) * z),
     "skewed covariate, log effect": confounded(lambda a, z, w: 0.8 * np.log(z), covariate=np.exp),
+    "skewed covariate, squared effect": confounded(lambda a, z, w: 0.2 * z**2, covariate=lambda z: np.exp(0.6 * z)),
+    "ten covariates": World(ten_covariates, "nominated", False),
     "curved confounder after treatment": World(later_confounder, "nominated", False),
     **{
         f"curved covariate, {kind} outcome": confounded(parabola, kind)
@@ -147,7 +157,7 @@ WORLDS = {
 def says_yes(name, n, seed, form):
     world = WORLDS[name]
     data, arguments = world.make(n, np.random.default_rng([seed, n]))
-    found = mg.discover(data, **ROLES, **arguments, form=form, seed=seed)
+    found = mg.discover(data, **ROLES | arguments, form=form, seed=seed)
     return "m" in found.mediators if world.asks == "nominated" else ("a", "m") in found.computed.finding.edges
 
 

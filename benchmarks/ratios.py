@@ -72,8 +72,8 @@ def _discovery(rng, settings):
     outcomes = {"continuous": data["y"], "binary": (data["y"] > 0.3) * 1, "ordinal": np.digitize(data["y"], [0, 1])}
     for kind, outcome in outcomes.items():
         trial = data.assign(y=outcome)
-        mg.discover(trial, **SCREENING_ROLES)
-        ours = seconds(lambda trial=trial: mg.discover(trial, **SCREENING_ROLES), 5)
+        mg.discover(trial, **SCREENING_ROLES, form="linear")
+        ours = seconds(lambda trial=trial: mg.discover(trial, **SCREENING_ROLES, form="linear"), 5)
         with multiprocessing.Pool(1) as pool:
             try:
                 peer = "statsmodels", pool.apply_async(statsmodels_search, [Input(trial, {})]).get(PATIENCE)

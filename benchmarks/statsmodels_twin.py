@@ -1,4 +1,4 @@
-"""The ordered method with BIC, written the obvious way: statsmodels fits every model that a step considers."""
+"""The ordered method's linear form with BIC, the obvious way: statsmodels fits every model that a step considers."""
 
 import warnings
 from functools import cache

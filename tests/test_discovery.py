@@ -29,14 +29,14 @@ def test_the_selected_edges_are_those_of_the_statsmodels_twin(outcome, seed, noi
     if seed > 0:  # statsmodels is slow on ordinal responses
         data = data.drop(columns=["side1", "side2"] if outcome == "ordinal" else ["side2"])
     names = list(data.columns.drop(["a", "y", "z1", "z2"]))
-    found = set(map(frozenset, mg.discover(data, **SCREENING_ROLES).graph.edges))
+    found = set(map(frozenset, mg.discover(data, **SCREENING_ROLES, form="linear").graph.edges))
     assert found == ordered_edges(data, "a", "y", ["z1", "z2"], names)
 
 
 def test_every_candidate_gets_its_verdict_and_its_evidence():
     data = screening_trial(3000, np.random.default_rng(1), noise=1)
-    discovery = mg.discover(data, **SCREENING_ROLES)
-    assert verdicts(discovery) == {
+    discovery = mg.discover(data, **SCREENING_ROLES, form="linear")
+    assert verdicts(mg.discover(data, **SCREENING_ROLES)) == verdicts(discovery) == {
         "m1": "mediator", "m2": "mediator", "proxy": "undecided", "side2": "undecided",
         "side1": "moved by treatment only", "prognostic": "prognostic only", "noise1": "unrelated",
     }  # fmt: skip

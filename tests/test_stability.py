@@ -61,13 +61,13 @@ def test_each_subsample_gets_the_answer_of_discover(hiv, options):
 def test_each_ordered_subsample_gets_the_answer_of_discover():
     data = screening_trial(400, np.random.default_rng(0))
     data = data.assign(y=(data["y"] > 0) * 1, m2=np.digitize(data["m2"], [-1, 0, 1]), side1=(data["side1"] > 0.8) * 1)
-    discovery = mg.discover(data, **SCREENING_ROLES)
+    discovery = mg.discover(data, **SCREENING_ROLES, form="linear")
     counts = Subsamples(discovery.computed.study, np.array([0.5]), seed=1).counts(range(25), np.array([0]))[:, 0]
     for row, finding in zip(counts, discovery.computed.finder.findings(counts)[0], strict=True):
         assert (
             finding
             == mg.discover(
-                pd.DataFrame(dict(discovery.computed.study.columns))[row > 0], **SCREENING_ROLES
+                pd.DataFrame(dict(discovery.computed.study.columns))[row > 0], **SCREENING_ROLES, form="linear"
             ).computed.finding
         )
 

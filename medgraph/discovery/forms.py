@@ -1,7 +1,9 @@
 """The curves and products of discovery's regressions. They are chosen once, and every subsample uses them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+
+import numpy as np
 
 from medgraph.regression.terms.spline import Spline
 from medgraph.regression.terms.term import Term
@@ -28,16 +30,23 @@ class LinkForms:
         return found
 
     def by_response(self) -> dict[str, list[Term]]:
-        """Everything that each regression holds beyond lines and factors."""
+        """Everything that each regression holds beyond lines and factors, with each spline in one piece."""
         return {
-            name: [*terms, *(term for each in self.extensions.get(name, {}).values() for term in each)]
+            name: _joined([*terms, *(term for each in self.extensions.get(name, {}).values() for term in each)])
             for name, terms in self.adjustments.items()
         }
 
 
-def names_of(terms: Iterable[Term]) -> list[str]:
-    """Such as "spline(age)" and "arm:age", each once."""
-    return list(dict.fromkeys(term.name for term in terms))
+def _joined(terms: Sequence[Term]) -> list[Term]:
+    whole: list[Term] = []
+    for term in terms:
+        if isinstance(term, Spline) and term.first > 0:
+            earlier = whole.pop()
+            assert isinstance(earlier, Spline)
+            mixing = np.vstack([np.pad(earlier.mixing, ((0, 0), (0, len(term.labels)))), term.mixing])
+            term = replace(term, center=np.zeros(len(mixing)), scale=np.ones(len(mixing)), mixing=mixing, first=0)
+        whole.append(term)
+    return whole
 
 
 def finer_columns(terms: Iterable[Term]) -> int:

@@ -1,7 +1,7 @@
 """What every method of discovery gives."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
@@ -11,6 +11,7 @@ import pandas as pd
 from medgraph.core.arrays import Floats, Ints
 from medgraph.graphs.decomposition import Decomposition, TreatmentGraph
 from medgraph.graphs.masks import mask_of
+from medgraph.regression.terms.term import Term
 from medgraph.study.study import Study
 
 if TYPE_CHECKING:
@@ -89,6 +90,16 @@ class SelectedGraph(ABC):
     def kept_in_outcome_model(self) -> tuple[str, ...]:
         """Candidates that are not mediators, but that the g-formula must adjust for."""
         return ()
+
+    @property
+    def adjusted_terms(self) -> Mapping[str, Sequence[Term]]:
+        """By response, the curves and products that its regression was adjusted for."""
+        return {}
+
+    @property
+    def link_terms(self) -> Mapping[Edge, Sequence[Term]]:
+        """By predictor and response, what a selected link holds beyond a line."""
+        return {}
 
     @cached_property
     def graph(self) -> "networkx.Graph":

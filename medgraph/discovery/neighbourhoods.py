@@ -16,7 +16,7 @@ from medgraph.families.family import Response
 from medgraph.loglinear.search.criteria import SearchSettings
 from medgraph.missing.pooling import Stack
 from medgraph.regression.design import nested_terms
-from medgraph.regression.fitting import Fit, Regression, WeightedDesign, regression_for
+from medgraph.regression.fitting import Regression, WeightedDesign, regression_for
 from medgraph.regression.stepwise import Predictors, Selection, Stepwise
 from medgraph.regression.terms.term import Term
 
@@ -79,35 +79,49 @@ class Regressions:
         is_assumed = study.variables[response].type == "continuous" or response == study.roles.treatment
         return self.is_adaptive and matters and is_assumed
 
-    def _column_inflations(self, response: str, regression: Regression, fit: Fit, wanted: Ints) -> Floats:
-        ratios, rows = np.ones(len(wanted)), self.whole.rows_with(response)
-        if not self.stack.is_plain:
-            pulls = regression.influences(fit, wanted).reshape(-1, len(rows))
-            ratios = self.stack.inflation(pulls, rows, regression.weights).reshape(len(wanted), -1).mean(axis=1)
-        if self._checks_spread(response):
-            ratios *= spread_in_model(regression.design, self.stack.study.values(response)[rows], fit.active, wanted)
-        return ratios
-
     def inflation(self, response: str, forced: Sequence[str], open_: Sequence[str]) -> Floats:
-        """By predictor. It depends on the residuals, so it is taken again after a forward pass."""
-        inflation = np.ones(len(self.predictors.bounds))
-        key = (response, tuple(forced))
-        if (self.stack.is_plain and not self._checks_spread(response)) or self.whole.regression(response) is None:
-            return inflation
+        """By predictor: how much its link overstates the evidence."""
+        key, checks_spread = (response, tuple(forced)), self._checks_spread(response)
+        if (self.stack.is_plain and not checks_spread) or self.whole.regression(response) is None:
+            return np.ones(len(self.predictors.bounds))
         if key not in self._inflations:
-            wanted, selection = self.predictors.rows_of([*open_, *forced], False), None
-            for _ in range(2):
-                stepwise, before = self.whole.stepwise(response, forced, open_, inflation), selection
-                selection = stepwise.empty() if before is None else stepwise.climb(before, adding=True)
-                if selection is before:
-                    break
-                ratios = np.ones(len(self.predictors.matrix))
-                ratios[wanted] = self._column_inflations(response, stepwise.regression, selection.fit, wanted)
-                first, _, end = self.predictors.bounds.T
-                reached = np.append(0, ratios.cumsum())
-                inflation = np.maximum((reached[end] - reached[first]) / np.maximum(end - first, 1), 1)
+            inflation = np.ones(len(self.predictors.bounds))
+            if not self.stack.is_plain:
+                inflation = self._from_visits_and_gaps(response, forced, open_)
+            if checks_spread:
+                inflation = inflation * self._from_spread(response, forced, open_, inflation)
             self._inflations[key] = inflation
         return self._inflations[key]
+
+    def _from_visits_and_gaps(self, response: str, forced: Sequence[str], open_: Sequence[str]) -> Floats:
+        """It depends on the residuals, so it is taken again after a forward pass."""
+        inflation, rows = np.ones(len(self.predictors.bounds)), self.whole.rows_with(response)
+        wanted, selection = self.predictors.rows_of([*open_, *forced], False), None
+        for _ in range(2):
+            stepwise, before = self.whole.stepwise(response, forced, open_, inflation), selection
+            selection = stepwise.empty() if before is None else stepwise.climb(before, adding=True)
+            if selection is before:
+                break
+            pulls = stepwise.regression.influences(selection.fit, wanted)
+            ratios = self.stack.inflation(pulls.reshape(-1, len(rows)), rows, stepwise.regression.weights)
+            inflation = self._by_predictor(ratios.reshape(len(wanted), -1).mean(axis=1), wanted)
+        return inflation
+
+    def _from_spread(self, response: str, forced: Sequence[str], open_: Sequence[str], inflation: Floats) -> Floats:
+        """After a forward pass, since a link that is left in the residuals looks like unequal spread."""
+        stepwise = self.whole.stepwise(response, forced, open_, inflation)
+        active = stepwise.climb(stepwise.empty(), adding=True).fit.active
+        values = self.stack.study.values(response)[self.whole.rows_with(response)]
+        wanted = self.predictors.rows_of([*open_, *forced], False)
+        return self._by_predictor(spread_in_model(stepwise.regression.design, values, active, wanted), wanted)
+
+    def _by_predictor(self, ratios: Floats, wanted: Ints) -> Floats:
+        """The mean over each predictor's rows of the design, and at least 1."""
+        by_row = np.ones(len(self.predictors.matrix))
+        by_row[wanted] = ratios
+        first, _, end = self.predictors.bounds.T
+        reached = np.append(0, by_row.cumsum())
+        return np.maximum((reached[end] - reached[first]) / np.maximum(end - first, 1), 1)
 
 
 class Sample:
@@ -182,6 +196,13 @@ class Neighbourhood:
         states = () if selection is None else selection.states.nonzero()[0].tolist()
         self.chosen = tuple(self.predictors.names[place] for place in states)
         self.agree = selection is None or selection.agree
+
+    @property
+    def in_full(self) -> tuple[str, ...]:
+        """The chosen predictors that enter as more than a line."""
+        if self.selection is None:
+            return ()
+        return tuple(self.predictors.names[place] for place in np.flatnonzero(self.selection.states == 2))
 
     def evidence(self, name: str) -> tuple[Evidence, int]:
         """And the state, in, that it is best in. For a forced variable, the evidence against leaving it out."""

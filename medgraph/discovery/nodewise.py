@@ -1,6 +1,8 @@
 """The undirected method on continuous and mixed data: one regression for each variable."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -9,17 +11,19 @@ from medgraph.core.arrays import Floats, Ints
 from medgraph.discovery.form_choice import nodewise_forms
 from medgraph.discovery.forms import LinkForms
 from medgraph.discovery.method import (
+    Edge,
     Finding,
     Method,
     edge_name,
     graph_variables,
     treatment_graph,
 )
-from medgraph.discovery.neighbourhoods import Regressions, Sample
+from medgraph.discovery.neighbourhoods import Neighbourhood, Regressions, Sample
 from medgraph.discovery.undirected import Alternative, UndirectedGraph, outcomes_of
 from medgraph.graphs.decomposition import Nomination
 from medgraph.loglinear.search.criteria import Criterion, SearchSettings
 from medgraph.missing.pooling import Stack
+from medgraph.regression.terms.term import Term
 from medgraph.study.study import Study
 
 
@@ -44,14 +48,14 @@ class Nodewise(Method):
         forms = nodewise_forms(study, settings.criterion, *_given_and_searched(study)) if is_adaptive else None
         return cls(study, settings, Stack.of(study, seed, forms=forms.by_response() if forms else None), forms)
 
+    def select(self, sample: Sample, name: str) -> Neighbourhood:
+        return sample.select(name, self.given, [other for other in self.names if other != name])
+
     def run(self, sample: Sample) -> tuple[Finding, Nomination]:
         """Where only one end selects an edge, the two ends' margins are added, as a pseudo-likelihood would add
         them.
         """
-        fits = {
-            name: sample.select(name, self.given, [other for other in self.names if other != name])
-            for name in self.names
-        }
+        fits = {name: self.select(sample, name) for name in self.names}
         edges = []
         for one, other in combinations(self.names, 2):
             votes = (one in fits[other].chosen) + (other in fits[one].chosen)
@@ -73,6 +77,21 @@ class Nodewise(Method):
 @dataclass(frozen=True, eq=False)
 class NodewiseGraph(UndirectedGraph):
     finder: Nodewise
+
+    @property
+    def adjusted_terms(self) -> Mapping[str, Sequence[Term]]:
+        return {name: terms for name, terms in self.finder.regressions.forms.adjustments.items() if terms}
+
+    @cached_property
+    def link_terms(self) -> Mapping[Edge, Sequence[Term]]:
+        shared = self.finder.regressions
+        return {
+            (name, response): shared.extensions[name]
+            for response in shared.forms.extensions
+            if shared.forms.extensions[response]
+            for name in self.finder.select(shared.whole, response).in_full
+            if name in shared.extensions and self.graph.has_edge(name, response)
+        }
 
     def _alternatives(self) -> list[Alternative]:
         rows = []

@@ -1,5 +1,6 @@
 """The ordered method: baseline, treatment, candidates and outcome as the blocks of a chain graph."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -18,6 +19,7 @@ from medgraph.loglinear.search.criteria import SearchSettings
 from medgraph.missing.pooling import Stack
 from medgraph.regression.terms.product import Product
 from medgraph.regression.terms.spline import Spline
+from medgraph.regression.terms.term import Term
 from medgraph.study.study import Study
 
 VERDICTS = ("mediator", "undecided", "moved by treatment only", "prognostic only", "unrelated", "set aside")
@@ -110,6 +112,19 @@ class ChainGraph(SelectedGraph):
     @property
     def kept_in_outcome_model(self) -> tuple[str, ...]:
         return tuple(name for name in self.chain.outcome.chosen if name not in self.mediators)
+
+    @property
+    def adjusted_terms(self) -> Mapping[str, Sequence[Term]]:
+        """The treatment's are those of its links to the candidates."""
+        roles, chosen = self.study.roles, self.finder.regressions.forms.adjustments
+        linked = [name for name in roles.candidates if name in self.chain.outcome.chosen or name in self.chain.routes]
+        terms = {name: chosen.get(name, ()) for name in [self.finder.outcome, *linked]}
+        return {name: each for name, each in (terms | {roles.treatment: self.finder.links.adjustment}).items() if each}
+
+    @property
+    def link_terms(self) -> Mapping[Edge, Sequence[Term]]:
+        extensions, outcome = self.finder.regressions.extensions, self.finder.outcome
+        return {(name, outcome): extensions[name] for name in self.chain.outcome.in_full if name in extensions}
 
     @property
     def undecided(self) -> tuple[str, ...]:

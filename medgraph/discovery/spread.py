@@ -6,7 +6,7 @@ from medgraph.core.arrays import Floats, Ints
 from medgraph.regression.fitting import WeightedDesign
 
 # In standard errors. A sandwich variance is noisy, and would cost power where the spread is equal.
-LEAST_EXCESS = 2.0
+LEAST_EXCESS = 3.0
 
 
 def spread_ratios(one: Floats, others: Floats, weights: Floats) -> Floats:

@@ -1,5 +1,6 @@
 """A selected graph and its nomination, in words, tables and JSON."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import pandas as pd
@@ -12,6 +13,7 @@ from medgraph.discovery.nodewise import NodewiseGraph
 from medgraph.discovery.ordered import ChainGraph
 from medgraph.discovery.tabular import TabularGraph
 from medgraph.discovery.undirected import UndirectedGraph
+from medgraph.regression.terms.term import Term
 from medgraph.report import loglinear_text, study_text
 from medgraph.report.formats import p_text, paragraphs, records, table_text
 from medgraph.report.notes import worded
@@ -19,6 +21,7 @@ from medgraph.report.notes import worded
 ROWS_SHOWN = 25
 UNDECIDED_EXPLAINED = 3
 WEIGHTS_SHOWN = 8
+TERMS_SHOWN = 6
 
 
 def _worded_column(notes: pd.Series) -> list[str | None]:
@@ -82,7 +85,31 @@ def search_lines(discovery: SelectedGraph) -> list[str]:
         given = f", adjusting for {listed(adjusted)}" if adjusted else ""
         line = f"Ordered method: links selected {how} by {rule}{given}."
         disagreement = "The two directions disagree on the outcome's model; the better score is taken."
-    return [line] if discovery.finding.agree else [line, disagreement]
+    lines = [line, *_form_lines(discovery)]
+    return lines if discovery.finding.agree else [*lines, disagreement]
+
+
+def _term_words(terms: Iterable[Term]) -> list[str]:
+    words = (
+        f"{'a curve in' if len(term.variables) == 1 else 'the product of'} {listed(term.variables)}" for term in terms
+    )
+    return list(dict.fromkeys(words))
+
+
+def _form_lines(discovery: SelectedGraph) -> list[str]:
+    lines = []
+    if adjusted := _term_words(term for terms in discovery.adjusted_terms.values() for term in terms):
+        if len(adjusted) > TERMS_SHOWN + 1:
+            adjusted = [*adjusted[:TERMS_SHOWN], f"{len(adjusted) - TERMS_SHOWN} more terms that --json lists"]
+        lines.append(f"The adjustment includes {listed(adjusted)}.")
+    return lines + [
+        f"The link from {name} to {response} holds {listed(_term_words(terms))}."
+        for (name, response), terms in discovery.link_terms.items()
+    ]
+
+
+def _term_names(terms: Iterable[Term]) -> list[str]:
+    return list(dict.fromkeys(term.name for term in terms))
 
 
 def evidence_table(discovery: SelectedGraph) -> pd.DataFrame:
@@ -202,6 +229,11 @@ def record(discovery: SelectedGraph) -> dict[str, Any]:
         "explanation": explanation(discovery),
         "edges": [list(edge) for edge in discovery.finding.edges],
         "agree": discovery.finding.agree,
+        "adjusted_terms": {name: _term_names(terms) for name, terms in discovery.adjusted_terms.items()},
+        "link_terms": [
+            {"predictor": name, "response": response, "terms": _term_names(terms)}
+            for (name, response), terms in discovery.link_terms.items()
+        ],
         "decompositions": [[sorted(part) for part in each] for each in discovery.decompositions],
         "screening": records(screening(discovery)),
         "notes": cautions(discovery),
