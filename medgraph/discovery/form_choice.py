@@ -6,12 +6,13 @@ judged by each family's own likelihood.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
 
 from medgraph.core.arrays import Flags, Floats
+from medgraph.discovery.bends import screening_curve, tail_curve
 from medgraph.discovery.forms import LinkForms, finer_columns
 from medgraph.discovery.neighbourhoods import FINER_PENALTY, extended_penalty
 from medgraph.families import family_for
@@ -25,21 +26,10 @@ from medgraph.regression.selection import OBSERVATIONS_A_COLUMN, SMALL_STUDY
 from medgraph.regression.stepwise import ROWS_A_COEFFICIENT, Key, Predictors, Stepwise
 from medgraph.regression.terms.product import Product
 from medgraph.regression.terms.spline import Spline
-from medgraph.regression.terms.term import Basis, Term
+from medgraph.regression.terms.term import Term
 from medgraph.study.study import Study
 
 MOST_FOR_IMPUTATION = 30  # candidates; with more, only those that reach the outcome get forms of their own
-
-
-@dataclass(frozen=True, eq=False)
-class Bend(Basis):
-    """A parabola with straight tails. It needs no knots, so it stands in for a spline while candidates are screened."""
-
-    line: Basis
-
-    def raw(self, values: Floats) -> Floats:
-        bent = np.sqrt(1 + np.square(self.line.columns({self.variable.name: values})))
-        return bent - np.nanmean(bent)
 
 
 def ordered_forms(study: Study, criterion: Criterion) -> LinkForms:
@@ -83,7 +73,7 @@ class FormChoice:
         for name in open_:
             first = self.nested[name][0]
             if not first.variable.levels:
-                self.bends[name] = Bend(first.variable, np.zeros(1), np.ones(1), first)
+                self.bends[name] = screening_curve(study, first)
             if by_arm and len(first.labels) == 1:
                 self.products[name] = Product(arm, first, is_centred=True)
         self.screen = Screen(study, self.nested, [*self.penalties, *self.bends.values(), *self.products.values()])
@@ -191,6 +181,9 @@ def _adjusting_terms(study: Study, adjusted: Sequence[str], curved: Sequence[str
     mains = {name: main_term(study, name) for name in adjusted}
     curves = candidates.curves(study, [mains[name] for name in curved])
     terms = {piece: curve.penalty for curve in curves for piece in _pieces(curve)}
+    for curve in curves:
+        if tail := tail_curve(study, mains[curve.term.variables[0]]):
+            terms[tail] = curve.penalty
     room = candidates.MOST_COLUMNS - sum(len(term.labels) for term in terms)
     # A product's cells are counted by level, so a missing level must be given one.
     levels = {name: np.maximum(study.columns[name], 0) for name in adjusted if study.variables[name].levels}
