@@ -39,6 +39,8 @@ def confounded(shared, outcome="continuous", mediator="continuous", covariate=No
         # With a direct effect, the undirected method would nominate nothing whatever it found.
         y = draw(outcome, (0.3 * a * (not undirected) + common) / 0.6 - 0.5, rng)
         data = pd.DataFrame({"a": a, "z": z, "w": w, "m": m, "y": y})
+        if outcome == "count":  # a rare 99 is a real count
+            arguments["missing_codes"] = {"y": []}
         if outcome == "survival":
             data, arguments = data.assign(t=np.minimum(y, 2), y=(y < 2) * 1), {"time": "t"}
         if lost:
