@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 
 from medgraph.core.arrays import Flags, Floats
-from medgraph.discovery.bends import screening_curve, tail_curve
+from medgraph.discovery.bends import screening_curve
 from medgraph.discovery.forms import LinkForms, finer_columns
 from medgraph.discovery.neighbourhoods import FINER_PENALTY, extended_penalty
 from medgraph.families import family_for
@@ -22,7 +22,7 @@ from medgraph.loglinear.search.criteria import Criterion
 from medgraph.regression import candidates
 from medgraph.regression.design import main_term, nested_terms
 from medgraph.regression.fitting import LeastSquares, Regression, WeightedDesign
-from medgraph.regression.selection import OBSERVATIONS_A_COLUMN, SMALL_STUDY
+from medgraph.regression.selection import OBSERVATIONS_A_COLUMN, SMALL_STUDY, effective_size
 from medgraph.regression.stepwise import ROWS_A_COEFFICIENT, Key, Predictors, Stepwise
 from medgraph.regression.terms.product import Product
 from medgraph.regression.terms.spline import Spline
@@ -84,7 +84,7 @@ class FormChoice:
         study = self.study
         residuals, seen = _score_residuals(study, response)
         n = float(study.counts[seen].sum())
-        size = _effective_size(study, response, seen)
+        size = effective_size(study, response)
         # The gaps in a response hold no evidence, and dilute that of the other rows.
         share = n / study.n
         penalty = self.criterion.penalty(max(n, 2)) * share
@@ -181,9 +181,7 @@ def _adjusting_terms(study: Study, adjusted: Sequence[str], curved: Sequence[str
     mains = {name: main_term(study, name) for name in adjusted}
     curves = candidates.curves(study, [mains[name] for name in curved])
     terms = {piece: curve.penalty for curve in curves for piece in _pieces(curve)}
-    for curve in curves:
-        if tail := tail_curve(study, mains[curve.term.variables[0]]):
-            terms[tail] = curve.penalty
+    terms |= {tail.term: tail.penalty for tail in candidates.tails(study, curves)}
     room = candidates.MOST_COLUMNS - sum(len(term.labels) for term in terms)
     # A product's cells are counted by level, so a missing level must be given one.
     levels = {name: np.maximum(study.columns[name], 0) for name in adjusted if study.variables[name].levels}
@@ -226,12 +224,3 @@ def _score_residuals(study: Study, name: str) -> tuple[Floats, Flags]:
     residuals = np.zeros((len(scores), study.n_rows))
     residuals[:, seen] = scores
     return residuals, seen
-
-
-def _effective_size(study: Study, name: str, seen: Flags) -> float:
-    """A rare event tells about as much as three measurements."""
-    variable, n = study.variables[name], study.counts[seen].sum()
-    if variable.levels:
-        totals = np.bincount(study.columns[name][seen], study.counts[seen], 2)
-        n = min(n, 3 * (totals[1] if variable.type == "survival" else n - totals.max()))
-    return max(1.0, float(n))

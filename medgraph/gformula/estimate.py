@@ -2,30 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from medgraph.core.arrays import Floats
-from medgraph.core.errors import MedgraphError
 from medgraph.core.options import FEWEST_DRAWS, EffectOptions
 from medgraph.core.seeds import generator
-from medgraph.families.family import Categorical, Measure, Settings
+from medgraph.families.family import Categorical, Measure
 from medgraph.gformula.estimands import Plan, on_scale, plan_effects
 from medgraph.gformula.evaluation import Draws, Evaluator
 from medgraph.gformula.fixed_values import fixed_values
-from medgraph.gformula.horizon import survival_horizon
 from medgraph.gformula.modelling import check_imputed_values, has_sandwich, imputation_forms, models_and_priors
 from medgraph.gformula.population import Population
 from medgraph.gformula.standardisation import Standardiser
-from medgraph.posterior.priors import NormalPrior, Prior, names_a_product, normal_prior, priors_by_model
+from medgraph.posterior.priors import NormalPrior
 from medgraph.posterior.sampling import CHAINS, Posterior, dataset_of_draws, sample_posterior
 from medgraph.posterior.sandwich import stretched
 from medgraph.posterior.stan_program import Problem
-from medgraph.regression.model import Specification, beyond_linear
-from medgraph.regression.specification import Request, causal_order, specify
-from medgraph.regression.terms.term import Term
+from medgraph.regression.model import Specification
 from medgraph.study.study import Study
 
 IMPUTATIONS = 20

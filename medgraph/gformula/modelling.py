@@ -1,9 +1,7 @@
 """The user's options become the models of an analysis, and their priors."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import cache
-from itertools import chain
 
 import numpy as np
 
@@ -14,10 +12,9 @@ from medgraph.families.family import Settings
 from medgraph.gformula.fixed_values import fixed_values
 from medgraph.gformula.horizon import survival_horizon
 from medgraph.posterior.priors import NormalPrior, Prior, names_a_product, normal_prior, priors_by_model
-from medgraph.regression.model import Model, Specification
 from medgraph.regression.design import beyond_linear
+from medgraph.regression.model import Model, Specification
 from medgraph.regression.specification import Request, causal_order, specify
-from medgraph.regression.terms.log import Log
 from medgraph.regression.terms.term import Basis, Term
 from medgraph.regression.written_terms import written_terms
 from medgraph.study.study import Study

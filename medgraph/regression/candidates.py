@@ -11,6 +11,7 @@ from medgraph.core.arrays import Floats
 from medgraph.regression.terms.linear import Linear
 from medgraph.regression.terms.product import Product
 from medgraph.regression.terms.spline import USUAL_COLUMNS, Spline
+from medgraph.regression.terms.square import Square
 from medgraph.regression.terms.term import Basis, Term
 from medgraph.study.study import Study
 
@@ -18,6 +19,7 @@ MOST_COLUMNS = 250  # of all candidates together; the products of the weakest pr
 WIDEST_PRODUCT = 12  # columns
 FEWEST_IN_A_CELL = 8  # observations at each level, or pair of levels, of a product
 FOR_SEVEN_KNOTS = 2_000  # observations
+LONG_TAIL = 1.0  # skewness
 UNPENALISED_KIND = 4  # candidates; a kind with more pays for the chance that one of them fits noise
 
 
@@ -38,6 +40,12 @@ def curves(study: Study, mains: Sequence[Basis]) -> list[Candidate]:
         Candidate(curve, penalty, tuple({min(size, len(curve.labels)): None for size in (1, 3, 5)}))
         for curve in splines
     ]
+
+
+def tails(study: Study, splines: Sequence[Candidate]) -> list[Candidate]:
+    """A natural spline is straight beyond its last knot, where a skewed variable has its most telling rows."""
+    squares = [(Square.of(study, each.term.variables[0]), each.penalty) for each in splines]
+    return [Candidate(square, penalty, (1,)) for square, penalty in squares if abs(square.skewness) > LONG_TAIL]
 
 
 def products(

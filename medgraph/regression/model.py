@@ -10,8 +10,6 @@ import numpy as np
 from medgraph.core.arrays import Floats, Ints
 from medgraph.families.family import Family, Response
 from medgraph.regression.design import slots, study_design
-from medgraph.regression.terms.factor import Factor
-from medgraph.regression.terms.linear import Linear
 from medgraph.regression.terms.term import Term
 from medgraph.study.study import Study
 

@@ -20,6 +20,7 @@ from medgraph.regression.fitting import Fit, WeightedDesign, regression_for
 from medgraph.regression.terms.spline import Spline
 from medgraph.regression.terms.term import Basis, Term
 from medgraph.study.study import Study
+from medgraph.study.variables import is_absent
 
 ROUNDS = 3
 PRIOR_PRECISION = 1 / 2.5**2  # as in the default prior; it keeps a separated fit finite
@@ -58,6 +59,8 @@ def supported_terms(
         if term in mains
     }
     offered = candidates.curves(study, mains)
+    # A simulated variable can stray beyond the data, where a square would run away.
+    offered += candidates.tails(study, [each for each in offered if each.term.variables[0] in study.roles.baseline])
     room = candidates.MOST_COLUMNS // family.n_equations - sum(len(each.term.labels) for each in offered)
     offered += candidates.products(study, mains, strength, barred, room)
     sizes: dict[Candidate, int] = {}
@@ -103,7 +106,9 @@ def _search(
     point = np.zeros(n_columns * equations + len(fit.aux))
     point[inside(sizes)] = np.append(fit.coefficients, fit.aux)
     quadratic = _quadratic(study, family, terms, point)
-    n_effective = _effective_size(study, family) / _design_effect(quadratic, np.eye(len(point))[parameters(0, n_given)])
+    n_effective = effective_size(study, family.variable.name) / _design_effect(
+        quadratic, np.eye(len(point))[parameters(0, n_given)]
+    )
     room, surcharge = (n_effective - n_given * equations) / OBSERVATIONS_A_COLUMN, 1 + SMALL_STUDY / n_effective
     # The score where every coefficient is zero, so that a term can leave as well as enter.
     pull = quadratic.score + quadratic.information @ point
@@ -183,10 +188,11 @@ def _design_effect(quadratic: Quadratic, contrasts: Floats) -> float:
     return max(1.0, float(np.mean(together / np.maximum(alone, 1e-300))))
 
 
-def _effective_size(study: Study, family: Family) -> float:
+def effective_size(study: Study, response: str) -> float:
     """A rare event tells about as much as three measurements."""
-    variable = family.variable
-    if not variable.levels:
-        return study.n
-    totals = np.bincount(study.columns[variable.name], study.counts, 2)
-    return max(1, min(study.n, 3 * (totals[1] if variable.type == "survival" else totals.sum() - totals.max())))
+    variable, seen = study.variables[response], ~is_absent(study.columns[response])
+    n = study.counts[seen].sum()
+    if variable.levels:
+        totals = np.bincount(study.columns[response][seen], study.counts[seen], 2)
+        n = min(n, 3 * (totals[1] if variable.type == "survival" else n - totals.max()))
+    return max(1.0, float(n))

@@ -7,7 +7,7 @@ import pandas as pd
 from medgraph.core.phrases import listed
 from medgraph.gformula.effects import Estimates
 from medgraph.gformula.estimate import Estimate
-from medgraph.gformula.modelling import interacting_mediators
+from medgraph.gformula.modelling import has_sandwich, interacting_mediators
 from medgraph.regression.model import Model
 from medgraph.regression.terms.term import Basis, Term
 from medgraph.report.model_names import coefficient_scale, own_shape_words, regression_words
@@ -38,11 +38,6 @@ def source_of(estimate: Estimate, model: Model) -> str:
     return "terms" if is_written else estimate.options.form
 
 
-def has_sandwich(estimate: Estimate, model: Model) -> bool:
-    is_adaptive = estimate.options.form == "adaptive"
-    return estimate.study.cluster is not None or (is_adaptive and model.family.variance != "fixed")
-
-
 def has_interaction(estimate: Estimate) -> bool:
     return bool(interacting_mediators(estimate.study, estimate.models[-1].terms))
 
@@ -71,7 +66,7 @@ def form_table(effects: Estimates) -> pd.DataFrame:
             names(_curves(model.terms)),
             names(_products(model.terms)),
             own_shape_words(model.family) if model.arm_labels else "",
-            has_sandwich(estimate, model),
+            has_sandwich(model, estimate.study, estimate.options),
         )
         for estimate, model in _models(effects)
     ]
@@ -166,7 +161,9 @@ def sandwich_words(effects: Estimates) -> list[str]:
     study = effects.parts[0].study
     if study.cluster is not None:
         return ["Intervals are sandwich-corrected for clustering (CR2, with Bell and McCaffrey's degrees of freedom)."]
-    names = dict.fromkeys(model.name for estimate, model in _models(effects) if has_sandwich(estimate, model))
+    names = dict.fromkeys(
+        model.name for estimate, model in _models(effects) if has_sandwich(model, estimate.study, estimate.options)
+    )
     if not names:
         return []
     return [f"Intervals are sandwich-corrected (HC2) for unequal spread in {listed(names)}."]

@@ -1,0 +1,12 @@
+# Writes the data and prints the references of tests/test_sandwich.py. Run in this folder.
+library(clubSandwich)
+set.seed(1)
+person <- rep(1:20, times = rep(c(8, 12, 16, 12), 5))
+noise <- function() (rnorm(20)[person] + rnorm(length(person))) / sqrt(2)
+data <- data.frame(person, a = as.integer(person <= 4), z = noise())
+data$m <- 0.5 * data$a + 0.4 * data$z + noise()
+data$y <- 0.3 * data$a + 0.4 * data$m + 0.4 * data$z + noise()
+data <- round(data, 3)
+write.csv(data, "few_clusters.csv", row.names = FALSE)
+print(packageVersion("clubSandwich"))
+print(as.data.frame(conf_int(lm(y ~ a + m + z, data), "CR2", cluster = data$person)), digits = 5)
