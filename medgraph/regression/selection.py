@@ -6,12 +6,14 @@ repeated, so that each round passes over the data once.
 """
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from medgraph.core.arrays import Floats, Ints, group_sums
 from medgraph.families.family import Family, Response
+from medgraph.families.normal import Normal
 from medgraph.regression import candidates
 from medgraph.regression.candidates import Candidate
 from medgraph.regression.derivatives import derivatives_at, information_of, parameter_scores
@@ -53,6 +55,9 @@ def supported_terms(
     mains = [term for term in given if isinstance(term, Basis)]
     barred = {*barred, *(frozenset(term.variables) for term in given)}
     fit = fit_terms(study, family, given)
+    if isinstance(family, Normal) and study.treatment.levels:
+        study = _weighted_by_spread(study, family, given, fit)
+        fit = fit_terms(study, family, given)
     strength = {
         term.variables[0]: float(np.linalg.norm(fit.coefficients[slot]))
         for term, slot in zip(given, slots(given, family.has_intercept), strict=True)
@@ -76,6 +81,16 @@ def supported_terms(
             each for each in candidates.curves_by_arm(study, [*given, *added], barred) if each.term.name not in known
         ]
     return _terms_of(sizes)
+
+
+def _weighted_by_spread(study: Study, family: Family, terms: Sequence[Term], fit: Fit) -> Study:
+    """Or a noisy arm would seem to need products of its own. Each arm's variance leans a little on the pooled one."""
+    predicted = fit.coefficients[:, 0] @ study_design(terms, study, intercept=True)
+    squares = np.square((family.observed(Response.of(study, family.variable.name)).y - predicted) / np.exp(fit.aux[0]))
+    arms = study.arms()
+    variances = (np.bincount(arms, study.weights * squares) + 5) / (np.bincount(arms, study.weights) + 5)
+    weights = study.weights / variances[arms]
+    return replace(study, weights=weights * study.weights.sum() / weights.sum())
 
 
 def _terms_of(sizes: dict[Candidate, int]) -> list[Term]:
