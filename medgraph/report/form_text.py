@@ -179,7 +179,8 @@ def methods_sentences(effects: Estimates) -> list[str]:
         sentences.append(f"{which} held {held}.")
     if "adaptive" in sources:
         sentences.append(
-            "Curves (natural cubic splines, or the square of a skewed covariate) and products of two variables were added where they improved a penalised "
+            "Curves (natural cubic splines, or the square of a skewed covariate) and products of two variables were "
+            "added where they improved a penalised "
             "likelihood; the intervals take the chosen terms as given."
         )
     sentences += dict.fromkeys(

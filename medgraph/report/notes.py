@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from medgraph.core.errors import quoted
 from medgraph.core.notes import Note
 from medgraph.core.phrases import counted, listed
+from medgraph.report.reading_notes import READING_WORDS
 
 
 def worded(note: Note) -> str:
@@ -25,11 +26,7 @@ def _estimate_words(mediators: Sequence[str]) -> str:
 
 
 WORDS: dict[str, Callable[..., str]] = {
-    # Reading a file.
-    "respelt": lambda name, found, read_as: f"In '{name}', {quoted(found)} was read as {quoted(read_as)}.",
-    "skipped_above": lambda titles: f"Skipped above the header: {quoted(title[:40] for title in titles)}.",
-    "skipped_below": lambda text: f"Skipped below the data: '{text[:40]}'.",
-    "from_reading": lambda text: text,
+    **READING_WORDS,
     # Which rows and columns a study holds.
     "unused_frequencies": lambda name: (
         f"Each row is one observation. If '{name}' holds frequencies, give it as count (--count)."
