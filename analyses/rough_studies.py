@@ -23,13 +23,13 @@ def people(n, rng):
     return SimpleNamespace(z=z, w=rng.integers(0, 2, n), x=x, em=em, em2=em2, ey=ey, um=um, uy=uy, ua=ua, lost=lost)
 
 
-def study(name, listing=STUDIES, chance=lambda p: 0.5, recorded=None, finish=None, **roles):
+def register(name, listing=STUDIES, chance=lambda p: 0.5, recorded=None, finish=None, **roles):
     """`chance` is that of being treated. With `recorded`, the outcome is a time, and that is how it is written down."""
 
-    def register(laws):
+    def add(laws):
         listing[name] = SimpleNamespace(laws=laws, chance=chance, recorded=recorded, finish=finish, roles=roles)
 
-    return register
+    return add
 
 
 def usual_mediator(p):
@@ -41,18 +41,18 @@ def bowl(p, depth, through):
     return lambda a: 0.5 * a + bend + p.em, lambda a, m: 0.3 * a + through * m + bend + p.ey
 
 
-study("linear")(lambda p: (usual_mediator(p), lambda a, m: 0.3 * a + 0.4 * m + 0.4 * p.z + 0.2 * p.w + p.ey))
-study("interaction")(lambda p: (usual_mediator(p), lambda a, m: 0.2 * a + (0.15 + 0.5 * a) * m + 0.4 * p.z + p.ey))
-study("curved covariate, no mediation")(lambda p: bowl(p, 0.4, through=0))
-study("curved covariate")(lambda p: bowl(p, 0.4, through=0.3))
+register("linear")(lambda p: (usual_mediator(p), lambda a, m: 0.3 * a + 0.4 * m + 0.4 * p.z + 0.2 * p.w + p.ey))
+register("interaction")(lambda p: (usual_mediator(p), lambda a, m: 0.2 * a + (0.15 + 0.5 * a) * m + 0.4 * p.z + p.ey))
+register("curved covariate, no mediation")(lambda p: bowl(p, 0.4, through=0))
+register("curved covariate")(lambda p: bowl(p, 0.4, through=0.3))
 
 
-@study("skewed mediator, log effect")
+@register("skewed mediator, log effect")
 def _(p):
     return lambda a: np.exp(0.5 * a + 0.3 * p.z + 0.9 * p.em), lambda a, m: 0.2 * a + 0.5 * np.log(m) + 0.3 * p.z + p.ey
 
 
-@study("skewed mediator, binary outcome")
+@register("skewed mediator, binary outcome")
 def _(p):
     def outcome(a, m):
         return (p.uy < expit(0.9 * np.log(m) - 0.2 * a + 0.3 * p.z - 1)).astype(int)
@@ -60,7 +60,7 @@ def _(p):
     return lambda a: np.exp(0.3 * p.z - 0.6 * a + 0.9 * p.em), outcome
 
 
-@study("mostly zeros")
+@register("mostly zeros")
 def _(p):
     def mediator(a):
         return np.where(p.um < expit(a + 0.3 * p.z - 0.8), np.exp(1 + 0.8 * p.em), 0)
@@ -68,16 +68,20 @@ def _(p):
     return mediator, lambda a, m: 0.2 * a + 0.6 * np.log1p(m) + 0.3 * p.z + p.ey
 
 
-@study("unequal arms and spread", chance=lambda p: 0.2)
+@register("unequal arms and spread", chance=lambda p: 0.2)
 def _(p):
     return lambda a: 0.6 * a + 0.4 * p.z + (1 + a) * p.em, lambda a, m: 0.3 * a + 0.4 * (m + p.z) + (1 + a) * p.ey
 
 
-study("skewed costs")(lambda p: (usual_mediator(p), lambda a, m: np.exp(0.2 * a + 0.35 * m + 0.3 * p.z + 0.7 * p.ey)))
-study("cohort, curved confounding", chance=lambda p: expit(0.5 * p.z**2 + 0.4 * p.z - 0.6))(lambda p: bowl(p, 0.3, 0.3))
+register("skewed costs")(
+    lambda p: (usual_mediator(p), lambda a, m: np.exp(0.2 * a + 0.35 * m + 0.3 * p.z + 0.7 * p.ey))
+)
+register("cohort, curved confounding", chance=lambda p: expit(0.5 * p.z**2 + 0.4 * p.z - 0.6))(
+    lambda p: bowl(p, 0.3, 0.3)
+)
 
 
-@study("ceiling")
+@register("ceiling")
 def _(p):
     def scale(score):
         return np.round(score).clip(0, 10)
@@ -85,15 +89,15 @@ def _(p):
     return lambda a: scale(7 + 1.5 * a + p.z + 2.5 * p.em), lambda a, m: scale(2 + 0.5 * a + 0.7 * m + p.z + 2 * p.ey)
 
 
-@study("mediation in one sex")
+@register("mediation in one sex")
 def _(p):
     return lambda a: a * p.w + 0.4 * p.z + p.em, lambda a, m: 0.2 * a + (0.1 + 0.6 * p.w) * m + 0.4 * p.z + p.ey
 
 
-study("threshold")(lambda p: (usual_mediator(p), lambda a, m: 0.2 * a + 1.2 * (m > 0) + 0.4 * p.z + p.ey))
+register("threshold")(lambda p: (usual_mediator(p), lambda a, m: 0.2 * a + 1.2 * (m > 0) + 0.4 * p.z + p.ey))
 
 
-@study("crossing hazards", recorded=np.positive)
+@register("crossing hazards", recorded=np.positive)
 def _(p):
     def time(a, m):
         """Treatment multiplies the hazard by 1.8 until time 1, and by 0.4 after it."""
@@ -103,7 +107,7 @@ def _(p):
     return usual_mediator(p), time
 
 
-study("yearly visits", recorded=np.ceil)(
+register("yearly visits", recorded=np.ceil)(
     lambda p: (usual_mediator(p), lambda a, m: -4 * np.log(p.uy) * np.exp(0.3 * a + 0.5 * m))
 )
 
@@ -112,7 +116,7 @@ study("yearly visits", recorded=np.ceil)(
 COVARIATES = [f"x{number}" for number in range(8)]
 
 
-@study(
+@register(
     "ten covariates, a cohort",
     HARDER,
     chance=lambda p: expit(0.4 * p.x[0] + 0.4 * np.abs(p.x[1]) + 0.3 * p.x[2] * p.x[3] - 0.4),
@@ -124,7 +128,7 @@ def _(p):
     return lambda a: 0.5 * a + shared + p.em, lambda a, m: 0.3 * a + (0.3 + 0.15 * p.x[5]) * m + shared + p.ey
 
 
-@study("two mediators, a skewed and a bounded", HARDER)
+@register("two mediators, a skewed and a bounded", HARDER)
 def _(p):
     def mediators(a):
         first = np.exp(0.4 * a + 0.3 * p.z + 0.7 * p.em)
@@ -133,7 +137,7 @@ def _(p):
     return mediators, lambda a, m: 0.2 * a + np.sqrt(m["m1"]) * (0.4 + m["m2"] / 100) + 0.3 * p.z**2 + p.ey
 
 
-@study("ordinal mediator and outcome, odds not proportional", HARDER)
+@register("ordinal mediator and outcome, odds not proportional", HARDER)
 def _(p):
     def mediator(a):
         return np.digitize(0.5 * a + 0.3 * p.z**2 + (1 + 0.6 * a) * p.em, [-0.8, 0, 0.8, 1.6])
@@ -144,7 +148,7 @@ def _(p):
     return mediator, outcome
 
 
-@study("counts with extra zeros", HARDER, types={"m": "count", "y": "count"})
+@register("counts with extra zeros", HARDER, types={"m": "count", "y": "count"})
 def _(p):
     def mediator(a):
         return stats.poisson.ppf(p.um, np.exp(1 + 0.3 * a + 0.3 * p.z)) * (p.em < 0.2 + 0.4 * a)
@@ -160,12 +164,12 @@ def lose_mediator_and_covariate(data, p, rng):
     )
 
 
-@study("U-shaped effect, missing values", HARDER, finish=lose_mediator_and_covariate)
+@register("U-shaped effect, missing values", HARDER, finish=lose_mediator_and_covariate)
 def _(p):
     return lambda a: 0.7 * a + 0.3 * p.z**2 + p.em, lambda a, m: 0.2 * a + 0.25 * m**2 + 0.3 * p.z**2 + p.ey
 
 
-@study("late benefit, skewed mediator, half-yearly visits", HARDER, recorded=lambda time: np.ceil(2 * time) / 2)
+@register("late benefit, skewed mediator, half-yearly visits", HARDER, recorded=lambda time: np.ceil(2 * time) / 2)
 def _(p):
     def time(a, m):
         """A rising hazard, which treatment cuts to a third from time 1."""

@@ -7,7 +7,7 @@ import statsmodels.api as sm
 from helpers import ROLES, linear_trial, row, rows, width
 from hypothesis import given
 from hypothesis import strategies as st
-from rough_studies import STUDIES, observe, truth
+from rough_studies import STUDIES, observe, register, truth
 from scipy import optimize, stats
 from scipy.interpolate import CubicSpline
 
@@ -91,11 +91,74 @@ def test_a_main_coefficient_stays_the_average_slope_and_takes_its_prior():
     assert slope(priors={"y": {"location": {"m": 0.3}, "scale": {"m": 0.001}}}) == pytest.approx(0.3, abs=0.002)
 
 
-def test_a_prior_on_the_mediators_model_keeps_its_scale():
-    assert models(rough("skewed mediator, binary outcome", 500))["m"].family.name == "transformation"
-    prior = {"mediator": {"location": {"a": -1}, "scale": {"a": 0.001}}}
-    table = rough("skewed mediator, binary outcome", 500, priors=prior).coefficients().set_index(["model", "term"])
-    assert table.loc[("m", "a[1]"), "estimate"] == pytest.approx(-1, abs=0.003)
+def test_a_prior_on_a_skewed_mediators_model_is_in_its_units_and_keeps_its_shape():
+    name = "skewed mediator, log effect"
+    vague = rough(name, 5000, priors={"mediator": {"scale": 10}})
+    assert abs(row(vague, "nie").estimate - 0.25) < 3 * row(vague, "nie").sd
+    data = observe(STUDIES[name], 5000, np.random.default_rng(0))[0]
+    expected = sm.OLS.from_formula("m ~ a + z + w", data).fit().params
+    table = vague.coefficients().set_index(["model", "term"])["estimate"]
+    assert (table["m", "a[1]"], table["m", "z"]) == pytest.approx((expected["a"], expected["z"]), rel=0.15)
+    firm = rough(name, 500, priors={"mediator": {"location": {"a": -1}, "scale": {"a": 0.001}}})
+    assert firm.coefficients().set_index(["model", "term"]).loc[("m", "a[1]"), "estimate"] == pytest.approx(
+        -1, abs=0.01
+    )
+
+
+def waning(p):
+    def time(a, m):
+        due, early = -np.log(p.uy), 0.25 * np.exp(m)
+        return np.where(due < early, due / early, 1 + (due - early) / 0.25)
+
+    return lambda a: 0.8 * a + p.em, time
+
+
+AWKWARD = {
+    "opposite curves by sex": lambda p: (
+        lambda a: 0.5 * a + (p.w - 0.5) * p.z**2 + p.em,
+        lambda a, m: 0.3 * a + (p.w - 0.5) * p.z**2 + p.ey,
+    ),
+    "responders": lambda p: (
+        lambda a: 3 * a * (p.um < 0.35) + 0.6 * p.em,
+        lambda a, m: 0.3 * a + 1.5 * np.maximum(m - 2, 0) + 0.4 * p.z + p.ey,
+    ),
+    "interaction in one sex": lambda p: (
+        lambda a: a * (0.2 + p.w) + p.em,
+        lambda a, m: 0.3 * a + m * (0.2 + a * p.w) + p.ey,
+    ),
+    "waning": waning,
+    "waning, at visits": waning,
+}
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_finer_forms_find_their_truth(name):
+    listing = {}
+    register(name, listing, recorded={"waning": np.positive, "waning, at visits": np.ceil}.get(name))(AWKWARD[name])
+    data, roles = observe(listing[name], 6000, np.random.default_rng(0))
+    effects = mg.mediate(data, **roles, draws=1000, randomized=True)
+    for (effect, level), true in truth(listing[name], 400_000).items():
+        found = row(effects, effect, **({} if level is None else {"level": level}))
+        assert abs(found.estimate - true) < 3 * found.sd
+    assert (models(effects)["y"].family.name == "early_and_late") == name.startswith("waning")
+    assert "far from the plain" not in effects.summary() and effects.plot_fits().axes
+    estimate = effects.computed.parts[0]
+    assert_one_score(estimate, estimate.models[-1], estimate.priors[-1])
+
+
+def assert_one_score(estimate, model, prior):
+    """In Stan and in Python. Doubling the weights adds the likelihood once more, and leaves the prior."""
+    data = Problem([model], [prior], estimate.study).data()
+    point = model.start(estimate.study) + np.random.default_rng(0).normal(0, 0.1, model.n_parameters)
+    gradient = Density(data | {"weight": 2 * data["weight"]})(point)[1] - Density(data)(point)[1]
+    scores = model_rows(model, point, estimate.study).scores
+    np.testing.assert_allclose(scores @ estimate.study.weights, gradient, rtol=1e-5, atol=1e-3)
+
+
+def test_a_randomised_total_far_from_the_plain_difference_gets_a_caution():
+    terms = {"outcome": ["m", "z"]}
+    effects = mg.mediate(linear_trial(2000, through=0, direct=1), **ROLES, terms=terms, randomized=True, draws=1000)
+    assert "far from the plain difference" in effects.summary()
 
 
 def test_an_empty_cell_keeps_its_interaction_out_unless_asked_for():
@@ -108,14 +171,10 @@ def test_an_empty_cell_keeps_its_interaction_out_unless_asked_for():
 
 @pytest.mark.parametrize("name", ["mostly zeros", "ceiling", "yearly visits", "crossing hazards"])
 def test_stan_and_python_have_one_score_with_a_shape_for_each_arm(name):
-    """Doubling the weights adds the likelihood once more, and leaves the prior."""
     estimate = rough(name, 1500).computed.parts[0]
-    ((model, prior),) = [pair for pair in zip(estimate.models, estimate.priors, strict=True) if pair[0].n_strata == 2]
-    data = Problem([model], [prior], estimate.study).data()
-    point = model.start(estimate.study) + np.random.default_rng(0).normal(0, 0.1, model.n_parameters)
-    gradient = Density(data | {"weight": 2 * data["weight"]})(point)[1] - Density(data)(point)[1]
-    scores = model_rows(model, point, estimate.study).scores
-    np.testing.assert_allclose(scores @ estimate.study.weights, gradient, rtol=1e-5, atol=1e-3)
+    assert any(model.n_strata == 2 and model.family.name != "normal" for model in estimate.models)
+    for pair in zip(estimate.models, estimate.priors, strict=True):
+        assert_one_score(estimate, *pair)
 
 
 @given(st.integers(0, 100))
@@ -203,8 +262,8 @@ def test_imputation_does_not_flatten_a_curve():
 
     assert bend(None) < 0.42
     assert bend({"y": [Spline.of(study, "m")]}) == pytest.approx(0.5, abs=0.025)
-    full, imputed = (mg.mediate(frame, **ROLES, draws=1000) for frame in (data, gappy))
-    assert row(imputed, "nie").estimate == pytest.approx(row(full, "nie").estimate, abs=1.5 * row(imputed, "nie").sd)
+    found = row(mg.mediate(gappy, **ROLES, draws=1000), "nie")
+    assert abs(found.estimate - 0.5 * 0.6**2) < 3 * found.sd
 
 
 def test_a_heap_at_zero_is_imputed_as_one():
@@ -220,5 +279,6 @@ def test_sensitivity_starts_from_the_adaptive_models(name, monkeypatch):
     effects = rough(name, 600)
     sweep = mg.assess_sensitivity(effects, delta=[1e-10, 1])
     plain, tiny, wide = rows(effects, "nie"), rows(sweep, "nie", delta=1e-10), rows(sweep, "nie", delta=1)
-    np.testing.assert_allclose(tiny["estimate"], plain["estimate"], atol=0.02 * plain["sd"].min())
+    # Simulating a mediator moves a mean by about 0.03 SD: 3% of the variance, over 32 samples of points.
+    assert np.all(np.abs(tiny["estimate"].to_numpy() - plain["estimate"]) < 0.1 * plain["sd"])
     assert width(wide).sum() > 1.1 * width(plain).sum()

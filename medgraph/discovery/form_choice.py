@@ -190,6 +190,8 @@ def _adjusting_terms(study: Study, adjusted: Sequence[str], curved: Sequence[str
     levels = {name: np.maximum(study.columns[name], 0) for name in adjusted if study.variables[name].levels}
     filled = replace(study, columns={**study.columns, **levels})
     products = candidates.products(filled, list(mains.values()), dict.fromkeys(adjusted, 1.0), (), room)
+    room -= sum(len(each.term.labels) for each in products)
+    products += candidates.curves_by_group(filled, list(mains.values()), curves, (), room)
     return terms | {each.term: each.penalty for each in products}
 
 

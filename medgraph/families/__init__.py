@@ -3,6 +3,7 @@
 from medgraph.core.arrays import Floats
 from medgraph.families.bernoulli import Bernoulli
 from medgraph.families.cumulative import Cumulative
+from medgraph.families.early_and_late import EarlyAndLate
 from medgraph.families.family import Family, Response, Settings
 from medgraph.families.interval_censored import IntervalCensored
 from medgraph.families.multinomial import Multinomial
@@ -21,7 +22,7 @@ USUAL_FAMILY: dict[str, type[Family]] = {
     "count": NegativeBinomial,
     "survival": PiecewiseExponential,
 }
-FAMILIES: list[type[Family]] = [*USUAL_FAMILY.values(), Transformation, IntervalCensored]
+FAMILIES: list[type[Family]] = [*USUAL_FAMILY.values(), Transformation, IntervalCensored, EarlyAndLate]
 
 
 def family_for(variable: Variable, response: Response, weights: Floats, settings: Settings | None = None) -> Family:

@@ -50,7 +50,7 @@ class Cumulative(Categorical):
         return np.sort(aux, axis=0)
 
     def reported_aux(self, aux: Floats, shift: Floats) -> Floats:
-        return aux - shift
+        return aux - shift[0]
 
     @staticmethod
     def row_derivatives(data: Observed, eta: Floats, aux: Floats, weights: Floats, out: Derivatives) -> None:

@@ -38,6 +38,7 @@ class Settings:
     residual_scale: float | None = None
     n_strata: int = 1  # that will each have their own aux
     cut_at_horizon: bool = False
+    until_horizon: bool = False
 
 
 class Observed(NamedTuple):
@@ -147,7 +148,7 @@ class Family(ABC):
         return aux
 
     def reported_aux(self, aux: Floats, shift: Floats) -> Floats:
-        """Aux on the user's scale. `shift` is the linear predictor where every raw predictor is zero."""
+        """Aux on the user's scale. `shift` is each equation's linear predictor where every raw predictor is zero."""
         return np.exp(aux)
 
     def offset(self, exposure: Floats) -> Floats | float:

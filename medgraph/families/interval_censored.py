@@ -17,6 +17,7 @@ def is_at_visits(response: Response, counts: Floats) -> bool:
 
 class IntervalCensored(PiecewiseExponential):
     name = "interval_censored"
+    at_visits = True
     row_derivatives = staticmethod(Family.row_derivatives)
 
     def __init__(self, variable: Variable, response: Response, weights: Floats, settings: Settings) -> None:

@@ -22,6 +22,11 @@ def life_table(response: Response, weights: Floats) -> tuple[Floats, np.ndarray,
     return times, place, at_risk, np.bincount(place, weights * response.values) / at_risk
 
 
+def zero_sum_waves(size: int) -> Floats:
+    """Size x (size - 1): orthonormal cosines, the slowest first."""
+    return np.sqrt(2 / size) * np.cos(np.pi * np.outer(np.arange(size) + 0.5, np.arange(1, size)) / size)
+
+
 class PiecewiseExponential(Family):
     name = "piecewise_exponential"
     has_intercept = False
@@ -42,6 +47,7 @@ class PiecewiseExponential(Family):
                 shares[np.abs(shares - reached).argmin()] = reached * (1 - 1e-9)
         cuts = np.unique(np.quantile(time, shares, weights=events, method="inverted_cdf")) if len(shares) else time[:0]
         self.starts = np.append(0.0, cuts[(cuts > 0) & (cuts < time[events > 0].max(initial=0))])
+        self.equation_of = np.zeros(len(self.starts), np.intp)  # each period
         self.aux_names = tuple(f"hazard from time {start:.4g}" for start in self.starts)
 
     @property
@@ -54,8 +60,7 @@ class PiecewiseExponential(Family):
     @property
     def departures(self) -> Floats:
         """They add up to zero, so that the treatment's coefficient is its mean log hazard ratio over the periods."""
-        size = len(self.starts)
-        return np.sqrt(2 / size) * np.cos(np.pi * np.outer(np.arange(size) + 0.5, np.arange(1, size)) / size)
+        return zero_sum_waves(len(self.starts))
 
     def observed(self, response: Response) -> Observed:
         """`level` is the last period entered, `exposure` the time spent in it, `constants` the periods' lengths."""
@@ -80,24 +85,31 @@ class PiecewiseExponential(Family):
 
     def expected(self, eta: Floats, aux: Floats) -> Floats:
         lengths = np.diff(np.minimum(np.append(self.starts, np.inf), self.horizon))
-        relative = np.exp(np.clip(eta[0], -300, 300))
-        alive, area = np.ones_like(relative), np.zeros_like(relative)
-        for length, hazard in zip(lengths[lengths > 0], np.exp(aux) / self.time_unit, strict=False):
-            lost = alive * np.expm1(relative * (-hazard * length))
-            area = area - lost / hazard
+        relative = np.exp(np.clip(eta, -300, 300))
+        alive, areas = np.ones_like(relative[0]), [np.zeros_like(relative[0]) for _ in relative]
+        periods = zip(lengths[lengths > 0], np.exp(aux) / self.time_unit, self.equation_of, strict=False)
+        for length, hazard, equation in periods:
+            lost = alive * np.expm1(relative[equation] * (-hazard * length))
+            areas[equation] = areas[equation] - lost / hazard
             alive = alive + lost
-        return np.stack([area / relative, 1 - alive])
+        return np.stack([sum(area / own for area, own in zip(areas, relative, strict=True)), 1 - alive])
+
+    def cumulative_hazard(self, eta: Floats, aux: Floats, times: Floats) -> Floats:
+        """Of each row, at its own time or at one for all."""
+        starts = self.starts[:, None]
+        spent = np.clip(times - starts, 0, np.diff(starts, axis=0, append=np.inf))
+        return np.exp(aux) @ (spent * np.exp(eta)[self.equation_of]) / self.time_unit
 
     def reported_aux(self, aux: Floats, shift: Floats) -> Floats:
-        return np.exp(aux + shift) / self.time_unit
+        return np.exp(aux + shift[self.equation_of]) / self.time_unit
 
     def simulate(self, eta: Floats, aux: Floats, like: Response, rng: np.random.Generator) -> Response:
         """Rows are censored where they were; one that had its event draws a later time from the others' censoring."""
-        hazards = np.exp(aux.ravel()) / self.time_unit
-        reached = np.append(0, np.cumsum(hazards[:-1] * np.diff(self.starts)))
-        due = rng.exponential(size=eta.shape[1]) * np.exp(-eta[0])
-        period = np.searchsorted(reached, due, side="right") - 1
-        event = self.starts[period] + (due - reached[period]) / hazards[period]
+        hazards = np.exp(aux.reshape(-1, 1) + eta[self.equation_of]) / self.time_unit
+        reached = np.cumsum(np.vstack([np.zeros(eta.shape[1]), hazards[:-1] * np.diff(self.starts)[:, None]]), axis=0)
+        due: Floats = rng.exponential(size=eta.shape[1:])
+        last = (reached <= due).sum(axis=0) - 1, np.arange(len(due))
+        event = self.starts[last[0]] + (due - reached[last]) / hazards[last]
         times, place, _, leaving = life_table(Response(1 - like.values, like.exposure), np.ones(len(due)))
         followed = np.cumprod(1 - leaving)
         later = np.searchsorted(-followed, -np.append(1, followed)[place] * rng.random(len(due)))

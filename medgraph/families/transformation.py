@@ -15,7 +15,7 @@ from medgraph.study.variables import Variable
 WIDEST_POINT = 0.6  # a value that covers a wider range of scores is a heap, if it holds this share of the rows:
 LEAST_HEAP = 0.02
 OBSERVATIONS_A_SEGMENT = 40  # in each stratum
-MOST_SEGMENTS = 4
+MOST_SEGMENTS = (4, 12)  # beyond the first number, each needs five times the observations
 FAR = 50.0  # a score that stands for infinity
 GRID = np.linspace(-4.5, 4.5, 2048)  # the scores whose values are tabled
 SMOOTHED = 45  # places of the grid
@@ -25,6 +25,7 @@ class Transformation(Family):
     name = "transformation"
     is_discrete = False
     has_nodes = False
+    is_latent = True
     variance = "free"
 
     def __init__(self, variable: Variable, response: Response, weights: Floats, settings: Settings) -> None:
@@ -43,18 +44,22 @@ class Transformation(Family):
         # A heap at an end says nothing of the slope within it, so the segments share out the other rows.
         low, high = self.is_heap[0] * shares[0], 1 - self.is_heap[-1] * shares[-1]
         wanted = (high - low) * totals.sum() / settings.n_strata // OBSERVATIONS_A_SEGMENT
-        cuts = np.linspace(low, high, int(np.clip(wanted, 1, MOST_SEGMENTS)) + 1)[1:-1]
+        cuts = np.linspace(low, high, int(np.clip(wanted, 1, np.clip(wanted // 5, *MOST_SEGMENTS))) + 1)[1:-1]
         places = np.unique(np.searchsorted(reached, cuts) + 1)
         self.knots = self.edges[places[(places > 1) & (places < len(self.values) - 1)]]
         self.aux_names = tuple(f"slope {number + 1} of the transformation" for number in range(len(self.knots) + 1))
         # Segment k of h is intercepts[k] @ slopes + slopes[k] * score, and h is zero amid the rows.
-        bounds, middle = np.concatenate([[-FAR], self.knots, [FAR]]), special.ndtri((low + high) / 2)
-        covered = np.clip(bounds[:-1, None], bounds[:-1], bounds[1:]) - np.clip(middle, bounds[:-1], bounds[1:])
+        bounds, self.middle = np.concatenate([[-FAR], self.knots, [FAR]]), special.ndtri((low + high) / 2)
+        covered = np.clip(bounds[:-1, None], bounds[:-1], bounds[1:]) - np.clip(self.middle, bounds[:-1], bounds[1:])
         self.intercepts = covered - np.diag(bounds[:-1])
 
     @property
     def measures(self) -> list[Measure]:
         return [Measure(None, ("difference",))]
+
+    def put_on_the_datas_scale(self, origin: float, unit: float) -> None:
+        """So that coefficients, and priors on them, are about the response's average slopes."""
+        self.origin, self.unit, self.is_latent = origin, unit, False
 
     def normal_scores(self, values: Floats) -> Floats:
         return np.interp(values, self.values, self.scores)

@@ -6,6 +6,7 @@ other predictors, and under a right model they scatter around the path.
 """
 
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -140,10 +141,10 @@ class _Fit:
             return self.mixture @ family.measured(response), self._means(self.values, self.centre)[
                 0
             ] * response.exposure
-        relative = np.exp(self._eta(self.values, self.centre)[0, 0])
-        seen, due = np.empty((2, len(relative)))
+        eta = self._eta(self.values, self.centre)[:, 0]
+        seen, due = np.empty((2, eta.shape[1]))
         for rows, aux in zip(self.model.strata(self.study), self.centre.aux, strict=True):
-            seen[rows], due[rows] = _events(family, response.rows(rows), relative[rows], aux[:, 0])
+            seen[rows], due[rows] = _events(family, response.rows(rows), eta[:, rows], aux[:, 0])
         return seen, due
 
     def series(self, name: str, arm: int | None) -> Series | None:
@@ -215,17 +216,13 @@ def _transformed_means(family: Transformation, eta: Floats, aux: Floats) -> Floa
     return np.array([np.interp(own, table, tabled) for own, tabled in zip(eta, means, strict=True)])
 
 
-def _events(family: PiecewiseExponential, response: Response, relative: Floats, aux: Floats) -> tuple[Floats, Floats]:
+def _events(family: PiecewiseExponential, response: Response, eta: Floats, aux: Floats) -> tuple[Floats, Floats]:
     """Each row's events up to the horizon, and those expected in its own follow-up, which allows for censoring."""
     status, time = response
-
-    def cumulative_hazard(times: Floats) -> Floats:
-        spent = np.clip(times[:, None] - family.starts, 0, np.diff(family.starts, append=np.inf))
-        return spent @ np.exp(aux) / family.time_unit
-
-    if not isinstance(family, IntervalCensored):
-        return status * (time <= family.horizon), relative * cumulative_hazard(np.minimum(time, family.horizon))
+    if not (isinstance(family, IntervalCensored) and family.at_visits):
+        return status * (time <= family.horizon), family.cumulative_hazard(eta, aux, np.minimum(time, family.horizon))
     visits, due = family.visits[: np.searchsorted(family.visits, family.horizon) + 1], np.zeros(len(time))
-    for visit, hazard in zip(visits[1:], np.diff(cumulative_hazard(visits)), strict=True):
-        due -= (time >= visit) * np.expm1(-relative * hazard)
+    for before, visit in pairwise(visits):
+        hazard = family.cumulative_hazard(eta, aux, visit) - family.cumulative_hazard(eta, aux, before)
+        due -= (time >= visit) * np.expm1(-hazard)
     return status * (time <= visits[-1]), due

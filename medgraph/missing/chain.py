@@ -15,8 +15,9 @@ from medgraph.families.family import Response
 from medgraph.families.normal import Normal
 from medgraph.families.piecewise_exponential import life_table
 from medgraph.missing.equation import Conditional, Equation, log_likelihoods
-from medgraph.regression.design import design
+from medgraph.regression.design import beyond_linear, design
 from medgraph.regression.terms.log import Log
+from medgraph.regression.terms.product import Product
 from medgraph.regression.terms.term import Basis, Term
 from medgraph.study.study import Study
 from medgraph.study.variables import is_constant
@@ -183,13 +184,17 @@ class Chain:
 
 
 def _within_an_arm(terms: Sequence[Term], study: Study) -> list[Term]:
-    """There, a product with the arm is a multiple of a term that is in already."""
-    return [term for term in terms if not (study.treatment.levels and study.roles.treatment in term.variables)]
+    """There, a product with the arm is a multiple of its other parts. Lines and factors are in already."""
+    reduced: list[Term] = []
+    for term in terms:
+        parts = [part for part in term.parts if not (part.variable.levels and part.name == study.roles.treatment)]
+        reduced += (
+            [term] if len(parts) == len(term.parts) else [Product(parts[0], parts[1])] if len(parts) == 2 else parts
+        )
+    return beyond_linear(reduced)
 
 
 def _distinct(terms: Sequence[Term]) -> list[Term]:
     """Of the same term in several models, the widest."""
-    widest = {
-        frozenset(part.name for part in term.parts): term for term in sorted(terms, key=lambda term: len(term.labels))
-    }
-    return list(widest.values())
+    by_width = sorted(terms, key=lambda term: len(term.labels))
+    return list({frozenset(part.labels[0] for part in term.parts): term for term in by_width}.values())

@@ -4,8 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
 from medgraph.core.arrays import Floats
+from medgraph.families.early_and_late import EarlyAndLate
 from medgraph.families.family import Family, Response, Settings
 from medgraph.families.interval_censored import IntervalCensored, is_at_visits
 from medgraph.families.normal import Normal
@@ -21,7 +23,9 @@ from medgraph.study.study import Study
 
 FEWEST_IN_A_STRATUM = 30  # observations in every arm, or half as many events, for each to have its own shape
 MISFIT = 2.0  # a z-score
+STRONG = 0.3  # the share of a variance that is explained
 ONE_DIRECTION = 2.7  # a score statistic on one degree of freedom: p = 0.1
+WANING_P = 0.1
 
 
 def shape_matters(name: str, later: Sequence[Model], simulated: Collection[str]) -> bool:
@@ -47,8 +51,8 @@ class Adaptation:
         self.given, self.seen, self.complete, self.settings, self.barred = model, seen, complete, settings, barred
         self.response = Response.of(seen, model.name)
 
-    def model(self, matters: bool, keeps_scale: bool) -> Model:
-        """With `keeps_scale`, the user's priors are for coefficients on the scale of the data."""
+    def model(self, matters: bool, has_priors: bool) -> Model:
+        """`matters` says whether the effects depend on more than the response's mean."""
         variable = self.given.family.variable
         model = self._with_terms(self.given.family, self.complete)
         if variable.type == "survival":
@@ -59,18 +63,22 @@ class Adaptation:
             return model
         if not matters:
             return replace(model, shape_matters=False)
-        can_transform = not keeps_scale and variable.exposure is None and len(np.unique(self.response.values)) > 2
-        if can_transform and max(plain := misfit(self.complete, model.family, model.terms)) > MISFIT:
-            transformed, scored, normal = self._on_scores()
-            # Strong, skewed predictors can leave the normal scores less normal than the values were.
-            if plain.heaps > MISFIT or misfit(scored, normal, transformed.terms).shape < max(plain.shape, 3 * MISFIT):
-                return transformed
+        # A count's priors are on log rates, which a transformation model has no counterpart of.
+        can_transform = variable.exposure is None and not (has_priors and variable.type == "count")
+        if can_transform and len(np.unique(self.response.values)) > 2:
+            plain = misfit(self.complete, model.family, model.terms)
+            if max(plain.shape, plain.heaps) > MISFIT:
+                transformed, scored, normal = self._on_scores(has_priors)
+                # Strong, skewed predictors can leave the normal scores less normal than the values were.
+                is_worse = plain.explained > STRONG and plain.heaps < MISFIT
+                if not (is_worse and misfit(scored, normal, transformed.terms).shape > max(plain.shape, 3 * MISFIT)):
+                    return transformed
         return self._by_arm_if_supported(model)
 
-    def transformed(self) -> Model:
-        return self._on_scores()[0]
+    def transformed(self, has_priors: bool) -> Model:
+        return self._on_scores(has_priors)[0]
 
-    def _on_scores(self) -> tuple[Model, Study, Normal]:
+    def _on_scores(self, has_priors: bool) -> tuple[Model, Study, Normal]:
         """The transformation model, and the normal scores and their family, on which least squares chose its terms."""
         labels, name = self._arm_labels(self.seen.counts), self.given.name
         settings = replace(self.settings, n_strata=len(labels) or 1)
@@ -78,7 +86,17 @@ class Adaptation:
         scores = family.normal_scores(self.complete.values(name))
         scored = replace(self.complete, columns={**self.complete.columns, name: scores})
         normal = Normal(family.variable, Response.of(scored, name), scored.weights, Settings())
-        return replace(self._with_terms(normal, scored), family=family, arm_labels=labels), scored, normal
+        model = replace(self._with_terms(normal, scored), family=family, arm_labels=labels)
+        if has_priors:
+            # By Stein's lemma, the response's mean slope in its latent normal is its covariance with the error.
+            fit, shares = fit_terms(scored, normal, model.terms), scored.weights / scored.weights.sum()
+            errors = scores - normal.expected(fit.coefficients.T @ model.design(scored), fit.aux)[0]
+            spread, values = np.sqrt(shares @ np.square(errors)), self.complete.values(name)
+            unit = float(shares @ (values * errors) / spread)
+            family.put_on_the_datas_scale(
+                float(shares @ values + unit * (family.middle - shares @ scores) / spread), unit
+            )
+        return model, scored, normal
 
     def _family(self, kind: type[Family], settings: Settings) -> Family:
         return kind(self.given.family.variable, self.response, self.seen.weights, settings)
@@ -106,11 +124,37 @@ class Adaptation:
         counts = self.seen.counts
         kind = IntervalCensored if is_at_visits(self.response, counts) else PiecewiseExponential
         settings = replace(self.settings, cut_at_horizon=True)
-        if labels := self._arm_labels(2 * counts * self.response.values):
-            family = self._family(kind, replace(settings, n_strata=len(labels)))
-            if family.departures.size:
-                return replace(model, family=family, arm_labels=labels)
-        return replace(model, family=self._family(kind, settings))
+        labels = self._arm_labels(2 * counts * self.response.values)
+        settings = replace(settings, n_strata=len(labels) or 1)
+        family = self._family(kind, settings)
+        if len(family.aux_names) == 1:
+            return replace(model, family=family)
+        model = replace(model, family=family, arm_labels=labels)
+        if self.barred is None or counts @ self.response.values < 2 * FEWEST_IN_A_STRATUM:
+            return model
+        by_time = replace(model, family=self._family(EarlyAndLate, settings))
+        if not self._wanes(model, by_time):
+            return model
+        family = self._family(EarlyAndLate, replace(settings, n_strata=max(settings.n_strata, 2), until_horizon=True))
+        if len(family.aux_names) == 1:
+            return model
+        return replace(model, family=family, arm_labels=labels if family.departures.size else ())
+
+    def _wanes(self, steady: Model, by_time: Model) -> bool:
+        """Whether a score test finds that the mediators' effects on the hazard differ between early and late."""
+        study = self.complete
+        lines = [term for term in steady.terms if term.name in study.roles.candidates]
+        if not lines:
+            return False
+        fit, by_time = fit_terms(study, steady.family, steady.terms), replace(by_time, arm_labels=())
+        rows = model_rows(by_time, np.append(np.repeat(fit.coefficients, 2), fit.aux), study)
+        # Every other coefficient may differ too, or the treatment's own change would pass for the mediators'.
+        covariance = np.linalg.inv(rows.information + 0.1 * np.eye(by_time.n_parameters))
+        early = 2 * steady.places_of(lines)
+        contrasts = covariance[early] - covariance[early + 1]
+        change = contrasts @ rows.scores @ study.weights
+        statistic = change @ np.linalg.solve(contrasts[:, early] - contrasts[:, early + 1], change)
+        return bool(statistic * study.n_participants / study.n > special.chdtri(len(early), WANING_P))
 
     def _by_arm_if_supported(self, model: Model) -> Model:
         """By score tests of the first way in which the arms' shapes can differ, and of all ways at once."""

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import combinations
+from dataclasses import replace
+from itertools import combinations, product
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,9 @@ MOST_COLUMNS = 250  # of all candidates together; the products of the weakest pr
 WIDEST_PRODUCT = 12  # columns
 FEWEST_IN_A_CELL = 8  # observations at each level, or pair of levels, of a product
 FOR_SEVEN_KNOTS = 2_000  # observations
+FEW_GROUPS = 3
+MOST_REFINEMENTS = 30
+FINER = 3.0  # added to the penalty of a curve by group or a product of three, which are seldom needed
 LONG_TAIL = 1.0  # skewness
 UNPENALISED_KIND = 4  # candidates; a kind with more pays for the chance that one of them fits noise
 
@@ -57,10 +61,7 @@ def products(
     def kind_of(name: str) -> int:
         return 0 if name == roles.treatment else 2 if name in roles.baseline else 1
 
-    parts = {
-        main.variable.name: Linear.of(study, main.variable.name) if main.variable.type == "ordinal" else main
-        for main in mains
-    }
+    parts = {main.variable.name: _by_rank(study, main) for main in mains}
     kinds: dict[tuple[int, int], list[tuple[str, str]]] = {}
     for one, other in combinations(sorted(parts, key=kind_of), 2):
         if (
@@ -78,15 +79,41 @@ def products(
     return found
 
 
-def curves_by_arm(study: Study, terms: Sequence[Term], barred: Collection[frozenset[str]]) -> Iterator[Candidate]:
-    """Where a model holds a curve, it may differ between arms."""
-    arm = next((term for term in terms if isinstance(term, Basis) and term.name == study.roles.treatment), None)
-    for curve in terms:
-        if arm is None or not isinstance(curve, Spline) or curve.variables == arm.variables:
-            continue
-        term = Product(arm, curve.part(0, 1), is_centred=True)
-        if frozenset(term.variables) not in barred and _fills_its_cells(study, term):
-            yield Candidate(term, 2 * _penalty(1), (len(term.labels),))
+def curves_by_group(
+    study: Study, mains: Sequence[Basis], splines: Sequence[Candidate], barred: Collection[frozenset[str]], room: int
+) -> list[Candidate]:
+    """A curve's first column may differ between arms, or between a few groups such as the sexes."""
+    groups = [main for main in mains if main.variable.levels and len(main.labels) <= FEW_GROUPS - 1]
+    groups.sort(key=lambda main: main.name != study.roles.treatment)
+    firsts = [each.term.part(0, 1) for each in splines if isinstance(each.term, Spline)]
+    terms = [Product(group, first, is_centred=True) for group in groups for first in firsts]
+    terms = [term for term in terms if frozenset(term.variables) not in barred][: max(0, room) // (FEW_GROUPS - 1)]
+    penalty = FINER + _penalty(len(terms))
+    return [Candidate(term, penalty, (len(term.labels),)) for term in terms if _fills_its_cells(study, term)]
+
+
+def refinements(study: Study, terms: Sequence[Term], barred: Collection[frozenset[str]]) -> Iterator[Candidate]:
+    """The rest of a curve by group, or a third variable beside the arm and a mediator, once their start is in."""
+    roles, mains = study.roles, {term.name: term for term in terms if isinstance(term, Basis)}
+    products = [term for term in terms if isinstance(term, Product) and len(term.parts) == 2]
+    finer = []
+    for term in products:
+        if isinstance(term.second, Spline) and term.second.first == 0:
+            finer.append(replace(term, second=Spline.of(study, term.second.variable.name).part(1)))
+    pairs = {frozenset(term.variables) for term in products}
+    for mediator, covariate in product(roles.candidates, roles.baseline):
+        names = (roles.treatment, mediator, covariate)
+        builds_on = {frozenset(names[:2]), frozenset(names[1:])} & pairs
+        if builds_on and frozenset(names[:2]) not in barred and set(names) <= set(mains):
+            first, second, third = (_by_rank(study, mains[name]) for name in names)
+            finer.append(Product(Product(first, second), third, is_centred=True))
+    for term in finer[:MOST_REFINEMENTS]:
+        if 0 < len(term.labels) <= WIDEST_PRODUCT and _fills_its_cells(study, term):
+            yield Candidate(term, FINER + _penalty(len(finer)), (len(term.labels),))
+
+
+def _by_rank(study: Study, main: Basis) -> Basis:
+    return Linear.of(study, main.variable.name) if main.variable.type == "ordinal" else main
 
 
 def _penalty(n_alike: int) -> float:
@@ -97,7 +124,7 @@ def _penalty(n_alike: int) -> float:
 def _fills_its_cells(study: Study, term: Product) -> bool:
     cell: Floats = np.zeros(study.n_rows, np.intp)
     n_cells = 1
-    for part in (term.first, term.second):
+    for part in term.parts:
         if part.variable.levels and not isinstance(part, Linear):
             cell = cell * len(part.variable.levels) + study.columns[part.variable.name]
             n_cells *= len(part.variable.levels)

@@ -12,6 +12,7 @@ from medgraph.regression.newton import derivatives_for
 from medgraph.study.study import Study
 
 STEP = 1e-4  # about the fourth root of the rounding error, which suits second differences
+LEAST_CURVATURE = 1e-6  # above their rounding error
 
 
 def derivatives_at(family: Family, data: Observed, eta: Floats, aux: Floats, weights: Floats) -> Derivatives:
@@ -89,10 +90,11 @@ def model_rows(model: Model, point: Floats, study: Study) -> ModelRows:
         scores[:, chosen] = chain.T @ parameter_scores(predictors, rows)
         information += chain.T @ information_of(predictors, weights, rows) @ chain
         if equations == 1:
-            roots = np.sqrt(np.maximum(rows.curvature, 1e-8))
-            own = np.vstack([predictors * roots[0], rows.cross_curvature[:, 0] / roots[0]])[:, None]
+            values, vectors = rows.curvature[0].T, np.ones((len(chosen), 1, 1))
         else:
-            roots = np.linalg.cholesky(rows.curvature.T + 1e-8 * np.eye(equations)).transpose(1, 2, 0)
-            own = (predictors[:, None, None] * roots).reshape(size, equations, -1)
+            values, vectors = np.linalg.eigh(rows.curvature.T)
+        roots, axes = np.sqrt(np.maximum(values, LEAST_CURVATURE)).T, vectors.transpose(1, 2, 0)
+        of_coefficients = (predictors[:, None, None] * (axes * roots)).reshape(size, equations, len(chosen))
+        own = np.concatenate([of_coefficients, np.einsum("aen,efn->afn", rows.cross_curvature, axes / roots)])
         factors[..., chosen] = np.tensordot(chain.T, own, 1)
     return ModelRows(scores, factors, information)

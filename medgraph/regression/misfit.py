@@ -17,6 +17,7 @@ from medgraph.study.study import Study
 class Misfit(NamedTuple):
     shape: float  # the residuals' skewness or kurtosis, whichever is further from a normal's
     heaps: float  # the share of the rows at either end, or for a count up to its median too
+    explained: float = 0.0  # the share of the variance within arms that the predictors account for
 
 
 def misfit(study: Study, family: Family, terms: tuple[Term, ...]) -> Misfit:
@@ -42,7 +43,9 @@ def misfit(study: Study, family: Family, terms: tuple[Term, ...]) -> Misfit:
         excess(values == distinct[0], special.ndtr((distinct[:2].mean() - mean) / spread)),
         excess(values == distinct[-1], special.ndtr((mean - distinct[-2:].mean()) / spread)),
     )
-    return Misfit(non_normality((values - mean) / spread, shares, n), max(at_ends))
+    within = values - np.bincount(arms, shares * values)[arms] / np.bincount(arms, shares)[arms]
+    explained = 1 - shares @ variances / max(shares @ np.square(within), 1e-300)
+    return Misfit(non_normality((values - mean) / spread, shares, n), max(at_ends), explained)
 
 
 def non_normality(residuals: Floats, shares: Floats, n: float) -> float:

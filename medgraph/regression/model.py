@@ -137,7 +137,7 @@ class Model:
             for label, values in zip(self.labels, block.T[-len(self.labels) :], strict=True)
         }
         for stratum, own in enumerate(aux):
-            extra = self.family.reported_aux(own, raw[0, :, 0])
+            extra = self.family.reported_aux(own, raw[..., 0])
             suffix = f", {self.arm_labels[stratum]}" if self.n_strata > 1 else ""
             draws |= {("", name + suffix): values for name, values in zip(self.family.aux_names, extra, strict=True)}
         return draws

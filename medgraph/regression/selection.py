@@ -24,7 +24,7 @@ from medgraph.regression.terms.term import Basis, Term
 from medgraph.study.study import Study
 from medgraph.study.variables import is_absent
 
-ROUNDS = 3
+ROUNDS = 4
 PRIOR_PRECISION = 1 / 2.5**2  # as in the default prior; it keeps a separated fit finite
 SMALL_STUDY = 50  # effective observations at which every penalty is doubled
 OBSERVATIONS_A_COLUMN = 12  # effective ones, for each coefficient that is added
@@ -53,7 +53,7 @@ def supported_terms(
 ) -> list[Term]:
     """The terms to add. `study` must be complete in the response and in `given`; `barred` pairs get no product."""
     mains = [term for term in given if isinstance(term, Basis)]
-    barred = {*barred, *(frozenset(term.variables) for term in given)}
+    held = {frozenset(term.variables) for term in given}
     fit = fit_terms(study, family, given)
     if isinstance(family, Normal) and study.treatment.levels:
         study = _weighted_by_spread(study, family, given, fit)
@@ -63,11 +63,16 @@ def supported_terms(
         for term, slot in zip(given, slots(given, family.has_intercept), strict=True)
         if term in mains
     }
-    offered = candidates.curves(study, mains)
+    splines = candidates.curves(study, mains)
     # A simulated variable can stray beyond the data, where a square would run away.
-    offered += candidates.tails(study, [each for each in offered if each.term.variables[0] in study.roles.baseline])
-    room = candidates.MOST_COLUMNS // family.n_equations - sum(len(each.term.labels) for each in offered)
-    offered += candidates.products(study, mains, strength, barred, room)
+    of_baseline = [each for each in splines if each.term.variables[0] in study.roles.baseline]
+    offered = [*splines, *candidates.tails(study, of_baseline)]
+
+    def room() -> int:
+        return candidates.MOST_COLUMNS // family.n_equations - sum(len(each.term.labels) for each in offered)
+
+    offered += candidates.products(study, mains, strength, held | {*barred}, room())
+    offered += candidates.curves_by_group(study, mains, splines, barred, room())
     sizes: dict[Candidate, int] = {}
     for _ in range(ROUNDS):
         before = dict(sizes)
@@ -76,10 +81,9 @@ def supported_terms(
             break
         added = _terms_of(sizes)
         fit = fit_terms(study, family, [*given, *added])
-        known = {each.term.name for each in offered}
-        offered += [
-            each for each in candidates.curves_by_arm(study, [*given, *added], barred) if each.term.name not in known
-        ]
+        known = {each.term.labels[0] for each in offered}
+        finer = candidates.refinements(study, [*given, *added], barred)
+        offered += [each for each in finer if each.term.labels[0] not in known]
     return _terms_of(sizes)
 
 

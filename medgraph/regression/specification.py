@@ -94,12 +94,7 @@ def _adapted(models: list[Model], study: Study, request: Request, imputed: Calla
         )
         adaptation = Adaptation(model, seen, complete, request.settings[model.name], barred)
         if _is_logged(model.name, later) and model.family.variable.type == "continuous":
-            if model.name in request.with_priors:
-                raise MedgraphError(
-                    f"log({model.name}) needs a model of '{model.name}' that stays above zero, and priors on the "
-                    "scale of the data need a linear one. Take the logarithm in the data instead."
-                )
-            model = adaptation.transformed()
+            model = adaptation.transformed(model.name in request.with_priors)
         elif request.is_adaptive:
             model = adaptation.model(shape_matters(model.name, later, responses), model.name in request.with_priors)
         later.insert(0, model)

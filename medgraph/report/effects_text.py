@@ -171,11 +171,27 @@ def cautions(effects: Estimates) -> list[str]:
             f"The draws of the effects on {outcome} ({contrast}) are too heavy-tailed for a mean, so their differences "
             "are posterior medians, and the parts need not add up to the total."
         )
+    notes += _disagreements(effects)
     checks = effects.predictive_checks
     for name, misfit in checks[checks["p_value"] < MISFIT_P].groupby("model", sort=False):
         if first.study.cluster is None:  # replicates are independent rows, so clustered data would often fail
             notes.append(f"The model of {name} does not reproduce its {listed(misfit['statistic'].unique())}.")
     return list(dict.fromkeys(notes))
+
+
+def _disagreements(effects: Estimates) -> list[str]:
+    """In a complete randomised trial the plain difference is unbiased, so a total far from it shows a wrong model."""
+    if not effects.options.randomized or any(estimate.study.incomplete for estimate in effects.parts):
+        return []
+    totals = effects.table[(effects.table["effect"] == "total") & (effects.table["scale"] == "difference")]
+    totals = totals[totals["level"] != "rmst"]  # with times at visits, its plain difference is of another quantity
+    pairs = totals.merge(effects.unadjusted, on=["outcome", "contrast", "level"], suffixes=("", "_plain"))
+    apart = (pairs["estimate"] - pairs["estimate_plain"]).abs() > 0.75 * (pairs["upper_plain"] - pairs["lower_plain"])
+    return [
+        f"The total effect on {outcome} is far from the plain difference between arms, which a randomised trial "
+        "should not show. The models may be wrong."
+        for outcome in pairs.loc[apart, "outcome"].unique()
+    ]
 
 
 def _cautions(estimate: Estimate) -> list[str]:

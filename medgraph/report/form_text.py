@@ -85,9 +85,11 @@ def model_words(estimate: Estimate, model: Model) -> str:
     if source_of(estimate, model) == "terms":
         words += f" on the given terms ({', '.join(term.name for term in model.terms) or 'none'})"
     else:
-        if curves := [term.variable.name for term in _curves(model.terms)]:
+        if curves := list(dict.fromkeys(term.variable.name for term in _curves(model.terms))):
             features.append(f"{'curves' if len(curves) > 1 else 'a curve'} in {listed(curves, 50)}")
-        if products := [" by ".join(map(_part_words, term.parts)) for term in _products(model.terms)]:
+        if products := list(
+            dict.fromkeys(" by ".join(map(_part_words, term.parts)) for term in _products(model.terms))
+        ):
             features.append(f"the product{'s' if len(products) > 1 else ''} {listed(products, 50)}")
         if not features:
             features.append("no curve or product")
@@ -125,16 +127,29 @@ def page_lines(effects: Estimates) -> list[str]:
 def scale_notes(effects: Estimates) -> list[str]:
     """What the less usual families mean for a reader of the results."""
 
-    def named(family: str) -> list[str]:
-        return list(dict.fromkeys(model.name for _, model in _models(effects) if model.family.name == family))
+    def named(has: str, value: bool = True) -> list[str]:
+        models = (model for _, model in _models(effects) if getattr(model.family, has, None) is value)
+        return list(dict.fromkeys(model.name for model in models))
 
     notes = []
-    if names := named("transformation"):
+    if any(model.selected for _, model in _models(effects)):
+        notes.append("Curves and products are added leniently, to guard against bias. They are not findings.")
+    if names := named("is_latent"):
         notes.append(
             f"A transformation model takes a rising function of its variable ({listed(names)}) to be normal. Its "
             "coefficients are on that latent normal scale, in residual SDs; the effects are in the outcome's own units."
         )
-    if names := named("interval_censored"):
+    if names := named("is_latent", False):
+        notes.append(
+            f"A transformation model takes a rising function of its variable ({listed(names)}) to be normal. Its "
+            "coefficients, and the priors on them, are converted to approximate average slopes in the data's units."
+        )
+    if effects.options.priors and any(model.selected for _, model in _models(effects)):
+        notes.append(
+            "A prior on a variable's term holds for its average slope. The added curves and products keep the default "
+            'prior; terms or form="linear" leaves them out.'
+        )
+    if names := named("at_visits"):
         notes.append(
             f"The times of {listed(names)} look like those of visits, so each event is placed between its visit and "
             "the one before. The mean time free of the event is that of the true time, interpolated between visits, "
@@ -179,9 +194,8 @@ def methods_sentences(effects: Estimates) -> list[str]:
         sentences.append(f"{which} held {held}.")
     if "adaptive" in sources:
         sentences.append(
-            "Curves (natural cubic splines, or the square of a skewed covariate) and products of two variables were "
-            "added where they improved a penalised "
-            "likelihood; the intervals take the chosen terms as given."
+            "Curves (natural cubic splines, or the square of a skewed covariate) and products of variables were added "
+            "where they improved a penalised likelihood; the intervals take the chosen terms as given."
         )
     sentences += dict.fromkeys(
         f"We modelled {model.name} by {model_words(estimate, model)}." for estimate, model in pairs

@@ -13,6 +13,7 @@ REGRESSIONS = {
     "negative_binomial": "negative binomial regression",
     "piecewise_exponential": "proportional hazards regression (baseline hazard constant in {n} periods)",
     "interval_censored": "interval-censored hazards regression (baseline hazard constant in {n} periods)",
+    "early_and_late": "hazards regression with separate coefficients {family.equation_names[0]} and after it",
     "transformation": "a transformation model",
 }
 SCALES = {
@@ -23,6 +24,7 @@ SCALES = {
     "negative_binomial": "log rate",
     "piecewise_exponential": "log hazard",
     "interval_censored": "log hazard",
+    "early_and_late": "log hazard",
     "transformation": "latent normal scale",
 }
 # What each arm has of its own, in a model that lets the arms differ in shape.
@@ -32,6 +34,7 @@ SHAPES = {
     "negative_binomial": "dispersion",
     "piecewise_exponential": "baseline hazard",
     "interval_censored": "baseline hazard",
+    "early_and_late": "baseline hazard",
     "transformation": "transformation",
 }
 
@@ -43,6 +46,8 @@ def regression_words(family: Family) -> str:
 
 
 def coefficient_scale(family: Family) -> str:
+    if not getattr(family, "is_latent", True):
+        return "about the units of the data"
     return SCALES.get(family.name, "linear predictor").format(family=family)
 
 

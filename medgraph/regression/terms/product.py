@@ -9,7 +9,7 @@ from medgraph.regression.terms.term import Basis, Recipe, Term, Values
 
 @dataclass(frozen=True, eq=False)
 class Product(Term):
-    first: Basis
+    first: Term
     second: Basis
     # Reported as the product of departures from the means, so that each part's own coefficient stays its average slope.
     is_centred: bool = False
@@ -20,7 +20,7 @@ class Product(Term):
 
     @property
     def parts(self) -> tuple[Basis, ...]:
-        return self.first, self.second
+        return *self.first.parts, self.second
 
     @property
     def labels(self) -> list[str]:
@@ -36,13 +36,17 @@ class Product(Term):
             for other in self.second.recipes()
         ]
         if self.is_centred:
-            return [{labels: share for labels, share in recipe.items() if len(labels) == 2} for recipe in recipes]
+            return [
+                {labels: share for labels, share in recipe.items() if len(labels) == len(self.parts)}
+                for recipe in recipes
+            ]
         return recipes
 
 
 def multiplied(parts: Sequence[Floats]) -> Floats:
-    """A term's columns from those of its one or two parts."""
-    if len(parts) == 1:
-        return parts[0]
-    products = parts[0][:, None] * parts[1]
-    return products.reshape(-1, *products.shape[2:])
+    """A term's columns from those of its parts."""
+    columns = parts[0]
+    for part in parts[1:]:
+        products = columns[:, None] * part
+        columns = products.reshape(-1, *products.shape[2:])
+    return columns
