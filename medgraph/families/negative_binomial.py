@@ -43,6 +43,8 @@ class NegativeBinomial(Family):
         self.origin = float(np.log(max(weights @ response.values, 0.5) / (weights @ response.exposure)))
         # Summed without end, a count that enters a log-linear outcome can give an infinite mean.
         self.top = 3 * int(response.values.max()) + 10
+        # Likewise, an exponential mean would run away in a counterfactual row far from the data.
+        self.log_top_rate = float(np.log(np.max((10 * response.values + 10) / response.exposure)))
 
     @property
     def measures(self) -> list[Measure]:
@@ -86,7 +88,7 @@ class NegativeBinomial(Family):
         return np.clip(aux, -LARGEST_LOG_SHAPE, LARGEST_LOG_SHAPE)
 
     def expected(self, eta: Floats, aux: Floats) -> Floats:
-        return np.exp(eta + self.origin)
+        return np.exp(np.minimum(eta + self.origin, self.log_top_rate))
 
     def _ways(self, shape: Floats, resolution: int) -> tuple[Floats, Floats]:
         """The counts that are summed over, and the part of their log mass that the mean leaves alone."""

@@ -65,7 +65,10 @@ class Transformation(Family):
         return np.interp(values, self.values, self.scores)
 
     def observed(self, response: Response) -> Observed:
-        """`y` is the score, or for a marked row the lower edge of its heap, and `exposure` then the upper edge."""
+        """`y` is the score, or for a marked row the lower edge of its heap, and `exposure` then the upper edge.
+
+        `constants` end with -1 for each marked row whose heap is high, where the upper tail is the precise one.
+        """
         place = np.minimum(np.searchsorted(self.values, response.values), len(self.values) - 1)
         in_heap, scores = (
             self.is_heap[place] & (self.values[place] == response.values),
@@ -75,7 +78,7 @@ class Transformation(Family):
             np.where(in_heap, self.edges[place], scores),
             np.searchsorted(self.knots, scores),
             self.edges[place + 1],
-            self.intercepts.ravel("F"),
+            np.append(self.intercepts.ravel("F"), np.where(scores[in_heap] > 0, -1.0, 1.0)),
             np.flatnonzero(in_heap),
         )
 
@@ -86,7 +89,7 @@ class Transformation(Family):
         log_lik = aux[data.level] - 0.5 * lower * lower
         heaps = data.marked
         upper = gap[heaps] + slope[heaps] * data.exposure[heaps]
-        side = np.where(lower[heaps] > 0, -1, 1)  # the lower tail is the precise one
+        side = data.constants[self.intercepts.size :]
         mass = np.abs(special.ndtr(side * upper) - special.ndtr(side * lower[heaps]))
         log_lik[heaps] = np.log(np.maximum(mass, 1e-300))
         return log_lik

@@ -138,7 +138,7 @@ def _proposals(
         return normal, points, values + 0.5 * np.square(noises[number]).sum(axis=1)
 
     normals, points, ratios = zip(*in_threads(propose, range(len(problems)), n_jobs), strict=True)
-    if not use_laplace:
+    if not use_laplace or not all(np.isfinite(np.median(values)) for values in ratios):
         return list(normals), [], []
     return list(normals), list(points), [values - np.median(values) for values in ratios]
 
