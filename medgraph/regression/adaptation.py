@@ -104,7 +104,8 @@ class Adaptation:
     def _with_terms(self, family: Family, study: Study) -> Model:
         if self.barred is None:
             return self.given
-        added = tuple(supported_terms(study, family, self.given.terms, self.barred))
+        is_linear = family is self.given.family and isinstance(family, Normal)
+        added = tuple(supported_terms(study, family, self.given.terms, self.barred, tails=is_linear))
         return replace(self.given, terms=(*self.given.terms, *added), selected=added)
 
     def _arm_labels(self, evidence: Floats) -> tuple[str, ...]:

@@ -110,7 +110,9 @@ class Model:
     def unpack(self, free: Floats) -> Parameters:
         """From draws x parameters, as Stan samples them."""
         coefficients = free[:, : self.n_coefficients].reshape(len(free), len(self.labels), -1).transpose(2, 0, 1)
-        aux = [self.family.constrain(own @ free[:, self.n_coefficients :].T) for own in self.aux_maps]
+        aux = [
+            self.family.tidy_aux(self.family.constrain(own @ free[:, self.n_coefficients :].T)) for own in self.aux_maps
+        ]
         return Parameters(np.ascontiguousarray(coefficients), np.array(aux))
 
     @cached_property

@@ -49,9 +49,12 @@ def fit_terms(study: Study, family: Family, terms: Sequence[Term]) -> Fit:
 
 
 def supported_terms(
-    study: Study, family: Family, given: Sequence[Term], barred: Collection[frozenset[str]] = ()
+    study: Study, family: Family, given: Sequence[Term], barred: Collection[frozenset[str]] = (), tails: bool = False
 ) -> list[Term]:
-    """The terms to add. `study` must be complete in the response and in `given`; `barred` pairs get no product."""
+    """The terms to add. `study` must be complete in the response and in `given`; `barred` pairs get no product.
+
+    `tails` offers skewed covariates their squares, which only an unbounded response can follow without separating.
+    """
     mains = [term for term in given if isinstance(term, Basis)]
     held = {frozenset(term.variables) for term in given}
     fit = fit_terms(study, family, given)
@@ -65,7 +68,7 @@ def supported_terms(
     }
     splines = candidates.curves(study, mains)
     # A simulated variable can stray beyond the data, where a square would run away.
-    of_baseline = [each for each in splines if each.term.variables[0] in study.roles.baseline]
+    of_baseline = [each for each in splines if tails and each.term.variables[0] in study.roles.baseline]
     offered = [*splines, *candidates.tails(study, of_baseline)]
 
     def room() -> int:
