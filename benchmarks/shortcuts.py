@@ -9,6 +9,7 @@ from trials import SCREENING_ROLES, family_trial, mixed_trial, screening_trial
 
 import medgraph as mg
 from medgraph.families.family import Family
+from medgraph.gformula.row_sample import Sample
 from medgraph.posterior.laplace import find_mode
 from medgraph.regression.fitting import Regression
 
@@ -25,14 +26,18 @@ def cases(rng):
         data = data.assign(y=np.digitize(data["y"], np.quantile(data["y"], np.arange(1, outcome) / outcome)))
         return partial(mg.mediate, data, **roles, mediator=kinds, form="linear")
 
-    standardisation, predictor = "medgraph.gformula.standardisation.", "medgraph.gformula.predictor."
-    every_row = {standardisation + "Standardiser._choose_sample": lambda self: (len(self.population), 1.0, 0.0)}
+    def every_pattern(self):
+        return Sample(len(self.population), 1.0, 0.0)
+
+    every_row = {"medgraph.gformula.row_sample.DifferenceEstimator.choose_sample": every_pattern}
     yield "A sample of rows at each draw", "1,000 rows", pair("continuous", "binary", 1000), every_row
     simulated = {"medgraph.families.family.Family.has_nodes": False}
     yield "Sums over a lone mediator", "binary to survival", pair("binary", "survival", 300), simulated
     three = chain(["c0", "c1", "c2"], 7)
-    forgetful = {predictor + "Memo.__call__": lambda self, what, inputs, compute: compute()}
+    forgetful = {"medgraph.gformula.predictor.Memo.__call__": lambda self, what, inputs, compute: compute()}
     yield "Values shared between worlds", "three mediators", three, forgetful
+    full_trust = {"medgraph.gformula.row_sample.TRUSTS": (1.0,)}
+    yield "Partial trust in the anchor", "the same", three, full_trust
     unfused = {"medgraph.families.cumulative.Cumulative.expected_sum": Family.expected_sum}
     yield "Logistic sums in one loop", "the same, 7 levels", three, unfused
     data, roles = family_trial("count", "binary", 1000, rng)

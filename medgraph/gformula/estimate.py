@@ -11,12 +11,13 @@ from medgraph.core.arrays import Floats
 from medgraph.core.options import FEWEST_DRAWS, EffectOptions
 from medgraph.core.seeds import generator
 from medgraph.families.family import Categorical, Measure
+from medgraph.gformula.averaging import Averager
 from medgraph.gformula.estimands import Plan, on_scale, plan_effects
 from medgraph.gformula.evaluation import Draws, Evaluator
 from medgraph.gformula.fixed_values import fixed_values
 from medgraph.gformula.modelling import check_imputed_values, has_sandwich, imputation_forms, models_and_priors
 from medgraph.gformula.population import Population
-from medgraph.gformula.standardisation import Standardiser
+from medgraph.gformula.standardisation import standardised_means
 from medgraph.posterior.priors import NormalPrior
 from medgraph.posterior.sampling import CHAINS, Posterior, dataset_of_draws, sample_posterior
 from medgraph.posterior.sandwich import stretched
@@ -71,13 +72,12 @@ class Estimate:
     def unpack(self, frees: Sequence[Floats], hidden: Floats | None = None) -> Draws:
         return Draws([model.unpack(free) for model, free in zip(self.models, frees, strict=True)], hidden)
 
-    def standardiser(self, frees: Sequence[Floats], hidden: Floats | None = None) -> Standardiser:
-        draws = self.unpack(frees, hidden)
-        return Standardiser(self.evaluator, self.plan, draws, self.population, self.options.seed, self.options.n_jobs)
+    def averager(self, frees: Sequence[Floats], hidden: Floats | None = None) -> Averager:
+        return Averager(self.evaluator, self.plan, self.unpack(frees, hidden), self.population, self.options.seed)
 
     def standardise(self, frees: Sequence[Floats], hidden: Floats | None = None) -> tuple[dict[Key, Floats], float]:
         """The effects at these draws of the models' parameters, and the share of variance that sampling rows adds."""
-        means, added_variance = self.standardiser(frees, hidden).means()
+        means, added_variance = standardised_means(self.averager(frees, hidden), self.options.n_jobs)
         return self.effects_from(means), added_variance
 
     def effects_from(self, means: Floats) -> dict[Key, Floats]:

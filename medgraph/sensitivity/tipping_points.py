@@ -9,6 +9,7 @@ import numpy as np
 from medgraph.core.arrays import Floats, moments
 from medgraph.gformula.estimands import INDIRECT
 from medgraph.gformula.estimate import Estimate, Key
+from medgraph.gformula.standardisation import plug_in_means
 from medgraph.regression.design import study_design
 from medgraph.sensitivity.hidden_confounder import Confounded
 
@@ -20,11 +21,11 @@ def tipping_points(confounded: Confounded) -> list[dict[str, Any]]:
     """U is present in half of each arm, and has the same coefficient, its strength, on the mediator and the outcome."""
     estimate = confounded.estimate
     mediators = estimate.study.roles.candidates
-    standardiser = estimate.standardiser([posterior.free for posterior in estimate.posteriors])
+    averager = estimate.averager([posterior.free for posterior in estimate.posteriors])
 
     def path(key: Key, signs: Floats, strengths: Floats) -> Iterator[float]:
         for frees, hidden in confounded.along(np.concatenate([[0, 0], signs, [1]]), strengths):
-            yield float(estimate.effects_from(standardiser.plug_in(estimate.unpack(frees, hidden)))[key][0])
+            yield float(estimate.effects_from(plug_in_means(averager, estimate.unpack(frees, hidden)))[key][0])
 
     rows = []
     for effect, names, contrast in estimate.plan.estimands:
