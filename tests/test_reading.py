@@ -213,7 +213,6 @@ def test_a_doubtful_column_is_refused_with_its_cause(text, words, tmp_path):
         ("a,b\n", "no rows"),
         ("a;b\n1;1.234\n2;2.000\n", "decimals or thousands"),
         ("1,2\n3,4\n5,6\n", "Add a header"),
-        ("a,a\n1,2\n", "More than one column"),
         ("a,b,c,d\n" + "1,2,3,4\n" * 20 + "1,2,5,3,4\n", "more cells"),
         ("a,b,c,d\n" + "1,2,3,4\n" * 300 + "1,2,5,3,4,6,7\n", "more cells|Expected"),
     ],

@@ -29,7 +29,7 @@ Pairs = Sequence[Sequence[str]]
 
 
 @public
-def read_data(path: str | os.PathLike[str], *, sheet: str | None = None) -> pd.DataFrame:
+def read_data(path: str | os.PathLike[str], *, sheet: str | None = None, encoding: str | None = None) -> pd.DataFrame:
     """Read a CSV, Excel, SPSS, Stata, SAS, Parquet or R file, keeping labels, level order and missing codes.
 
     Parameters
@@ -41,7 +41,8 @@ def read_data(path: str | os.PathLike[str], *, sheet: str | None = None) -> pd.D
     Returns
     -------
     DataFrame
-        The table. Its `attrs["notes"]` lists what was skipped or merged on the way.
+        The table. Its `attrs["notes"]` lists what was skipped or merged on the way. For a labelled file,
+        `attrs["codes"]` gives each label's code and `attrs["measures"]` each declared measurement level, by column.
 
     Examples
     --------
@@ -53,7 +54,7 @@ def read_data(path: str | os.PathLike[str], *, sheet: str | None = None) -> pd.D
     from medgraph.reading.files import read_file
     from medgraph.report.notes import all_worded
 
-    frame, notes = read_file(path, sheet)
+    frame, notes = read_file(path, sheet, encoding)
     frame.attrs["notes"] = all_worded(notes)
     return frame
 

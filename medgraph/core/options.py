@@ -139,6 +139,8 @@ GROUPS: dict[str, list[Option]] = {
     ],
     "reading": [
         Option("sheet", "the worksheet or R data frame, if the file has several", Spelling.TEXT, "NAME"),
+        Option("encoding", "the file's text encoding, such as cp1250; unless given, it is detected", Spelling.TEXT,
+               "NAME"),
         Option("types", "by column: binary, ordinal, nominal, count or continuous",
                Spelling.TEXT_BY_NAME, "COLUMN=TYPE"),
         Option("levels", "by column, the order of its levels", Spelling.LIST_BY_NAME, "COLUMN=A,B,C"),

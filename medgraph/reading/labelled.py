@@ -1,7 +1,7 @@
-"""Files that carry their own labels and missing codes: SPSS, Stata, SAS and R."""
+"""Files that carry their own labels and missing codes: SPSS, Stata and SAS."""
 
-import warnings
-from collections import Counter
+import codecs
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,99 +10,88 @@ import numpy as np
 import pandas as pd
 
 from medgraph.core.errors import MedgraphError
-from medgraph.reading.cells import clean_text
-from medgraph.reading.workbook import choose_table
+from medgraph.core.notes import Note
+from medgraph.reading.cells import is_text
+from medgraph.reading.decoding import detected_encoding
+from medgraph.reading.labels import MOST_ORDINAL_LEVELS as MOST_ORDINAL_LEVELS
+from medgraph.reading.labels import with_labels
 
-MOST_ORDINAL_LEVELS = 7
+# By display format, the seconds in one unit of a date and the day that it counts from. A time of day has no such day.
+Calendar = Mapping[str, tuple[float, str | None]]
+SPSS: Calendar = {r"[AEJS]?DATE|DATETIME|YMDHMS|QYR|MOYR|WKYR": (1, "1582-10-14"), r"[DM]?TIME": (1, None)}
+SAS: Calendar = {
+    r"DATE|WEEKDATE|WORDDATE|MONYY|(DDMMYY|MMDDYY|YYMMDD)[BCDNPS]?|(B|E|IS)8601DA": (86400, "1960-01-01"),
+    r"DATETIME|DATEAMPM|MDYAMPM|DTDATE|(B|E|IS)8601D[NT]": (1, "1960-01-01"),
+    r"TIME|TIMEAMPM|HHMM|TOD|(B|E|IS)8601TM": (1, None),
+}
+STATA: Calendar = {r"%-?t?d.*": (86400, "1960-01-01"), r"%-?t[cC].*": (0.001, "1960-01-01")}
 
 
-def read_spss(path: Path) -> pd.DataFrame:
-    import pyreadstat
-
-    return _with_labels(*pyreadstat.read_sav(str(path)))
+def read_spss(path: Path, encoding: str | None, notes: list[Note]) -> pd.DataFrame:
+    return _table(*_read("read_sav", path, encoding), SPSS, notes)
 
 
-def read_stata(path: Path) -> pd.DataFrame:
-    import pyreadstat
+def read_spss_portable(path: Path, encoding: str | None, notes: list[Note]) -> pd.DataFrame:
+    """The format has its own table of characters."""
+    return _table(*_read("read_por", path, None), SPSS, notes)
 
-    return _with_labels(*pyreadstat.read_dta(str(path)))
+
+def read_stata(path: Path, encoding: str | None, notes: list[Note]) -> pd.DataFrame:
+    return _table(*_read("read_dta", path, encoding), STATA, notes)
 
 
-def read_sas(path: Path) -> pd.DataFrame:
+def read_sas(path: Path, encoding: str | None, notes: list[Note]) -> pd.DataFrame:
     """SAS keeps value labels in a catalogue: one with the file's name, or formats.sas7bcat, beside it."""
     import pyreadstat
 
-    frame, meta = pyreadstat.read_sas7bdat(str(path))
+    frame, meta = _read("read_sas7bdat", path, encoding)
     for catalogue in (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")):
         if catalogue.is_file():
-            formats = pyreadstat.read_sas7bcat(str(catalogue))[1].value_labels
+            formats = pyreadstat.read_sas7bcat(str(catalogue), encoding=_for_iconv(encoding))[1].value_labels
             meta.variable_value_labels = {name: formats.get(form, {}) for name, form in meta.variable_to_label.items()}
             break
-    return _with_labels(frame, meta)
+    return _table(frame, meta, SAS, notes)
 
 
-def read_sas_transport(path: Path) -> pd.DataFrame:
+def read_sas_transport(path: Path, encoding: str | None, notes: list[Note]) -> pd.DataFrame:
+    # pyreadstat would read a second table's bytes as more rows of the first.
+    if len(re.findall(rb"HEADER RECORD\*{7}MEMB(?:ER|V8) +HEADER RECORD", path.read_bytes())) > 1:
+        raise MedgraphError("it holds several tables. In SAS, export the one to analyse to a file of its own.")
+    # The format states no encoding. Latin-1 hands over the bytes of its text, apart from those of its numbers.
+    frame, meta = _read("read_xport", path, encoding or "latin-1")
+    cells = [cell for _, column in frame.items() if is_text(column) for cell in column.dropna().unique()]
+    if encoding is None and not (text := " ".join(cells)).isascii():
+        encoding = detected_encoding(text.encode("latin-1"))
+        for name in [name for name, column in frame.items() if is_text(column)]:
+            frame[name] = frame[name].str.encode("latin-1").str.decode(encoding)
+    return _table(frame, meta, SAS, notes)
+
+
+def _for_iconv(encoding: str | None) -> str | None:
+    return encoding and codecs.lookup(encoding).name.upper().replace("_", "-").replace("ISO8859", "ISO-8859")
+
+
+def _read(reader: str, path: Path, encoding: str | None) -> tuple[pd.DataFrame, Any]:
     import pyreadstat
 
-    return _with_labels(*pyreadstat.read_xport(str(path)))
+    options = {} if encoding is None else {"encoding": _for_iconv(encoding)}
+    # Its own conversion refuses the whole file for one date that is out of range.
+    return getattr(pyreadstat, reader)(str(path), disable_datetime_conversion=True, **options)
 
 
-def read_rds(path: Path) -> pd.DataFrame:
-    content = _read_r(path)
-    if not isinstance(content, pd.DataFrame):
-        raise MedgraphError("it holds no data frame. In R, save as.data.frame(x).")
-    return content
+def _table(frame: pd.DataFrame, meta: Any, calendar: Calendar, notes: list[Note]) -> pd.DataFrame:
+    for name, display in meta.original_variable_types.items():
+        for pattern, (seconds, origin) in calendar.items():
+            if re.fullmatch(rf"(?:{pattern})[\d.]*", display or "") and not is_text(frame[name]):
+                frame[name] = as_times(frame[name] * seconds, origin)
+    for name in meta.variable_value_labels:
+        if frame[name].dtype == object and meta.readstat_variable_types[name] != "string":
+            frame[name] = pd.to_numeric(frame[name])  # Stata's integers come as objects if one is missing
+    return with_labels(frame, meta.variable_value_labels, meta.variable_measure, notes)
 
 
-def read_rdata(path: Path, sheet: str | None) -> pd.DataFrame:
-    frames = {str(name): item for name, item in _read_r(path).items() if isinstance(item, pd.DataFrame)}
-    return frames[choose_table(list(frames), sheet)]
-
-
-def _read_r(path: Path) -> Any:
-    import rdata
-
-    classes = {
-        **rdata.conversion.DEFAULT_CLASS_MAP,
-        "Date": lambda days, _: pd.to_datetime(np.ma.filled(days.astype(float), np.nan), unit="D").array,
-        "POSIXct": lambda seconds, _: pd.to_datetime(seconds, unit="s").array,
-        "haven_labelled": _from_haven,
-    }
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Missing constructor")  # a tibble is read as the data frame that it is
-        return (rdata.read_rds if path.suffix.lower() == ".rds" else rdata.read_rda)(path, constructor_dict=classes)
-
-
-def _from_haven(values: Any, attributes: Mapping[str, Any]) -> Any:
-    """A column that R's haven package read from SPSS or Stata, with its labels and missing codes."""
-    column = pd.Series(values)
-    column = column.mask(column.isin(np.asarray(attributes.get("na_values", ()))))
-    if "na_range" in attributes:
-        column = column.mask(column.between(*attributes["na_range"]))
-    labels = attributes.get("labels")
-    names = (
-        {} if labels is None else dict(zip(labels.values.tolist(), labels[labels.dims[0]].values.tolist(), strict=True))
-    )
-    return _labelled(column, names, "unknown").array
-
-
-def _with_labels(frame: Any, meta: Any) -> pd.DataFrame:
-    for name, labels in meta.variable_value_labels.items():
-        frame[name] = _labelled(frame[name], labels, meta.variable_measure.get(name, "unknown"))
-    return frame
-
-
-def _labelled(column: pd.Series, labels: Mapping[Any, str], measure: str) -> pd.Series:
-    """Labels in the order of their codes. A scale with only some points labelled stays a number."""
-    codes = sorted(column.dropna().unique())
-    if not codes or any(code not in labels for code in codes):
-        return column
-    words = [clean_text(labels[code]) for code in codes]
-    uses = Counter(words)
-    levels = [word if uses[word] == 1 else f"{word} ({code})" for code, word in zip(codes, words, strict=True)]
-    if measure == "scale" and len(codes) > MOST_ORDINAL_LEVELS:
-        return column
-    # Where the file does not say, codes are ordinal by the same rule as bare whole numbers.
-    by_codes = not isinstance(codes[0], str) and len(codes) <= MOST_ORDINAL_LEVELS
-    ordered = measure == "ordinal" or (measure != "nominal" and by_codes)
-    return pd.Series(pd.Categorical(column, codes, ordered=ordered).rename_categories(levels), column.index)
+def as_times(seconds: pd.Series, origin: str | None) -> pd.Series:
+    """Seconds since a day as dates, or with no day as durations. Those beyond any calendar are missing."""
+    seconds = seconds.astype(float)
+    elapsed = seconds.where(seconds.abs() < 2e11).round().to_numpy().astype("timedelta64[s]")
+    return pd.Series(elapsed if origin is None else np.datetime64(origin, "s") + elapsed, seconds.index)

@@ -1,0 +1,12 @@
+"""Which encoding a file's text has."""
+
+import chardet
+
+# With few accented letters to go on, chardet takes Windows-1252 for a rarer Latin code page. So those must be named.
+DETECTED = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1251"]
+DETECTED += ["cp932", "euc-jp", "gb18030", "big5", "cp949"]
+
+
+def detected_encoding(raw: bytes) -> str:
+    found = chardet.detect(raw, max_bytes=len(raw) + 1, prefer_superset=True, include_encodings=DETECTED)
+    return found["encoding"] or "utf-8"
