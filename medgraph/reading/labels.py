@@ -128,6 +128,8 @@ def _missing_codes(held: list[Any], words: Mapping[Any, str]) -> list[Any]:
         for code in labelled
         if code in hinted and (code < min(0, low) <= 0 <= low or max(low - code, code - high) > step)
     ]
+    # "Declined" just below "Stable" is an answer.
+    apart = [code for code in apart if code != low - step or not re.fullmatch(_SOMETIMES, _plain_words(words[code]))]
     at_an_end = [code for code in no_opinion if not low < code < high and len(answers) > 1]
     # Other codes may lie beyond it, as 97 "Other" does, so the middle of a scale also has neighbours.
     alone = [code for code in no_opinion if len(answers) > 1 and not {code - 1, code + 1} <= set(answers) and step >= 1]

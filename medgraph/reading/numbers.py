@@ -16,7 +16,8 @@ NUMBER = re.compile(f"{_WITH_POINT}|{_WITH_COMMA}")
 _CURRENCY = r"[A-Z]{0,2}[$¢-¥₠-₿]|(?:USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|SEK|NOK|DKK|ZAR|BRL|Rs\.?|kr\.?)"
 _WORD = r"(?:[^\W\d_]|[%‰°$¢-¥₠-₿])+(?:(?<=m)\^?[23])?\.?"
 _DRESSED = re.compile(
-    rf"(?P<sign>[+-]?)(?P<before>{_CURRENCY})? ?(?P<number>[+-]?(?:\d{{1,3}}(?:[ '\u2019]\d{{3}})+(?:[.,]\d+)?|[\d.,]*\d))"
+    rf"(?P<sign>[+-]?)(?P<before>{_CURRENCY})? ?"
+    rf"(?P<number>[+-]?(?:\d{{1,3}}(?:[ '\u2019]\d{{3}})+(?:[.,]\d+)?|[\d.,]*\d))"
     rf"(?P<gap> ?)(?P<after>(?:(?:[x×] ?)?10\^?\d+(?=/)|{_WORD})?(?:/[\w.^]+)*(?: {_WORD})?)"
 )
 _IN_BRACKETS = re.compile(rf"\(((?:{_CURRENCY}).*\d)\)")  # an accountant's negative sum

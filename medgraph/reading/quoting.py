@@ -20,12 +20,14 @@ def with_sound_quotes(content: bytes, separator: str, notes: list[Note]) -> byte
     starts = np.cumsum([0, *(len(line) + 1 for line in lines)]).tolist()
     cell = rf'(?: *"(?:[^"]|"")*+" *?|(?! *")[^{mark}\n]*+)'
     record = re.compile(rf"{cell}(?:{mark}{cell})*(?=\n|\Z)")
-    usual = [_cells(line, separator) for line in lines[:SAMPLE_ROWS] if line.count('"') % 2 == 0 and separator in line]
+    usual = [_cells(line, separator) for line in lines[:SAMPLE_ROWS] if separator in line]
     width, numeric = _shape(usual)
 
     def is_row(line: str) -> bool:
         cells = _cells(line, separator)
-        return len(cells) >= width and sum(_is_number(cells[place]) for place in numeric) >= 0.8 * len(numeric)
+        if len(cells) < width or (len(cells) > width and not numeric):
+            return False
+        return sum(_is_number(cells[place]) for place in numeric) >= 0.8 * len(numeric)
 
     repaired, done = [], -1
     for line in doubtful:

@@ -22,10 +22,10 @@ SAMPLE = 1000  # rows that show what is usual in a column
 MOST_COLUMNS = 40  # of numbers, which is evidence enough
 MOST_SUSPECTS = 500
 # How likely a participant may be to match a statistic as well as a row does, with and without a label.
-CHANCE_IF_LABELLED, CHANCE = 0.05, 1e-5
+CHANCE_IF_LABELLED, CHANCE = 2e-3, 1e-6
 _STATISTIC = re.compile(
     r"(grand |sub-? ?)?(totals?|sums?|means?|averages?|avg|median|n|count|s\.?[de]\.?|std?\.? ?(dev\w*)?|min(imum)?|"
-    r"max(imum)?)( ?\(.*\))?:?",
+    r"max(imum)?|(25|50|75)%|q[13])( ?\(.*\))?:?",
     re.IGNORECASE,
 )
 
@@ -34,6 +34,7 @@ class Suspects(NamedTuple):
     numbers: list[Floats]  # the columns that hold numbers, perhaps among a few words
     groups: list[Ints]  # the columns that hold a few levels
     odd: Mask  # a rare level, or a gap in a column that has few
+    named: Mask  # a rare level, or the name of a statistic, which may be a participant's all the same
     labelled: Mask  # a word, where the other rows have a number or a code
     certain: Mask  # that word names a statistic, or is alone in its row
 
@@ -69,7 +70,7 @@ def _suspects(frame: pd.DataFrame) -> Suspects:
     n = len(frame)
     few = min(max(EDGE, n // 10), n // 2, MOST_SUSPECTS // 2)
     numbers, groups = [], []
-    odd, labelled, certain = (np.zeros(n, bool) for _ in range(3))
+    odd, named, labelled, certain = (np.zeros(n, bool) for _ in range(4))
     blank = frame.isna().to_numpy()
     for place, (_, column) in enumerate(frame.items()):
         if np.count_nonzero(blank[:, place]) <= few:
@@ -95,8 +96,10 @@ def _suspects(frame: pd.DataFrame) -> Suspects:
             groups.append(codes)
         rare = counts <= max(1, few // 4)
         if counts[rare].sum() <= few:
-            odd |= np.append(rare, False)[codes]
-    return Suspects(numbers[:MOST_COLUMNS], groups[:3], odd, labelled, certain)
+            named |= np.append(rare, False)[codes]
+        if words.any() and place < 2:
+            named |= np.append(rare & cells.str.fullmatch(_STATISTIC.pattern, case=False).to_numpy(), False)[codes]
+    return Suspects(numbers[:MOST_COLUMNS], groups[:3], odd | named, named, labelled, certain)
 
 
 def _leading_numbers(cells: pd.Series, mark: str | None) -> Floats:
@@ -133,8 +136,8 @@ def _unlike_participants(suspects: Suspects) -> Mask:
 
 def _is_summary(row: int, suspects: Suspects, doubted: Mask, found: Mask, beside_one: bool) -> bool:
     columns = [column for column in suspects.numbers if np.isfinite(column[row])]
-    # Next to a summary, an odd row is read as if it were labelled. That finds the minimum under the mean.
-    labelled = bool(suspects.labelled[row] or (beside_one and suspects.odd[row]))
+    # Next to a summary, a rare word is taken for a label. That finds the minimum under the mean.
+    labelled = bool(suspects.labelled[row] or (beside_one and suspects.named[row]))
     if len(columns) < (1 if labelled or suspects.odd[row] else 2):
         return False
     return any(
@@ -168,7 +171,7 @@ def _summarised(row: int, suspects: Suspects, doubted: Mask, found: Mask) -> Ite
 
 def _matches(columns: list[Floats], row: int, others: Mask, labelled: bool) -> bool:
     """Whether one statistic of the other rows gives nearly all of this row's numbers, to the digits that they show."""
-    allowed = (len(columns) + labelled) // 4  # cells that may differ, such as a code or a row number
+    allowed = len(columns) // 4  # cells that may differ, such as a code or a row number
     chances: dict[str, list[float]] = {}
     for seen, column in enumerate(columns, 1):
         cell, values = column[row], column[others]
