@@ -179,3 +179,19 @@ def test_merged_cells_hidden_sheets_and_covers(tmp_path):
     book.save(tmp_path / "a.xlsx")
     same(mg.read_data(tmp_path / "a.xlsx"), frame)
     assert mg.read_data(tmp_path / "a.xlsx", sheet="lists").shape == (1, 2)
+
+
+@pytest.mark.parametrize("seed", range(100))
+def test_an_odd_id_among_coarse_answers_is_a_participant(seed, read):
+    """Such a row often equals the rounded mean, or the minimum, of some few others."""
+    rng = np.random.default_rng(seed)
+    n, width = rng.choice([10, 20, 50, 150]), rng.integers(2, 7)
+    frame = pd.DataFrame(rng.integers(0, rng.choice([2, 3, 6, 11]), (n, width))).add_prefix("q")
+    frame = frame.mask(rng.random(frame.shape) < 0.04).assign(site=rng.choice(list("ABC"), n, p=[0.5, 0.47, 0.03]))
+    frame.insert(0, "id", np.where(rng.random(n) < 0.04, "pilot", np.arange(n).astype(str)))
+    assert len(read(frame)) == n
+
+
+def test_a_table_pasted_from_a_terminal(read):
+    frame = trial().drop(columns="id")
+    same(read("```\n" + frame.to_csv(index=False).replace("drug", "\x1b[32mdrug\x1b[0m", 1) + "```\n"), frame)

@@ -20,7 +20,7 @@ MISSING = frozenset(["", ".", "na", "n/a", "n.a.", "<na>", "nan", "null", "missi
 # Among words these can be real levels, as in + and -.
 MISSING_AMONG_NUMBERS = frozenset(["-", "--", "–", "—", "?", ".."])
 
-_UNSEEN = re.compile(r"[\x00-\x08\x0e-\x1f\u200b\ufeff]")
+_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\u200b\ufeff]")
 _GENOTYPE = re.compile(r"(\w)\1", re.IGNORECASE)
 
 

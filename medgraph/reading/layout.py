@@ -127,4 +127,5 @@ def _is_footer(tail: pd.DataFrame, filled: np.ndarray) -> bool:
     if _SUMMARY_ROW.fullmatch(text):
         return place == 0
     under_numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in above) > len(above) / 2
-    return filled.sum() == 1 < len(filled) and (under_numbers or len(text.split()) > 2)
+    is_rule = bool(re.fullmatch(r"[\W_]{3,}", text))  # such as ----- or a code fence
+    return filled.sum() == 1 < len(filled) and (under_numbers or is_rule or len(text.split()) > 2)

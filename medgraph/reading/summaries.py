@@ -21,7 +21,7 @@ EDGE = 12  # rows at either end that are always looked at
 SAMPLE = 1000  # rows that show what is usual in a column
 MOST_COLUMNS = 40  # of numbers, which is evidence enough
 MOST_SUSPECTS = 500
-# How likely a participant may be to match a statistic as well as a row does, with and without a label.
+# How likely a participant may be to match a statistic as well as a row does, with a label or many gaps, and without.
 CHANCE_IF_LABELLED, CHANCE = 2e-3, 1e-6
 _STATISTIC = re.compile(
     r"(grand |sub-? ?)?(totals?|sums?|means?|averages?|avg|median|n|count|s\.?[de]\.?|std?\.? ?(dev\w*)?|min(imum)?|"
@@ -34,9 +34,18 @@ class Suspects(NamedTuple):
     numbers: list[Floats]  # the columns that hold numbers, perhaps among a few words
     groups: list[Ints]  # the columns that hold a few levels
     odd: Mask  # a rare level, or a gap in a column that has few
-    named: Mask  # a rare level, or the name of a statistic, which may be a participant's all the same
+    named: Mask  # a rare level
+    titled: Mask  # the name of a statistic among other words, which may be a participant's all the same: "Max"
     labelled: Mask  # a word, where the other rows have a number or a code
     certain: Mask  # that word names a statistic, or is alone in its row
+
+
+class Cell(NamedTuple):
+    column: Floats
+    value: float
+    slack: float  # half of the last digit that it shows
+    chance: float  # roughly how often a participant would have this value
+    is_new: bool  # no other row has it
 
 
 def summary_rows(frame: pd.DataFrame) -> Mask:
@@ -47,7 +56,7 @@ def summary_rows(frame: pd.DataFrame) -> Mask:
     found = suspects.certain.copy()
     if not suspects.numbers:
         return found
-    doubted = suspects.labelled | found | _unlike_participants(suspects)
+    doubted = suspects.labelled | suspects.titled | found | _unlike_participants(suspects)
     if doubted.sum() > MOST_SUSPECTS:
         return found
     pending = set(np.flatnonzero(doubted & ~found).tolist()) | _neighbours(found)
@@ -70,7 +79,7 @@ def _suspects(frame: pd.DataFrame) -> Suspects:
     n = len(frame)
     few = min(max(EDGE, n // 10), n // 2, MOST_SUSPECTS // 2)
     numbers, groups = [], []
-    odd, named, labelled, certain = (np.zeros(n, bool) for _ in range(4))
+    odd, named, titled, labelled, certain = (np.zeros(n, bool) for _ in range(5))
     blank = frame.isna().to_numpy()
     for place, (_, column) in enumerate(frame.items()):
         if np.count_nonzero(blank[:, place]) <= few:
@@ -98,8 +107,8 @@ def _suspects(frame: pd.DataFrame) -> Suspects:
         if counts[rare].sum() <= few:
             named |= np.append(rare, False)[codes]
         if words.any() and place < 2:
-            named |= np.append(rare & cells.str.fullmatch(_STATISTIC.pattern, case=False).to_numpy(), False)[codes]
-    return Suspects(numbers[:MOST_COLUMNS], groups[:3], odd | named, named, labelled, certain)
+            titled |= np.append(rare & cells.str.fullmatch(_STATISTIC.pattern, case=False).to_numpy(), False)[codes]
+    return Suspects(numbers[:MOST_COLUMNS], groups[:3], odd | named | titled, named, titled, labelled, certain)
 
 
 def _leading_numbers(cells: pd.Series, mark: str | None) -> Floats:
@@ -136,19 +145,45 @@ def _unlike_participants(suspects: Suspects) -> Mask:
 
 def _is_summary(row: int, suspects: Suspects, doubted: Mask, found: Mask, beside_one: bool) -> bool:
     columns = [column for column in suspects.numbers if np.isfinite(column[row])]
-    # Next to a summary, a rare word is taken for a label. That finds the minimum under the mean.
-    labelled = bool(suspects.labelled[row] or (beside_one and suspects.named[row]))
-    if len(columns) < (1 if labelled or suspects.odd[row] else 2):
+    if len(columns) < (1 if suspects.odd[row] else 2):
         return False
-    return any(
-        _matches(columns, row, others, labelled)
-        for others in _summarised(row, suspects, doubted, found)
-        if np.count_nonzero(others) >= 3
-    )
+    rest = ~(found | suspects.labelled)
+    rest[row] = False
+    cells = [_judged(column, row, rest) for column in columns]
+    # Next to a summary, a rare word is taken for a label. That finds the minimum under the mean.
+    titled = bool(suspects.titled[row] or (beside_one and suspects.named[row]))
+    labelled = titled or bool(suspects.labelled[row])
+    lacks_a_level = any(codes[row] < 0 or codes[row] not in codes[rest] for codes in suspects.groups[:1])
+    if not (any(cell.is_new for cell in cells) or (labelled and lacks_a_level and len(cells) > 2) or titled):
+        return False  # it holds nothing that a participant does not
+    is_bare = len(cells) < len(suspects.numbers) / 2 and (lacks_a_level or not suspects.groups)
+    bound = CHANCE_IF_LABELLED if labelled or is_bare else CHANCE
+    if np.prod([cell.chance for cell in cells]) > bound:
+        return False
+    for others, is_all in _summarised(row, suspects, doubted, found):
+        # Many groups are tried, so one of them must fit better.
+        if np.count_nonzero(others) >= 3 and _chance_of_match(cells, others, labelled) <= bound / (
+            1 if is_all else 100
+        ):
+            return True
+    return False
 
 
-def _summarised(row: int, suspects: Suspects, doubted: Mask, found: Mask) -> Iterator[Mask]:
-    """The sets of rows that this one might summarise: all, the run above or below it, or those with some level."""
+def _judged(column: Floats, row: int, rest: Mask) -> Cell:
+    value, others = column[row], column[rest & np.isfinite(column)]
+    slack = 0.5001 * 10.0 ** -next((d for d in range(9) if abs(value - round(value, d)) < 1e-10), 8)
+    span = np.ptp(others) if len(others) else 0
+    if not span:
+        return Cell(column, value, slack, 1, False)
+    is_far = abs(value - others.mean()) > span + slack
+    if is_far or (value != round(value) and np.all(others == others.round())):
+        return Cell(column, value, slack, 1e-3, True)
+    chance = max(np.mean(np.abs(others - value) <= slack), min(1, 4 * slack / span))
+    return Cell(column, value, slack, float(chance), value not in others)
+
+
+def _summarised(row: int, suspects: Suspects, doubted: Mask, found: Mask) -> Iterator[tuple[Mask, bool]]:
+    """The sets of rows that this one might summarise, and whether each is all of them, or else a run or a level."""
     start = stop = row
     while start > 0 and doubted[start - 1]:
         start -= 1
@@ -159,39 +194,31 @@ def _summarised(row: int, suspects: Suspects, doubted: Mask, found: Mask) -> Ite
     # Other suspects may be summaries too, or participants.
     exclusions = [doubted | block, found | block, found | (place == row), suspects.odd | doubted | block]
     for excluded in {mask.tobytes(): mask for mask in exclusions}.values():
-        yield ~excluded
+        yield ~excluded, True
         above, below = np.flatnonzero(excluded[:start]), stop + 1 + np.flatnonzero(excluded[stop + 1 :])
-        yield ~excluded & (place > (above[-1] if len(above) else -1)) & (place < start)
-        yield ~excluded & (place < (below[0] if len(below) else len(place))) & (place > stop)
+        yield ~excluded & (place > (above[-1] if len(above) else -1)) & (place < start), False
+        yield ~excluded & (place < (below[0] if len(below) else len(place))) & (place > stop), False
         for codes in suspects.groups if suspects.odd[row] else ():
             levels = np.flatnonzero(np.bincount(codes[~excluded] + 1)) - 1
             for level in [codes[row]] if codes[row] in levels else levels[:6]:
-                yield ~excluded & (codes == level)
+                yield ~excluded & (codes == level), False
 
 
-def _matches(columns: list[Floats], row: int, others: Mask, labelled: bool) -> bool:
-    """Whether one statistic of the other rows gives nearly all of this row's numbers, to the digits that they show."""
-    allowed = len(columns) // 4  # cells that may differ, such as a code or a row number
+def _chance_of_match(cells: list[Cell], others: Mask, labelled: bool) -> float:
+    """How unlikely it is that one statistic of those rows gives nearly all of these cells. It is 1 if none does."""
+    allowed = len(cells) // 4  # cells that may differ, such as a code or a row number
     chances: dict[str, list[float]] = {}
-    for seen, column in enumerate(columns, 1):
-        cell, values = column[row], column[others]
-        values = values[np.isfinite(values)]
-        if len(values) > 1:
-            slack = 0.5001 * 10.0 ** -next((d for d in range(9) if abs(cell - round(cell, d)) < 1e-10), 8)
-            statistics = _statistics(values, with_ranks=labelled)
-            matched = {name for name, value in statistics.items() if abs(cell - value) <= slack}
-            if matched & {"sum", "mean", "count"}:
-                matched.add("a mixture")  # such as the mean of an age and the sum of a flag
-            for name in matched:
-                chances.setdefault(name, []).append(_chance(cell, slack, values))
+    for seen, cell in enumerate(cells, 1):
+        values = cell.column[others & np.isfinite(cell.column)]
+        statistics = _statistics(values, with_ranks=labelled) if len(values) > 1 else {}
+        matched = {name for name, value in statistics.items() if abs(cell.value - value) <= cell.slack}
+        if matched & {"sum", "mean", "count"}:
+            matched.add("a mixture")  # such as the mean of an age and the sum of a flag
+        for name in matched:
+            chances.setdefault(name, []).append(cell.chance)
         if max(map(len, chances.values()), default=0) < seen - allowed:
-            return False
-    if len(columns) == 1 and not labelled:  # one number proves little, unless it is a long column's sum
-        return "sum" in chances and int(others.sum()) >= 10 and chances["sum"][0] <= 1e-3
-    return any(
-        len(found) >= len(columns) - allowed and np.prod(found) <= (CHANCE_IF_LABELLED if labelled else CHANCE)
-        for found in chances.values()
-    )
+            return 1
+    return min(float(np.prod(found)) for found in chances.values() if len(found) >= len(cells) - allowed)
 
 
 def _statistics(values: Floats, *, with_ranks: bool) -> dict[str, float]:
@@ -202,12 +229,3 @@ def _statistics(values: Floats, *, with_ranks: bool) -> dict[str, float]:
         names = ["minimum", "lower quartile", "median", "upper quartile", "maximum"]
         found |= dict(zip(names, np.quantile(values, [0, 0.25, 0.5, 0.75, 1]), strict=True))
     return found
-
-
-def _chance(cell: float, slack: float, values: Floats) -> float:
-    """Roughly how often a participant would have this value."""
-    span = np.ptp(values)
-    far = abs(cell - values.mean()) > span + slack
-    if far or (cell != round(cell) and np.all(values == values.round())):
-        return 1e-3
-    return float(max(np.mean(np.abs(values - cell) <= slack), min(1, 4 * slack / span) if span else 1))
