@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from medgraph.core import limits
-from medgraph.core.errors import MedgraphError, check_between, check_whole
+from medgraph.core.errors import MedgraphError, NothingLeft, check_between, check_whole
 from medgraph.core.notes import Note
 from medgraph.core.options import MACHINE_OPTIONS, ConfounderOptions, DiscoveryOptions, EffectOptions, ShiftOptions
 from medgraph.core.seeds import generator
@@ -31,35 +32,67 @@ from medgraph.sensitivity.shift_sweep import (
 from medgraph.stability.frequencies import Frequencies
 from medgraph.stability.subsampling import checked_design, subsampling
 from medgraph.study.building import build_study, checked
+from medgraph.study.choices import levels_used
 from medgraph.study.roles import as_list
 from medgraph.study.study import Study
+from medgraph.study.withholding import Withheld, withhold
 
 CURVE = (0.3, 0.5, 0.7, 0.9)
 MOST_OUTCOMES = 4
+
+
+@dataclass(frozen=True)
+class Source:
+    """The file that a frame came from."""
+
+    path: Path
+    sheet: str | None
+    encoding: str | None
+    is_unedited: bool = False  # whether the frame is known to be just as it was read
 
 
 @dataclass(frozen=True, eq=False)
 class Stages:
     """A stage that had nothing to work on, or was switched off, is None."""
 
-    study: Study
+    study: Study  # with no participant's text
+    withheld: Withheld
     discovery: SelectedGraph
     stability: Frequencies | None
     effects: Estimates | None
     sensitivity: DeltaSweep | None
     missingness: ShiftSweep | None
     arguments: Mapping[str, Any]  # all that a rerun needs besides the data
-    source: Mapping[str, Any]  # the file and sheet, if read_data read them
+    source: Source | None
     n_jobs: int
     notes: tuple[Note, ...]
 
 
 def run_stages(data: object, given: Mapping[str, Any]) -> Stages:
     """`given` holds every keyword of `analyze`. Mistakes are refused before the long stages."""
-    options, split = EffectOptions.among(given), given["split"]
+    options = EffectOptions.among(given)
     check_machine(options)
     design = _stability_design(given["fractions"], given["replicates"])
-    study = build_study(data, given)
+    study, withheld = withhold(build_study(data, given), given)
+    try:
+        return _stages(data, study, withheld, given, design)
+    except MedgraphError as error:  # a refusal is never saved, and has to say what to correct
+        error.args = (withheld.restored(str(error)),)
+        if isinstance(error, NothingLeft):
+            error.set_aside = withheld.set_aside
+        raise
+
+
+def _source(data: object) -> Source | None:
+    attrs = getattr(data, "attrs", {})
+    path = attrs.get("source")
+    return Source(Path(path), attrs.get("sheet"), attrs.get("encoding")) if isinstance(path, str) else None
+
+
+def _stages(
+    data: object, study: Study, withheld: Withheld, given: Mapping[str, Any], design: dict[float, int]
+) -> Stages:
+    options, split = EffectOptions.among(given), given["split"]
     if study.roles.outcome is not None:
         survival_horizon(study, options.horizon)
     confounder, shifting = _confounder_options(given, study), _shift_options(given, study)
@@ -88,12 +121,23 @@ def run_stages(data: object, given: Mapping[str, Any]) -> Stages:
             else:
                 notes.append(Note("nothing_to_shift", column=shifting.column))
         stability = finish_stability()
-    source = {key: getattr(data, "attrs", {}).get(key) for key in ("source", "sheet")}
     # Defaults are stored too, so that a study file keeps its meaning if one changes.
     arguments = {name: value for name, value in given.items() if name not in MACHINE_OPTIONS}
     arguments |= {"delta": confounder.delta, "shift": shifting.shift or None}
+    arguments |= {name: level for name, level in levels_used(data, study, withheld).items() if given[name] is None}
+    source = _source(data)
     return Stages(
-        study, discovery, stability, effects, sensitivity, missingness, arguments, source, options.n_jobs, tuple(notes)
+        study,
+        withheld,
+        discovery,
+        stability,
+        effects,
+        sensitivity,
+        missingness,
+        arguments,
+        source,
+        options.n_jobs,
+        tuple(notes),
     )
 
 

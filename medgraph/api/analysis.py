@@ -60,18 +60,21 @@ class Analysis(Result):
         return analysis_text.summary(self.computed)
 
     def to_dict(self) -> dict[str, Any]:
+        """What results.json holds and `run --json` prints. Unlike `summary()`, it has no participant's text."""
         return analysis_text.record(self.computed)
 
     def save(self, folder: str | os.PathLike[str], *, rerun_of: Path | None = None) -> Path:
         """Write the report, its figures and tables, results.json and study.toml.
 
-        The folder appears whole or not at all.
+        The folder appears whole or not at all, and holds no participant's text. The study file names the data's file
+        only if reading that again gives the data that were analysed.
 
         Earlier results in it are replaced, unless one was edited. `rerun_of` is a study file that may have been.
         """
         from medgraph.report.contents import folder_contents
-        from medgraph.report.folder import write_folder
+        from medgraph.report.folder import check_folder, write_folder
 
         place = Path(folder).expanduser()
+        check_folder(place, (), rerun_of)  # before the figures are drawn
         write_folder(place, folder_contents(self.computed, place.resolve()), rerun_of)
         return place

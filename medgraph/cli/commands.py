@@ -2,20 +2,24 @@
 
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 import medgraph as mg
+from medgraph.api.analysis import Analysis
 from medgraph.api.keywords import keywords_of
 from medgraph.cli.demo import COMMAND, ROLES
 from medgraph.cli.parser import COMMANDS
+from medgraph.cli.rerun import rerun_arguments
 from medgraph.cli.values import to_arguments
 from medgraph.core.errors import MedgraphError
-from medgraph.report.folder import foreign_entries
+from medgraph.report.analysis_text import withheld_lines
+from medgraph.report.folder import RESULT_FILES, check_folder
 from medgraph.report.formats import records
-from medgraph.report.study_file import StudyFile, migration_words, read_study
+from medgraph.report.study_file import StudyFile, read_study
 from medgraph.report.study_text import column_summary, column_table
 from medgraph.study.inspection import profile_columns
 from medgraph.study.roles import ColumnNames
@@ -43,7 +47,8 @@ def execute(command: str, given: dict[str, Any]) -> str:
 
 
 def _read(file: Path, given: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
-    data = mg.read_data(file, sheet=given.pop("sheet", None))
+    reading = {name: given.pop(name, None) for name in ("sheet", "encoding")}
+    data = mg.read_data(file, **{name: value for name, value in reading.items() if value is not None})
     return data, to_arguments(given, ColumnNames(data.columns))
 
 
@@ -55,26 +60,41 @@ def _run(file: Path, given: dict[str, Any], as_json: bool) -> str:
     study = read_study(file) if is_study else StudyFile(file, None, None, {})
     source, out = given.pop("data", study.data), given.pop("out", None)
     if source is None:
-        raise MedgraphError(f"{file.name} does not say where the data are. Give their file with --data.")
+        raise MedgraphError(
+            f"{file.name} names no data file, as no file held just the data that were analysed: they may have been "
+            'filtered or edited in Python. Save that table, for example with data.to_parquet("analysed.parquet"), '
+            "and give its file with --data."
+        )
     if out is not None:
-        foreign_entries(Path(out), file)  # a folder that will be refused is refused before the work
-    data, arguments = _read(Path(source), {"sheet": study.sheet if source == study.data else None, **given})
-    if study.is_migrated and (words := migration_words(file, study.arguments, arguments)):
-        print(f"Note: {words}", file=sys.stderr)
-    result = mg.analyze(data, **{"progress": True, **study.arguments, **arguments})
-    if study.fingerprint not in (None, result.computed.study.fingerprint()):
-        print(f"Note: the data or the roles differ from those that {file.name} was written for.", file=sys.stderr)
+        check_folder(Path(out).expanduser(), RESULT_FILES, file)
+    stored = {"sheet": study.sheet, "encoding": study.encoding} if source == study.data else {}
+    data, overrides = _read(Path(source), stored | given)
+    arguments, notes = rerun_arguments(study, file, data, overrides)
+    _tell(notes)
+    stages = mg.analyze(data, **{"progress": True, **arguments}).computed
+    if stages.source is not None:  # nothing has touched the frame, so saving need not read the file again
+        stages = replace(stages, source=replace(stages.source, is_unedited=True))
+    if study.fingerprint not in (None, stages.study.fingerprint()):
+        _tell([f"the data or the roles differ from those that {file.name} was written for."])
+    if as_json:
+        _tell(withheld_lines(stages))
+    result = Analysis(stages)
     written = "" if out is None else f"\n\nThe report is {result.save(out, rerun_of=file) / 'report.html'}"
     return result.to_json() if as_json else result.summary() + written
 
 
+def _tell(notes: list[str]) -> None:
+    for note in notes:
+        print(f"Note: {note}", file=sys.stderr)
+
+
 def _demo(given: dict[str, Any], as_json: bool) -> str:
-    folder = Path(given.pop("out", "medgraph-demo"))
+    folder = Path(given.pop("out", "medgraph-demo")).expanduser()
     file = folder / "simulated_trial.csv"
     content = mg.simulated_trial().to_csv(index=False, lineterminator="\n").encode()
+    check_folder(folder / "results", RESULT_FILES)
     if file.exists() and file.read_bytes() != content:
         raise MedgraphError(f"'{file}' is there already, and is not the demo's. Name another folder with --out.")
-    foreign_entries(folder / "results")
     folder.mkdir(parents=True, exist_ok=True)
     file.write_bytes(content)
     output = _run(file, {**ROLES, **given, "out": folder / "results"}, as_json)

@@ -1,18 +1,29 @@
 """A whole analysis in words and JSON: the finding, how far to trust it, what it assumes, and its methods."""
 
 import platform
+from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
 
 import pandas as pd
 
+from medgraph.core.notes import is_savable
 from medgraph.core.phrases import counted, listed
 from medgraph.core.version import __version__
 from medgraph.gformula.effect_rows import MAIN, excludes_zero, headline_rows, in_order
 from medgraph.gformula.effects import Estimates
 from medgraph.missing.pooling import COPIES
 from medgraph.pipeline import Stages
-from medgraph.report import cohort_text, discovery_text, effects_text, form_text, stability_text, study_text, sweep_text
+from medgraph.report import (
+    cohort_text,
+    discovery_text,
+    effects_text,
+    form_text,
+    stability_text,
+    study_text,
+    sweep_text,
+    withheld_text,
+)
 from medgraph.report.effects_text import effect_name, row_text
 from medgraph.report.formats import paragraphs, records
 from medgraph.report.notes import all_worded
@@ -71,9 +82,29 @@ def trust(result: Stages) -> list[str]:
     return lines + all_worded(result.notes)
 
 
+def _opening(result: Stages) -> list[str]:
+    """For the terminal, which also shows what saved files leave out."""
+    withheld = result.withheld
+    return [
+        *study_text.description(replace(result.study, notes=withheld.notes)),
+        *study_text.set_aside_words(withheld.set_aside),
+        *withheld_text.stand_in_words(withheld),
+    ]
+
+
+def withheld_lines(result: Stages) -> list[str]:
+    """What the summary says and the JSON leaves out."""
+    withheld = result.withheld
+    return [
+        *all_worded(note for note in withheld.notes if not is_savable(note)),
+        *study_text.set_aside_words({name: why for name, why in withheld.set_aside.items() if not is_savable(why)}),
+        *withheld_text.stand_in_words(withheld),
+    ]
+
+
 def summary(result: Stages) -> str:
     return paragraphs(
-        study_text.opening(result.study),
+        _opening(result),
         [*discovery_text.search_lines(result.discovery), *finding(result)],
         form_text.summary_lines(result.effects) if result.effects else [],
         ["How far to trust it", *(f"- {line}" for line in trust(result))],
@@ -96,6 +127,7 @@ def record(result: Stages) -> dict[str, Any]:
         "mediators": list(result.discovery.mediators),
         "outcomes": list(result.discovery.outcomes),
         "study": study_text.record(result.study),
+        "withheld": {"notes": result.withheld.n_notes, "levels": withheld_text.stand_ins(result.withheld)},
         "discovery": discovery_text.record(result.discovery),
         "stability": stability_text.record(result.stability) if result.stability else None,
         "effects": effects_text.record(result.effects) if result.effects else None,

@@ -14,7 +14,8 @@ from medgraph.report.formats import json_text
 from medgraph.report.overlap_figure import overlap_figure
 from medgraph.report.page import report_page
 from medgraph.report.plots import plot
-from medgraph.report.study_file import StudyFile, study_toml
+from medgraph.report.provenance import study_file_of
+from medgraph.report.study_file import study_toml
 from medgraph.report.tables import csv_bytes, csv_tables
 
 
@@ -36,14 +37,10 @@ def folder_contents(result: Stages, folder: Path) -> dict[str, bytes]:
         tables = {f"{name}.csv": csv_bytes(table) for name, table in csv_tables(result).items()}
         pictures = dict(zip(shown, drawn, strict=True))
     drawings = {name: svg for name, (svg, _) in pictures.items()}
-    source = result.source["source"]
-    study = StudyFile(
-        source and Path(source), result.source["sheet"], result.study.fingerprint(), dict(result.arguments)
-    )
     return {
         "report.html": report_page(result, drawings).encode("utf-8"),
         "results.json": numbers,
-        "study.toml": study_toml(study, folder).encode("utf-8"),
+        "study.toml": study_toml(study_file_of(result), folder).encode("utf-8"),
         **tables,
         **{f"{name}.svg": drawing for name, drawing in drawings.items()},
         **{f"{name}.png": png for name, (_, png) in pictures.items()},

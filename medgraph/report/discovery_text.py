@@ -25,7 +25,7 @@ TERMS_SHOWN = 6
 
 
 def _worded_column(notes: pd.Series) -> list[str | None]:
-    return [worded(note) if isinstance(note, Note) else None for note in notes]
+    return [study_text.reason_words(note) if isinstance(note, Note) else None for note in notes]
 
 
 def screening(discovery: SelectedGraph) -> pd.DataFrame:

@@ -25,6 +25,7 @@ from medgraph.report import (
     stability_text,
     study_text,
     sweep_text,
+    withheld_text,
 )
 from medgraph.report.formats import interval_text, percent
 from medgraph.report.tables import participants_table
@@ -52,7 +53,10 @@ def report_page(result: Stages, drawings: Mapping[str, bytes]) -> str:
         )
     return template.render(
         size=study_text.size(result.study),
-        description=study_text.description(result.study, with_missing=False),
+        description=[
+            *study_text.description(result.study, with_missing=False),
+            *withheld_text.omission_words(result.withheld),
+        ],
         missing=study_text.missing_by_arm(result.study),
         search=" ".join(discovery_text.search_lines(discovery)),
         is_ordered=discovery.method_name == "ordered",

@@ -4,18 +4,20 @@ import os
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import tomli_w
 
-from medgraph.core.errors import MedgraphError, nearest
+from medgraph.core.errors import MedgraphError, check_choice, nearest
 from medgraph.core.options import MACHINE_OPTIONS
 from medgraph.core.version import __version__
+from medgraph.study.roles import TYPES
 
 FORMAT = 2
 # What an absent entry means in each format that is read, where that is not today's default. TOML cannot store None.
 ABSENT: dict[int, dict[str, Any]] = {1: {"form": "linear", "interaction": False}, FORMAT: {}}
-SECTIONS = ("format", "medgraph", "data", "analysis")
+SECTIONS = ("format", "medgraph", "data", "analysis", "types")
 
 
 class StudyFile(NamedTuple):
@@ -23,6 +25,9 @@ class StudyFile(NamedTuple):
     sheet: str | None
     fingerprint: str | None
     arguments: dict[str, Any]
+    encoding: str | None = None
+    types: Mapping[str, str] = MappingProxyType({})  # by column, those that medgraph chose
+    version: str | None = __version__  # of the medgraph that wrote it
     is_migrated: bool = False  # its form is that of an older format, and not one that the file states
 
 
@@ -31,8 +36,16 @@ def study_toml(study: StudyFile, folder: Path) -> str:
     path = study.data
     if path is not None and path.anchor == folder.anchor:
         path = Path(os.path.relpath(path, folder))
-    data = {"path": path and path.as_posix(), "sheet": study.sheet, "fingerprint": study.fingerprint}
-    content = {"format": FORMAT, "medgraph": __version__, "data": data, "analysis": study.arguments}
+    data = {
+        "path": path and path.as_posix(),
+        "sheet": study.sheet,
+        "encoding": study.encoding,
+        "fingerprint": study.fingerprint,
+    }
+    by_type: dict[str, list[str]] = {}
+    for name, kind in study.types.items():
+        by_type.setdefault(kind, []).append(name)
+    content = {"format": FORMAT, "medgraph": study.version, "data": data, "analysis": study.arguments, "types": by_type}
     command = "medgraph run study.toml --data FILE" if path is None else "medgraph run study.toml"
     return f"# Repeat this analysis with: {command}\n{tomli_w.dumps(_plain(content))}"
 
@@ -74,7 +87,24 @@ def read_study(path: Path) -> StudyFile:
         raise MedgraphError(f"{path.name} sets {option}, which belongs on the command line. Remove it from the file.")
     source = path.parent / str(data["path"]) if "path" in data else None
     implied = {name: value for name, value in ABSENT[content["format"]].items() if name not in arguments}
-    return StudyFile(source, data.get("sheet"), data.get("fingerprint"), arguments | implied, "form" in implied)
+    return StudyFile(
+        source,
+        data.get("sheet"),
+        data.get("fingerprint"),
+        arguments | implied,
+        encoding=data.get("encoding"),
+        types=_types_by_column(content.get("types", {}), path),
+        version=content.get("medgraph"),
+        is_migrated="form" in implied,
+    )
+
+
+def _types_by_column(section: Any, path: Path) -> dict[str, str]:
+    if not isinstance(section, dict) or not all(isinstance(names, list) for names in section.values()):
+        raise MedgraphError(f'In {path.name}, [types] lists the columns of each type, such as nominal = ["site"].')
+    for kind in section:
+        check_choice(f"A type in {path.name}", kind, TYPES)
+    return {str(name): kind for kind, names in section.items() for name in names}
 
 
 def migration_words(file: Path, arguments: Mapping[str, Any], overrides: Mapping[str, Any]) -> str | None:

@@ -5,11 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from medgraph.core.notes import Note
+from medgraph.core.notes import Note, WithheldReason
 from medgraph.core.phrases import counted, listed
 from medgraph.report.formats import records, table_text
 from medgraph.report.notes import all_worded, size_words, worded
+from medgraph.report.withheld_text import rare_level_words
 from medgraph.study.inspection import ColumnProfile
+from medgraph.study.rare_levels import rare_levels
 from medgraph.study.study import Study
 from medgraph.study.variables import Variable
 
@@ -34,10 +36,16 @@ def size(study: Study) -> str:
     return size_words(study.n, None if study.cluster is None else study.n_participants)
 
 
+def reason_words(reason: Note) -> str:
+    if isinstance(reason, WithheldReason):
+        return "cannot be used, for a reason that only the terminal's summary gives"
+    return worded(reason)
+
+
 def set_aside_words(set_aside: Mapping[str, Note]) -> list[str]:
     if not set_aside:
         return []
-    reasons = [f"{name} {worded(reason)}" for name, reason in set_aside.items()]
+    reasons = [f"{name} {reason_words(reason)}" for name, reason in set_aside.items()]
     return [f"Set aside: {listed(reasons, SET_ASIDE_SHOWN)}."]
 
 
@@ -76,7 +84,12 @@ def description(study: Study, with_missing: bool = True) -> list[str]:
 
 
 def opening(study: Study) -> list[str]:
-    return [*description(study), *set_aside_words(study.set_aside)]
+    """For the terminal."""
+    rare = {
+        name: [f"'{study.variables[name].levels[code]}'" for code in codes]
+        for name, codes in rare_levels(study, {}).items()
+    }
+    return [*description(study), *set_aside_words(study.set_aside), *rare_level_words(rare)]
 
 
 def record(study: Study) -> dict[str, Any]:
@@ -89,7 +102,7 @@ def record(study: Study) -> dict[str, Any]:
             {"name": name, "role": study.role_of(name), "type": variable.type, "levels": list(variable.levels)}
             for name, variable in study.variables.items()
         ],
-        "set_aside": {name: worded(reason) for name, reason in study.set_aside.items()},
+        "set_aside": {name: reason_words(reason) for name, reason in study.set_aside.items()},
         "missing": records(study.missing_counts),
         "notes": all_worded(study.notes),
     }

@@ -1,0 +1,73 @@
+"""The arguments of a run: those of its study file, with the command line's laid over them."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from medgraph.core.errors import MedgraphError
+from medgraph.core.phrases import listed
+from medgraph.core.version import __version__
+from medgraph.report.study_file import StudyFile, migration_words
+from medgraph.study.building import build_study
+from medgraph.study.choices import types_chosen
+from medgraph.study.roles import ColumnNames
+
+# The entries that name a level of each role's column.
+LEVELS_OF = {"treatment": ("control", "treated"), "outcome": ("event",)}
+
+
+def rerun_arguments(
+    study: StudyFile, file: Path, data: pd.DataFrame, overrides: Mapping[str, Any]
+) -> tuple[dict[str, Any], list[str]]:
+    """The keywords for `analyze`, and what to tell the user before it starts."""
+    notes = []
+    if study.version not in (None, __version__):
+        notes.append(
+            f"medgraph {study.version} wrote {file.name}, and this is medgraph {__version__}, so numbers may differ."
+        )
+    if study.is_migrated and (words := migration_words(file, study.arguments, overrides)):
+        notes.append(words)
+    names = ColumnNames(data.columns)
+    arguments = {**_still_meant(study.arguments, overrides, names), **overrides}
+    if kept := _types_to_keep(study.types, data, arguments):
+        arguments["types"] = {**arguments.get("types", {}), **kept}
+        notes.append(
+            f"as [types] in {file.name} records, {listed(f'{name} stays {kind}' for name, kind in kept.items())}, "
+            "though medgraph would now choose otherwise. To change that, use --types."
+        )
+    return arguments, notes
+
+
+def _still_meant(stored: Mapping[str, Any], overrides: Mapping[str, Any], names: ColumnNames) -> dict[str, Any]:
+    """One column's control or event says nothing about the column that takes its role."""
+    stale = {
+        entry
+        for role, entries in LEVELS_OF.items()
+        if role in overrides and role in stored and names.find(overrides[role]) != names.find(stored[role])
+        for entry in entries
+    }
+    return {name: value for name, value in stored.items() if name not in stale}
+
+
+def _types_to_keep(recorded: Mapping[str, str], data: pd.DataFrame, arguments: Mapping[str, Any]) -> dict[str, str]:
+    """The recorded types that medgraph would not choose again, and that their columns can still take.
+
+    Only these are declared, since a declaration also turns off checks, such as that for an identifier.
+    """
+    if not recorded:
+        return {}
+    try:
+        study = build_study(data, arguments)
+    except MedgraphError:  # analyze refuses it too, once it has checked the keywords' spelling
+        return {}
+    kept = {}
+    for name, chosen in types_chosen(study).items():
+        if (kind := recorded.get(name, chosen)) != chosen:
+            with suppress(MedgraphError):
+                if replace(study.roles, types={name: kind}).encode(data[name])[0].type == kind:
+                    kept[name] = kind
+    return kept
