@@ -44,6 +44,7 @@ def test_marked_text_reaches_no_saved_file(seed, tmp_path, capsys):
     words = ["".join(rng.choice(list("abcdefgh"), 8)) for _ in range(n)]
     data = pd.DataFrame(
         {
+            "age": rng.integers(20, 80, n),
             "a": np.where(trial["a"], "drug", "placebo"),
             "site": with_rare(rng.choice(["north", "south", "west"], n), rng, 2),
             "twin": with_rare(["single"] * n, rng),
