@@ -9,14 +9,12 @@ from typing import Any
 import pandas as pd
 
 import medgraph as mg
-from medgraph.api.analysis import Analysis
 from medgraph.api.keywords import keywords_of
 from medgraph.cli.demo import COMMAND, ROLES
 from medgraph.cli.parser import COMMANDS
 from medgraph.cli.rerun import rerun_arguments
 from medgraph.cli.values import to_arguments
 from medgraph.core.errors import MedgraphError
-from medgraph.report.analysis_text import withheld_lines
 from medgraph.report.folder import RESULT_FILES, check_folder
 from medgraph.report.formats import records
 from medgraph.report.study_file import StudyFile, read_study
@@ -54,6 +52,9 @@ def _read(file: Path, given: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, An
 
 def _run(file: Path, given: dict[str, Any], as_json: bool) -> str:
     """Options on the command line override those of a study file."""
+    from medgraph.api.analysis import Analysis  # other commands do without the stages' libraries
+    from medgraph.report.analysis_text import withheld_lines
+
     is_study = file.suffix.lower() == ".toml"
     if "data" in given and not is_study:
         raise MedgraphError("--data goes with a study file. Give the data file alone.")
