@@ -124,7 +124,8 @@ def _stages(
     # Defaults are stored too, so that a study file keeps its meaning if one changes.
     arguments = {name: value for name, value in given.items() if name not in MACHINE_OPTIONS}
     arguments |= {"delta": confounder.delta, "shift": shifting.shift or None}
-    arguments |= {name: level for name, level in levels_used(data, study, withheld).items() if given[name] is None}
+    used = levels_used(data, given, study, withheld)
+    arguments |= {name: level for name, level in used.items() if given[name] is None}
     source = _source(data)
     return Stages(
         study,

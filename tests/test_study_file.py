@@ -90,7 +90,7 @@ def test_the_control_the_event_and_the_types_are_stored(file, capsys):
     assert rerun(capsys, study, "--outcome", "z", "--baseline", "v_score")[0]["outcomes"] == ["z"]
 
 
-@pytest.mark.parametrize("case", ["dose", "three arms", "true and false", "narrowed outcome"])
+@pytest.mark.parametrize("case", ["dose", "three arms", "true and false", "dropped rows", "narrowed outcome"])
 def test_what_is_stored_gives_the_same_numbers(case, tmp_path, capsys):
     data, options = linear_trial(200, through=1), {}
     if case == "dose":
@@ -100,12 +100,13 @@ def test_what_is_stored_gives_the_same_numbers(case, tmp_path, capsys):
     elif case == "true and false":
         data = data.assign(a=data["a"] == 1, y=data["y"] > 0.5)
     else:
-        data["y"] = np.where(data.index < 10, 2, data["y"] > 0.5)
+        data["y"] = np.where(data.index < 10, 2 if case == "narrowed outcome" else 1, data["y"] > 0.5)
         data, options = data.assign(m=data["m"].where(data.index >= 10)), {"missing": "drop"}
     data.to_parquet(tmp_path / "a.parquet")
     result = mg.analyze(mg.read_data(tmp_path / "a.parquet"), **ROLES | {"candidates": ["m"]}, **options)
     study = written(result, tmp_path)
-    assert "control" in read_study(study).arguments
+    stored = read_study(study).arguments
+    assert "control" in stored and ("event" in stored) == (case in ("true and false", "dropped rows"))
     assert rerun(capsys, study) == (json.loads(result.to_json()), "")
 
 

@@ -1,8 +1,6 @@
 """The arguments of a run: those of its study file, with the command line's laid over them."""
 
 from collections.abc import Mapping
-from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +12,7 @@ from medgraph.core.version import __version__
 from medgraph.report.study_file import StudyFile, migration_words
 from medgraph.study.building import build_study
 from medgraph.study.choices import types_chosen
+from medgraph.study.inspection import profile_columns
 from medgraph.study.roles import ColumnNames
 
 # The entries that name a level of each role's column.
@@ -64,10 +63,10 @@ def _types_to_keep(recorded: Mapping[str, str], data: pd.DataFrame, arguments: M
         study = build_study(data, arguments)
     except MedgraphError:  # analyze refuses it too, once it has checked the keywords' spelling
         return {}
-    kept = {}
-    for name, chosen in types_chosen(study).items():
-        if (kind := recorded.get(name, chosen)) != chosen:
-            with suppress(MedgraphError):
-                if replace(study.roles, types={name: kind}).encode(data[name])[0].type == kind:
-                    kept[name] = kind
-    return kept
+    changed = {name: recorded[name] for name, kind in types_chosen(study).items() if recorded.get(name, kind) != kind}
+    if not changed:
+        return {}
+    codes = {name: own for name, own in study.roles.missing_codes.items() if name in changed or name == "*"}
+    profiles = profile_columns(data[list(changed)], {"types": changed, "missing_codes": codes})
+    types = {each.name: each.variable.type for each in profiles if each.variable is not None}
+    return {name: kind for name, kind in changed.items() if types.get(name) == kind}

@@ -1,20 +1,21 @@
 """The choices that building a study made for the user, in the form that would make them again."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from medgraph.core.errors import MedgraphError
-from medgraph.reading.frames import with_clean_names
+from medgraph.study.building import build_study
 from medgraph.study.study import Study
 from medgraph.study.variables import Variable
 from medgraph.study.withholding import Withheld
 
 
-def levels_used(data: object, study: Study, withheld: Withheld) -> dict[str, Any]:
+def levels_used(data: object, given: Mapping[str, Any], study: Study, withheld: Withheld) -> dict[str, Any]:
     """`control` and `event`, and `treated` for a continuous exposure. A rare level is left to be chosen again."""
     contrast, arms = study.contrasts[0], study.treatment.levels
     levels = {"control": arms[0]} if arms else {"control": contrast.control, "treated": contrast.treated}
     outcome = study.variables.get(study.roles.outcome or "")
-    if outcome is not None and _takes_an_event(data, study, outcome):
+    if outcome is not None and _takes_an_event(data, given, study, outcome):
         levels["event"] = outcome.levels[-1]
     stand_ins = {stand_in for column in withheld.levels.values() for stand_in in column}
     return {name: level for name, level in levels.items() if level not in stand_ins}
@@ -26,11 +27,12 @@ def types_chosen(study: Study) -> dict[str, str]:
     return {name: variable.type for name, variable in study.variables.items() if name not in settled}
 
 
-def _takes_an_event(data: object, study: Study, outcome: Variable) -> bool:
+def _takes_an_event(data: object, given: Mapping[str, Any], study: Study, outcome: Variable) -> bool:
     """Dropping incomplete rows can leave two levels of a column that has more, and `event` is refused for that."""
     if outcome.type != "binary" or not any(note.kind == "dropped_incomplete" for note in study.notes):
         return outcome.type in ("binary", "survival")
     try:
-        return study.roles.encode(with_clean_names(data)[outcome.name])[0].type == "binary"
-    except MedgraphError:  # at a cell of a row that was left out
+        build_study(data, {**given, "event": outcome.levels[-1]})
+    except MedgraphError:
         return False
+    return True
