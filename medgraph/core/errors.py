@@ -19,6 +19,22 @@ class NothingLeft(MedgraphError):
         self.set_aside = set_aside
 
 
+class UnusableColumn(MedgraphError):
+    """A column that no model can take. Where only a pattern chose it, it is set aside with `reason`."""
+
+    def __init__(self, name: str, problem: str, cure: str, reason: Note) -> None:
+        super().__init__(f"Column '{name}' {problem}. {cure}")
+        self.problem, self.reason = problem, reason
+
+
+class StrayWords(MedgraphError):
+    """A column that would be numbers but for these words."""
+
+    def __init__(self, message: str, words: list[str]) -> None:
+        super().__init__(message)
+        self.words = words
+
+
 def quoted(items: Iterable[object], most: int = 8) -> str:
     """The items in quotes, cut short where there are many."""
     shown = [f"'{item}'" for item in items]

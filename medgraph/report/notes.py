@@ -31,6 +31,8 @@ WORDS: dict[str, Callable[..., str]] = {
     "unused_frequencies": lambda name: (
         f"Each row is one observation. If '{name}' holds frequencies, give it as count (--count)."
     ),
+    "summary_rows": lambda n: f"Left out the last {counted(n, 'row')}, holding totals or other summaries of the rest.",
+    "margin_rows": lambda n, count: f"Left out {counted(n, 'row')} in which {count} is the sum of other rows.",
     "ineligible": lambda n, name: (
         f"Left out {counted(n, 'observation')} where {name} is no. The effects describe the eligible alone; if "
         "treatment changes who is eligible, the arms are no longer alike."
@@ -50,6 +52,8 @@ WORDS: dict[str, Callable[..., str]] = {
     "no_values": lambda: "has no values",
     "mostly_missing": lambda share: f"is mostly missing ({share:.0%})",
     "absent_in_arm": lambda treatment, arm: f"is absent in the arm {treatment} = {arm}",
+    "never_with_outcome": lambda outcome: f"is never given on the same row as {outcome}",
+    "doubtful": lambda: "has doubtful values, which inspect shows",
     "constant": lambda: "is constant",
     "constant_in_arm": lambda treatment, arm: f"is constant in the arm {treatment} = {arm}",
     "copy_of_treatment": lambda treatment: f"is a copy of the treatment {treatment}",

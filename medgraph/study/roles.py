@@ -5,14 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import pandas as pd
-from numpy.typing import NDArray
-
 from medgraph.core.errors import MedgraphError, check_choice, nearest
 from medgraph.reading.cells import clean_text, fold
-from medgraph.study.variables import Variable, encode
 
 TYPES = ("binary", "ordinal", "nominal", "count", "continuous", "survival")
+ONLY = "only"  # ends a list of missing codes that is complete
 
 
 class ColumnNames:
@@ -73,12 +70,16 @@ class ColumnSettings:
     levels: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     missing_codes: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
-    def missing_codes_of(self, name: str) -> Sequence[Any] | None:
-        return self.missing_codes.get(name, self.missing_codes.get("*"))
+    def missing_codes_of(self, name: str) -> list[Any]:
+        return [code for code in self._listed_for(name) or () if code != ONLY]
 
-    def encode(self, column: pd.Series) -> tuple[Variable, NDArray[Any]]:
-        name = str(column.name)
-        return encode(column, self.types.get(name), self.levels.get(name), self.missing_codes_of(name))
+    def vouches_for(self, name: str) -> bool:
+        """Whether the user says that every value which is not a declared code is real."""
+        codes = self._listed_for(name)
+        return codes is not None and (not codes or ONLY in codes)
+
+    def _listed_for(self, name: str) -> Sequence[Any] | None:
+        return self.missing_codes.get(name, self.missing_codes.get("*"))
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """Which rows count, how often, and whose they are."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
@@ -9,25 +11,26 @@ from medgraph.core.errors import MedgraphError, quoted
 from medgraph.core.notes import Note
 from medgraph.core.phrases import counted
 from medgraph.reading.cells import clean_column
-from medgraph.study.variables import encode, level_key, numbers_of
+from medgraph.study.totals import margin_rows, n_summary_rows
+from medgraph.study.variables import encode, level_key, numbers_of, plain_column
 
 _YES = {"1.0", "yes", "y", "true", "t", "eligible"}
 _NO = {"0.0", "no", "n", "false", "f", "ineligible"}
 
 
-def notes_from_reading(frame: pd.DataFrame) -> list[Note]:
-    """`read_data` leaves its notes on the frame, already in words."""
-    return [Note("from_reading", text=text) for text in frame.attrs.get("notes", ())]
-
-
-def counted_rows(frame: pd.DataFrame, count: str | None, notes: list[Note]) -> tuple[pd.DataFrame, Floats]:
-    """The rows that stand for at least one observation, and for how many."""
+def counted_rows(
+    frame: pd.DataFrame, count: str | None, in_use: Sequence[str], notes: list[Note]
+) -> tuple[pd.DataFrame, Floats]:
+    """The rows that stand for at least one observation of their own, and for how many."""
     if frame.empty:
         raise MedgraphError("The data have no rows.")
     if count is None:
         frequency = next((name for name in frame.columns if name.casefold() in ("count", "freq", "frequency")), None)
         if frequency is not None:
             notes.append(Note("unused_frequencies", name=frequency))
+        if n_summaries := n_summary_rows(frame, in_use):
+            notes.append(Note("summary_rows", n=n_summaries))
+            frame = frame.iloc[:-n_summaries]
         return frame, np.ones(len(frame))
     counts = numbers_of(frame[count], "count")
     wrong = ~((counts >= 0) & (counts == np.round(counts)))
@@ -35,12 +38,19 @@ def counted_rows(frame: pd.DataFrame, count: str | None, notes: list[Note]) -> t
         value = counts[wrong.argmax()]
         raise MedgraphError(
             f"Column '{count}' holds counts, so each must be a whole number, zero or more. "
-            f"Data row {wrong.argmax() + 1} has {'none' if np.isnan(value) else format(value, 'g')}."
+            f"Data row {wrong.argmax() + 1} has {'none' if np.isnan(value) else format(value, 'g')}. "
+            "If they are survey weights, leave count (--count) out, as medgraph takes no weights."
         )
     if not counts.any():
         raise MedgraphError(f"Every count in column '{count}' is zero.")
+    if not counts.all():
+        frame, counts = frame[counts > 0], counts[counts > 0]
+    margins = margin_rows(frame, counts, in_use, count)
+    if margins.any():
+        notes.append(Note("margin_rows", n=int(margins.sum()), count=count))
+        frame, counts = frame[~margins], counts[~margins]
     limits.check(counts.sum(), limits.OBSERVATIONS, "observations", f"Check column '{count}'.")
-    return (frame, counts) if counts.all() else (frame[counts > 0], counts[counts > 0])
+    return frame, counts
 
 
 def eligible_rows(
@@ -65,7 +75,7 @@ def participants(frame: pd.DataFrame, name: str | None, counts: Floats) -> Ints 
     """Each row's participant, or None where nobody has two observations."""
     if name is None:
         return None
-    codes, distinct = pd.factorize(clean_column(frame[name], []), sort=True)
+    codes, distinct = pd.factorize(clean_column(plain_column(frame[name]), []), sort=True)
     if np.any(codes < 0):
         raise MedgraphError(f"The id '{name}' is empty in {counted(np.sum(codes < 0), 'row')}. Give every row an id.")
     return None if len(distinct) == counts.sum() else codes

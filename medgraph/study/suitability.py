@@ -1,31 +1,24 @@
 """Columns that look like something other than a measurement."""
 
 import re
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from medgraph.core.arrays import Floats, Ints
+from medgraph.core.arrays import Flags, Floats, Ints
 from medgraph.core.errors import MedgraphError
 from medgraph.core.notes import Note
+from medgraph.study.names import names_participant
 from medgraph.study.variables import Variable, is_absent, is_constant
 
-_PERSON = r"(u?subj(ect)?|pat(ient)?|pt|part(icipant)?|person|resp(ondent)?|record|case|study|child|p|s)"
-_ID_NAME = re.compile(
-    rf"id|{_PERSON}[ ._-]?id|(subj(ect)?|patient|participant|person|respondent)([ ._-]?(no|nr|num|number|code))?",
-    re.IGNORECASE,
-)
 _ROW_LABEL = re.compile(r"column 1|unnamed: 0|index|.*[ ._-]id", re.IGNORECASE)
-FEWEST_PEOPLE = 20  # below this, a grouping with no telling name is more likely a site
-SAMPLE_ROWS = 5_000
+FEWEST_PEOPLE = 20  # fewer rows can be all different by chance
 
 
 def is_identifier(name: str, values: NDArray[Any]) -> bool:
     """By its name, or by numbering the rows."""
-    if _ID_NAME.fullmatch(name) or (_ROW_LABEL.fullmatch(name) and values.dtype.kind == "f"):
+    if names_participant(name) or (_ROW_LABEL.fullmatch(name) and values.dtype.kind == "f"):
         return True
     if values.dtype.kind != "f" or len(values) < FEWEST_PEOPLE or not np.all(values == np.round(values)):
         return False
@@ -47,6 +40,13 @@ def absence(column: NDArray[Any], counts: Floats, arms: Ints, treatment: Variabl
     return Note("mostly_missing", share=float(share)) if share > 0.5 else None
 
 
+def apart_from_outcome(column: NDArray[Any], outcome: str, has_outcome: Flags) -> Note | None:
+    """With no row that holds both, nothing in the data links a column to the outcome."""
+    present = ~is_absent(column)
+    is_apart = present.any() and has_outcome.any() and not np.any(present & has_outcome)
+    return Note("never_with_outcome", outcome=outcome) if is_apart else None
+
+
 def refuse_absence(name: str, reason: Note, missing: str) -> None:
     """A column that the user named is not set aside. Only one that is mostly missing can be saved, by dropping rows."""
     cure = "Leave it out"
@@ -55,6 +55,9 @@ def refuse_absence(name: str, reason: Note, missing: str) -> None:
             return
         problem = f"is mostly missing ({reason.facts['share']:.0%})"
         cure += ', or use missing="drop" (--missing drop)'
+    elif reason.kind == "never_with_outcome":
+        problem = f"is never given on the same row as the outcome '{reason.facts['outcome']}'"
+        cure = "If each form or visit has its own row, join them into one row for each participant"
     elif reason.kind == "absent_in_arm":
         problem = f"is absent in the arm {reason.facts['treatment']} = {reason.facts['arm']}"
     else:
@@ -77,29 +80,3 @@ def lack_of_variation(column: NDArray[Any], by_arm: list[Ints], treatment: Varia
     ):
         return Note("copy_of_treatment", treatment=treatment.name)
     return None
-
-
-def ask_about_repeats(unclaimed: Mapping[str, pd.Series], treatment: NDArray[Any]) -> None:
-    """Stop where a column looks like a participant's id and repeats: visits counted as people narrow every interval."""
-    for name, column in unclaimed.items():
-        named = bool(_ID_NAME.fullmatch(name))
-        if not named and column.dtype.kind in "iuf":
-            head = np.asarray(column.values[:SAMPLE_ROWS], float)
-            if (head > np.floor(head)).any() or not np.fmax.reduce(head) - np.fmin.reduce(head) >= FEWEST_PEOPLE - 1:
-                continue
-        codes, distinct = pd.factorize(column)
-        known = codes >= 0
-        rows = np.bincount(codes[known], minlength=len(distinct))
-        if len(distinct) < (5 if named else FEWEST_PEOPLE) or rows.max() < 2:
-            continue
-        if not named:
-            # Many values that repeat and never cross arms are units of randomisation.
-            arm = np.zeros(len(distinct), treatment.dtype)
-            arm[codes[known]] = treatment[known]
-            if np.mean(rows > 1) < 0.5 or np.any(arm[codes[known]] != treatment[known]) or len(set(arm)) < 2:
-                continue
-        raise MedgraphError(
-            f"Is '{name}' the participant? Its {len(distinct):,} values fill {known.sum():,} rows. If rows with one "
-            f'value belong together, say id="{name}" (--id "{name}"). If every row is independent, say '
-            "id=False (--no-id)."
-        )

@@ -12,10 +12,12 @@ from medgraph.core import limits
 from medgraph.core.arrays import Floats, group_rows
 from medgraph.core.errors import MedgraphError
 from medgraph.core.notes import Note
-from medgraph.reading.frames import with_clean_names
+from medgraph.study.columns import ColumnReader, opened
+from medgraph.study.dependence import weights_question
+from medgraph.study.questions import Questions
 from medgraph.study.roles import ColumnNames, resolve_column_settings
-from medgraph.study.rows import counted_rows, notes_from_reading
-from medgraph.study.variables import Variable, encode, is_absent, with_levels
+from medgraph.study.rows import counted_rows
+from medgraph.study.variables import Variable, is_absent, with_levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +57,7 @@ class Table:
 
 def build_table(data: object, variables: object, count: object, settings: Mapping[str, Any]) -> Table:
     """Cross-classify the named columns, or all but the count. Incomplete rows are dropped, with a note."""
-    frame = with_clean_names(data)
+    frame, file, notes = opened(data)
     names = ColumnNames(frame.columns)
     count = None if count is None else names.require(count, "count")
     chosen = (
@@ -70,19 +72,25 @@ def build_table(data: object, variables: object, count: object, settings: Mappin
     limits.check(len(chosen), limits.LOGLINEAR_VARIABLES, "variables in a table", "Name fewer.")
     limits.check(len(frame) * len(chosen), limits.VALUES, "values (rows x columns in use)", "Name fewer variables.")
     resolved = resolve_column_settings(names, settings)
-    notes = notes_from_reading(frame)
-    frame, counts = counted_rows(frame, count, notes)
+    reader, questions = ColumnReader(resolved, file), Questions()
+    frame, counts = counted_rows(frame, count, chosen, notes)
+    if count is not None and resolved.types.get(count) != "count":
+        questions.ask(weights_question(frame, counts, count, chosen))
     encoded = []
     for name in chosen:
-        variable, column = resolved.encode(frame[name])
-        if variable.type == "continuous" and name not in resolved.types and _is_coded(column, counts):
-            variable, column = encode(frame[name], "nominal", None, resolved.missing_codes_of(name))
-        if variable.type in ("continuous", "count"):
-            raise MedgraphError(
-                f"Column '{name}' is not categorical, and a loglinear model takes categories. If it holds frequencies, "
-                "give it as count (--count); otherwise leave it out, declare it nominal with types, or use discover."
-            )
-        encoded.append((variable, column))
+        with questions.gathering():
+            variable, column, doubts = reader.read(frame[name], counts)
+            questions += doubts
+            if variable.type == "continuous" and name not in resolved.types and _is_coded(column, counts):
+                variable, column, _ = reader.read(frame[name], counts, kind="nominal")
+            if variable.type in ("continuous", "count") and not doubts:
+                raise MedgraphError(
+                    f"Column '{name}' is not categorical, and a loglinear model takes categories. If it holds "
+                    "frequencies, give it as count (--count); otherwise leave it out, declare it nominal with types, "
+                    "or use discover."
+                )
+            encoded.append((variable, column))
+    questions.raise_any()
     complete = np.ones(len(counts), bool)
     for _, column in encoded:
         complete &= ~is_absent(column)

@@ -10,29 +10,19 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from medgraph.core import limits
-from medgraph.core.errors import MedgraphError, nearest, quoted
+from medgraph.core.errors import MedgraphError, UnusableColumn, nearest, quoted
 from medgraph.core.notes import Note
 from medgraph.reading.cells import NUMBER, clean_column, clean_text, fold, is_missing, is_text
 from medgraph.reading.labelled import MOST_ORDINAL_LEVELS
+from medgraph.study.text_kinds import FEW_LEVELS, check_words
 
 ABSENT = -1  # the code of a missing level; a missing number is NaN
-USUAL_MISSING_CODES = frozenset(
-    [9, 99, 999, 9999, 99999, 88, 888, 8888, 777, 7777, 997, 998, -9, -77, -88, -98, -99, -999, -9999, -99999]
-)
-# The level that a statistician would compare with, and the one that they would count.
+# These only sort the levels of text. `meanings.py` chooses the control and the event.
 _REFERENCE = re.compile(
     r"\b(control|ctrl|ctl|placebo|pbo|sham|usual|tau|standard|soc|wait(ing)?[ -]?list|untreated|unexposed|"
     r"no|not|non|none|false|absent|negative|censored|alive)\b|^(n|non-?\w+)$"
 )
 _EVENT = re.compile(r"^(y|yes|true|present|positive|event|dead|death|died|deceased)$")
-
-
-class UnusableColumn(MedgraphError):
-    """A column that no model can take. Where only a pattern chose it, it is set aside with `reason`."""
-
-    def __init__(self, name: str, problem: str, cure: str, reason: Note) -> None:
-        super().__init__(f"Column '{name}' {problem}. {cure}")
-        self.problem, self.reason = problem, reason
 
 
 @dataclass(frozen=True)
@@ -58,25 +48,59 @@ def level_key(value: object) -> str:
         return text
 
 
+def plain_column(column: pd.Series) -> pd.Series:
+    """An Arrow column of text, categories or decimals as its usual pandas kind."""
+    if not isinstance(column.dtype, pd.ArrowDtype):
+        return column
+    kind = str(column.dtype.pyarrow_dtype)
+    if kind.startswith("dictionary"):
+        return column.array.__arrow_array__().to_pandas().set_axis(column.index).rename(column.name)
+    if kind.startswith(("decimal", "null")):
+        return pd.Series(column.to_numpy(object, na_value=np.nan).astype(float), column.index, name=column.name)
+    return column.astype("str") if kind in ("string", "large_string", "string_view") else column
+
+
+def grouped(column: pd.Series) -> tuple[NDArray[Any], list[Any]]:
+    """Each row's place among the column's values, in order of appearance. Lists and the like count as empty."""
+    try:
+        codes, distinct = pd.factorize(column)
+    except (TypeError, ValueError, NotImplementedError):
+        return np.full(len(column), ABSENT), []
+    return codes, distinct.tolist()
+
+
+def _holds_collections(column: pd.Series) -> bool:
+    if column.dtype != object or not pd.api.types.infer_dtype(column).startswith(("mixed", "unknown")):
+        return False
+    return any(isinstance(cell, list | tuple | set | dict | np.ndarray) for cell in column)
+
+
 def encode(
     column: pd.Series, declared: str | None, order: Sequence[Any] | None, missing_codes: Sequence[Any] | None
 ) -> tuple[Variable, NDArray[Any]]:
-    """The variable, with int16 codes if it has levels and floats if not. Empty `missing_codes` vouch for all values."""
-    name = str(column.name)
+    """The variable, with int16 codes if it has levels and floats if not."""
+    name, column = str(column.name), plain_column(column)
     dtype = column.dtype
+    are_levels = declared in ("nominal", "binary", "survival") or order is not None
     if isinstance(dtype, pd.CategoricalDtype):
+        if not are_levels and not dtype.ordered and len(dtype.categories) > FEW_LEVELS:
+            sizes = _without_codes(column, missing_codes).value_counts(sort=False)
+            sizes = sizes[sizes > 0]
+            labels = [clean_text(str(label)) for label in sizes.index]
+            if len(labels) > FEW_LEVELS:
+                check_words(name, labels, sizes.to_numpy())
         return _encode_levels(name, column.cat.codes.to_numpy(), list(dtype.categories), declared, order, missing_codes,
                               ordered=bool(dtype.ordered))  # fmt: skip
     if pd.api.types.is_bool_dtype(dtype):
         codes = column.to_numpy(float, na_value=ABSENT).astype(np.int16)
         return _encode_levels(name, codes, [False, True], declared, order, missing_codes, ordered=True)
-    if is_text(column):
+    if is_text(column) and not _holds_collections(column):
         column = clean_column(_without_codes(column, missing_codes), [])
         if not is_text(column):
             return encode(column, declared, order, missing_codes)
         codes, words = pd.factorize(column, sort=True)
-        if declared not in ("nominal", "binary", "survival") and order is None:
-            _refuse_stray_words(name, codes, list(words))
+        if not are_levels:
+            check_words(name, list(words), np.bincount(codes[codes >= 0]))
         ranked = sorted(range(len(words)), key=lambda place: _rank(words[place]))
         codes = np.append(np.argsort(ranked), ABSENT)[codes]
         return _encode_levels(name, codes, [words[place] for place in ranked], declared, order, None, ordered=False)
@@ -90,10 +114,10 @@ def encode(
     return _encode_numbers(name, column, declared, order, missing_codes)
 
 
-def numbers_of(column: pd.Series, role: str, missing_codes: Sequence[Any] = ()) -> NDArray[np.float64]:
-    """A column that can only be a number, such as a count or a time. Its extreme values are taken as real."""
+def numbers_of(column: pd.Series, role: str) -> NDArray[np.float64]:
+    """A column that can only be a number, such as a count."""
     try:
-        return encode(_without_codes(column, missing_codes), "continuous", None, ())[1]
+        return encode(column, "continuous", None, ())[1]
     except UnusableColumn as error:
         raise MedgraphError(f"{role} must be a number, but column '{column.name}' {error.problem}.") from None
 
@@ -110,34 +134,10 @@ def _rank(word: str) -> tuple[int, str]:
     return 0 if _REFERENCE.search(text) else 2 if _EVENT.search(text) else 1, text
 
 
-def has_plain_event(variable: Variable) -> bool:
-    """Whether the words of a two-level variable say which is the event."""
-    return any(not isinstance(level, str) or _rank(level)[0] != 1 for level in variable.levels)
-
-
-def _refuse_stray_words(name: str, codes: NDArray[Any], words: list[str]) -> None:
-    numeric = np.array([bool(NUMBER.fullmatch(word)) for word in words])
-    counts = np.bincount(codes[codes >= 0], minlength=len(words))
-    if numeric.all():
-        example = next((word for word in words if "," in word), None)
-        if example is not None:
-            raise MedgraphError(
-                f"In column '{name}' it is unclear whether the comma in '{example}' marks decimals or thousands. "
-                "Save the numbers with a decimal point and no thousands mark."
-            )
-    elif numeric.sum() > 1 and counts[numeric].sum() > counts.sum() / 2:
-        stray = [word for word, is_number in zip(words, numeric, strict=True) if not is_number]
-        raise MedgraphError(
-            f"Column '{name}' holds numbers, but also {quoted(stray, 4)} (in {counts[~numeric].sum():,} of its rows). "
-            f'Correct those cells, or declare them missing with missing_codes (--missing-codes "{name}={stray[0]}"), '
-            "or give the column's levels in order."
-        )
-
-
 def _encode_numbers(
     name: str, column: pd.Series, declared: str | None, order: Sequence[Any] | None, missing_codes: Sequence[Any] | None
 ) -> tuple[Variable, NDArray[Any]]:
-    values = column.to_numpy(np.float64)
+    values = column.to_numpy(np.float64, na_value=np.nan)
     if missing_codes:
         numbers = [float(code) for code in map(str, missing_codes) if NUMBER.fullmatch(code) and "," not in code]
         values = np.where(np.isin(values, numbers), np.nan, values)
@@ -145,8 +145,6 @@ def _encode_numbers(
     distinct = distinct[~np.isnan(distinct)]
     if np.isinf(distinct).any():
         raise MedgraphError(f"Column '{name}' holds an infinite value. Correct it, or leave the cell empty.")
-    if (missing_codes is None or len(missing_codes)) and order is None and declared != "nominal":
-        _refuse_undeclared_code(name, distinct)
     whole = bool(np.all(distinct == np.round(distinct)))
     if declared == "count" and not (whole and np.all(distinct >= 0)):
         raise MedgraphError(f"Column '{name}' is declared a count, but holds negative or fractional numbers.")
@@ -160,26 +158,6 @@ def _encode_numbers(
         codes = np.where(np.isnan(values), ABSENT, np.searchsorted(distinct, values)).astype(np.int16)
     levels = [int(value) if whole else float(value) for value in distinct]
     return _encode_levels(name, codes, levels, declared, order, None, ordered=True)
-
-
-def _refuse_undeclared_code(name: str, distinct: NDArray[np.float64]) -> None:
-    """Stop at a value such as -99 or 999 that lies far from all the others."""
-    if len(distinct) < 3 or not {distinct[0], distinct[-1]} & USUAL_MISSING_CODES:
-        return
-    usual = np.isin(distinct, list(USUAL_MISSING_CODES))
-    rest = distinct[~usual]
-    if len(rest) < 2:
-        return
-    low, high = rest[0], rest[-1]
-    for code in (distinct[0], distinct[-1]):
-        gap = max(low - code, code - high)
-        if gap > (high - low) * (2 if abs(code) == 9 else 1) or code < -9 < 0 <= low:
-            raise MedgraphError(
-                f"Column '{name}' holds {code:g}, far outside its other values ({low:g} to {high:g}). If that marks a "
-                f'missing value, say so with missing_codes={{"{name}": [{code:g}]}} (--missing-codes '
-                f'"{name}={code:g}").'
-                f' If it is real, say missing_codes={{"{name}": []}} (--missing-codes "{name}=").'
-            )
 
 
 def _encode_levels(
@@ -230,9 +208,6 @@ def _encode_levels(
                 f"The levels given for '{name}' leave out {quoted(unlisted)}. List every level in order."
             )
         kept.sort(key=lambda place: wanted.index(level_key(levels[place])))
-    if declared in ("binary", "survival") and len(kept) > 2:
-        found = quoted(levels[place] for place in kept)
-        raise MedgraphError(f"Column '{name}' must have two values to be {declared}, but has {found}.")
     if declared == "ordinal" and not is_ordered and len(kept) > 2:
         raise MedgraphError(
             f"Column '{name}' is text, so give its order with levels (--levels \"{name}=low,mid,high\")."

@@ -1,0 +1,116 @@
+"""Which level is the control and which the event, by one rule for text, categoricals and labelled codes."""
+
+import re
+from collections.abc import Sequence
+
+from medgraph.core.errors import MedgraphError, quoted
+from medgraph.reading.cells import fold
+from medgraph.study.names import names_censoring
+from medgraph.study.variables import Variable
+
+_NEGATION = {"no", "not", "non", "none", "never", "without", "free"}
+_CONTROL = re.compile(
+    r"controls?|ctrl|ctl|placebo|pbo|sham|vehicle|usual|routine|tau|standard|soc|wait(ing)?(list)?|comparator|"
+    r"comparison|reference|untreated|unexposed|false|absent|negative"
+)
+# These add nothing to the name of a control, as in "treatment as usual" and "no intervention".
+_FILLER = {"group", "arm", "condition", "care", "treatment", "therapy", "intervention", "as", "of", "list", "only",
+           "alone"}  # fmt: skip
+_EVENT = re.compile(r"yes|true|present|positive|event|dead|death|died|deceased")
+_NO_EVENT = re.compile(r"false|absent|negative|censor\w*|alive|living|surviv(e|ed|or|ing)|lost")
+_FLAGS = {"yes", "y", "true", "t", "1", "checked"}, {"no", "n", "false", "f", "0", "unchecked"}
+NAMES_IT, CONTAINS_IT = 2, 1
+
+
+def _words(levels: Sequence[object]) -> list[set[str]]:
+    """The words of each label. A prefix negates only beside the word that it negates: Unchecked, but not Unit."""
+    labels = [re.findall(r"[^\W_]+", fold(str(level))) for level in levels]
+    known = {word for label in labels for word in label}
+
+    def parts(word: str) -> list[str]:
+        for prefix in ("non", "not", "no", "un", "in"):
+            stem = word.removeprefix(prefix)
+            if stem != word and len(stem) > 2 and (stem in known or prefix == "non" != word[:-1]):
+                return ["not", stem]
+        return [word]
+
+    labels = [{"n": ["no"], "y": ["yes"]}.get(" ".join(label), label) for label in labels]
+    return [{part for word in label for part in parts(word)} for label in labels]
+
+
+def _control_evidence(words: set[str], others: list[set[str]]) -> int:
+    shared = words.intersection(*others)  # what every arm gets, as in CBT + TAU and Drug + TAU, tells nothing
+
+    def hints(among: set[str]) -> set[str]:
+        return {word for word in among if word in _NEGATION or _CONTROL.fullmatch(word)}
+
+    own = words - shared
+    if any(hints(among) and among <= hints(among) | _FILLER for among in (words, own)):
+        return NAMES_IT
+    return CONTAINS_IT if hints(own) else 0
+
+
+def control_of(treatment: Variable, *, has_own_order: bool) -> int:
+    """The place of the control. `has_own_order` says that the first level is first by its code, not by its spelling."""
+    levels = treatment.levels
+    if not any(isinstance(level, str) for level in levels):
+        return 0
+    words = _words(levels)
+    evidence = [_control_evidence(own, words[:place] + words[place + 1 :]) for place, own in enumerate(words)]
+    if not any(evidence):
+        # In an add-on trial, the control is the part that the other arms add to.
+        adds = [bool(re.search(r"[+&]|\b(plus|and|with)\b", fold(str(level)))) for level in levels]
+        if adds.count(False) == 1:
+            base = adds.index(False)
+            if all(words[base] - _FILLER <= other for other in words):
+                return base
+        return 0
+    best = [place for place, own in enumerate(evidence) if own == max(evidence)]
+    if len(best) == 1 and (max(evidence) == NAMES_IT or best == [0] or not has_own_order):
+        return best[0]
+    raise MedgraphError(
+        f"Which of {quoted(levels)} in '{treatment.name}' is the control? The labels point more than one way. "
+        f'Say so with control, as in control="{levels[best[0]]}" (--control "{levels[best[0]]}").'
+    )
+
+
+def _direction(words: set[str]) -> int:
+    """1 for a label that tells of an event, -1 for one that tells of none, and otherwise 0."""
+    yes, no = (any(pattern.fullmatch(word) for word in words) for pattern in (_EVENT, _NO_EVENT))
+    if not words & _NEGATION:
+        return yes - no
+    # "Not alive" is a double negative, and "Alive, no relapse" is not.
+    rest = words - _NEGATION - {"did", "is", "was"}
+    return 1 if no and len(rest) == 1 and words & {"not", "non"} else -1
+
+
+def _flag(level: object) -> bool | None:
+    text = format(level, "g") if isinstance(level, float) else fold(str(level)).casefold()
+    return True if text in _FLAGS[0] else False if text in _FLAGS[1] else None
+
+
+def event_of(outcome: Variable) -> int | None:
+    """The place of the event among one or two levels. None for a lone level that is no event."""
+    levels, timed = outcome.levels, outcome.type == "survival"
+    flags = [_flag(level) for level in levels]
+    if None not in flags and len(set(flags)) == len(flags):
+        if timed and names_censoring(outcome.name):
+            raise _which_event(outcome, "By its name the column flags those who did not have the event.")
+        return flags.index(True) if True in flags else None
+    directions = [_direction(words) for words in _words(levels)]
+    if len(levels) == 1:
+        return 0 if directions[0] > 0 else None
+    if directions[0] != directions[1]:
+        return directions.index(max(directions))
+    if directions[0]:
+        raise _which_event(outcome, "The labels point both ways.")
+    if timed:
+        raise _which_event(outcome, "These values do not say who was censored.")
+    return 1
+
+
+def _which_event(outcome: Variable, cause: str) -> MedgraphError:
+    return MedgraphError(
+        f"Which of {quoted(outcome.levels)} in '{outcome.name}' is the event? {cause} "
+        "Say so with event=VALUE (--event VALUE)."
+    )

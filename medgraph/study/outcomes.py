@@ -1,0 +1,78 @@
+"""The outcome's event, and the follow-up or exposure that goes with a survival status or a count."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from medgraph.core.arrays import Floats
+from medgraph.core.errors import MedgraphError
+from medgraph.core.notes import Note
+from medgraph.study.columns import Column
+from medgraph.study.meanings import event_of
+from medgraph.study.roles import Roles
+from medgraph.study.variables import ABSENT, Variable, is_absent, with_levels
+
+
+def with_exposures(roles: Roles) -> tuple[Roles, dict[str, str]]:
+    """The column of exposure for each variable that has one. A time or an offset declares its variable's type."""
+    types = dict(roles.types)
+    exposures = dict(roles.offset) if isinstance(roles.offset, Mapping) else {}
+    if isinstance(roles.offset, str):
+        count_columns = [name for name in roles.candidates if types.get(name) == "count"]
+        if roles.outcome is not None and (types.get(roles.outcome) == "count" or not count_columns):
+            count_columns = [roles.outcome]
+        exposures = dict.fromkeys(count_columns, roles.offset)
+        if not count_columns:
+            raise MedgraphError("offset is a count's exposure, but no column is a count. Declare one with types.")
+    for name in exposures:
+        if types.setdefault(name, "count") != "count":
+            raise MedgraphError(f"offset is a count's exposure, but '{name}' is declared {types[name]}.")
+    if roles.time is not None:
+        if roles.outcome is None or types.setdefault(roles.outcome, "survival") not in ("survival", "count"):
+            raise MedgraphError("time is the follow-up of a survival or count outcome. Name its status as the outcome.")
+        exposures[roles.outcome] = roles.time
+    for name, kind in types.items():
+        if kind == "survival" and (name != roles.outcome or roles.time is None):
+            raise MedgraphError(f"To analyse '{name}' as survival, make it the outcome and name its follow-up as time.")
+    return replace(roles, types=types), exposures
+
+
+def with_event(column: Column, roles: Roles) -> Column:
+    """A two-level outcome with its event second."""
+    variable, values, _ = column
+    if variable.type not in ("binary", "survival"):
+        if roles.event is not None:
+            raise MedgraphError(f"event is for a two-level outcome, but '{variable.name}' is {variable.type}.")
+        return column
+    timed = variable.type == "survival"
+    if len(variable.levels) == 1 and timed and (roles.event is not None or event_of(variable) == 0):
+        # Nobody was censored.
+        return Column(replace(variable, levels=("censored", *variable.levels)), np.where(values == 0, 1, values))
+    if len(variable.levels) != 2:
+        return column
+    if roles.event is not None:
+        event = variable.code_of(roles.event, "event")
+    else:
+        event = 1 if variable.name in roles.levels and not timed else event_of(variable) or 0
+    return Column(*with_levels(variable, values, [1 - event, event]))
+
+
+def with_exposure(column: Column, source: str, amount: Floats, notes: list[Note]) -> tuple[Column, Column]:
+    """The variable, missing wherever its exposure is unknown, and the exposure."""
+    variable, values, _ = column
+    name, survival = variable.name, variable.type == "survival"
+    if np.any(amount < 0) or (not survival and np.any((amount == 0) & (values > 0))):
+        raise MedgraphError(
+            f"Column '{source}' is the exposure of '{name}', so it must be above zero. Correct it, or declare a code "
+            f'for no answer with missing_codes (--missing-codes "{source}={np.nanmin(amount):g}").'
+        )
+    unknown = np.isnan(amount) if survival else ~(amount > 0)
+    if unknown.all() or not np.nanmax(amount) > 0:
+        raise MedgraphError(f"Column '{source}' is the exposure of '{name}', but has no value above zero.")
+    if np.any(unknown & ~is_absent(values)):
+        notes.append(Note("no_exposure", name=name, exposure=source, or_zero=not survival))
+    values = np.where(unknown, ABSENT if survival else np.nan, values).astype(values.dtype)
+    # The filler serves only rows whose own value is missing.
+    filled = np.where(unknown, np.median(amount[~unknown]), amount)
+    return Column(replace(variable, exposure=source), values), Column(Variable(source, "continuous"), filled)
