@@ -68,7 +68,8 @@ class Assembly:
             return
         arm, dose, _ = self.treatment
         absence = self._absence(column)
-        if screened:
+        # Rows that were never joined are a fault of the file, so a named candidate is asked about.
+        if screened and (by_pattern or absence is None or absence.kind != "never_with_outcome"):
             identifier = by_pattern and name not in self.roles.types and suitability.is_identifier(name, column.values)
             reason = Note("identifier") if identifier else absence
             if reason := reason or suitability.lack_of_variation(column.values, self.by_arm, arm, dose):

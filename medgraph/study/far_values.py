@@ -50,7 +50,7 @@ def _has_a_suspect(distinct: Floats) -> bool:
         return True
     depth = min(MOST_WILD, (len(distinct) - 1) // 2)
     low, high = distinct[depth], distinct[-1 - depth]
-    return bool(max(low - distinct[0], distinct[-1] - high) > high - low)
+    return bool(max(low - distinct[0], distinct[-1] - high) > (high - low) / 2)
 
 
 def _far_at_top(values: Floats, frequency: Floats, sign: int) -> int:
@@ -66,7 +66,7 @@ def _far_at_top(values: Floats, frequency: Floats, sign: int) -> int:
         coded = all(_looks_like_code(sign * value) for value in far)
         if coded and _are_codes(rest, rows, far, repeats, sign):
             return size
-        if size <= MOST_WILD and _are_wild(rest, rows, far, repeats):
+        if size <= MOST_WILD and _are_wild(rest, rows, far, repeats, sign):
             return size
     return 0
 
@@ -76,13 +76,18 @@ def _is_other_code(values: Floats, place: int) -> bool:
 
 
 def _are_codes(rest: Floats, rows: Floats, far: Floats, repeats: Floats, sign: int) -> bool:
-    gap, span, step = far[0] - rest[-1], rest[-1] - rest[0], float(np.median(np.diff(rest[-6:])))
+    gap, span, step = far[0] - rest[-1], rest[-1] - rest[0], _step(rest)
     n_far, is_long = repeats.sum(), _is_long_code(far[0])
-    apart = gap > 1.5 * step
+    apart = gap > (max(3 * step, min(span, 100) / 10) if is_long else 1.5 * step)
     if sign < 0 and far[0] > 0 >= rest[-1]:  # the only negative values
         if far[-1] == -rest[0] and not is_long:  # a scale from -2 to 2
             return False
-        if far[0] > 60 or (apart and gap > span / 2) or _lie_under_a_floor(-rest[::-1], rows[::-1], far, repeats):
+        if far[0] > 60 or (apart and gap > span / (2 if n_far > 2 else 1)):
+            return True
+        is_tail = len(far) > 2 and far[0] <= 2 and np.all(np.diff(far) <= 2) and rest[-1] == 0
+        if is_tail or (n_far < 5 and gap <= 3 * step and span < 30):
+            return False
+        if _lie_under_a_floor(-rest[::-1], rows[::-1], far, repeats):
             return True
     elif not is_long:
         # A single digit is a code only above a short scale with no holes, such as 1 to 5.
@@ -90,7 +95,7 @@ def _are_codes(rest: Floats, rows: Floats, far: Floats, repeats: Floats, sign: i
             return bool(gap > span and n_far > 1)
         if rest[0] < 0 or np.any(np.diff(rest) != 1) or n_far > rows.sum() / 2:
             return False
-        if gap > 2 * span and rows[-1] > rows.sum() / 20:
+        if gap > 2 * span and rows[-1] > rows.sum() / 20 and (far[0] == 9 or n_far > 2):
             return True
     if not apart:
         return False
@@ -100,30 +105,44 @@ def _are_codes(rest: Floats, rows: Floats, far: Floats, repeats: Floats, sign: i
         return False
     # The chance that a measurement lands on such a value.
     landing = 10.0 ** (1 - len(f"{abs(far[0]):.0f}")) * (1 if np.all(rest == np.round(rest)) else 0.1)
+    if 0 <= rest[0] < 1 and sign > 0 and not is_long:  # counts start at zero too, and often skip a number
+        landing = 1000
     return _tail_chance(rest, rows, far[0], n_far) * landing < CODE_CHANCE
 
 
 def _lie_under_a_floor(rest: Floats, rows: Floats, far: Floats, repeats: Floats) -> bool:
     """Whether small negative numbers are something other than the thinning tail of a change score."""
-    if rest[-1] < 6 or repeats.sum() < 3:
+    top, n_far = rest[-1], repeats.sum()
+    if top < 6 or n_far < (5 if top < 30 else 3):
         return False
-    piled_up = repeats.max() > 3 * rows[0] + 4
+    if repeats.max() > 3 * rows[0] + 4:
+        return True
     tapers = len(far) > 1 and far[0] == 1 and np.all(np.diff(far) <= 2)
-    crowded_floor = rows[rest <= rest[-1] / 12].sum() > rows.sum() / 12
-    return bool(
-        piled_up or (crowded_floor and not tapers and repeats.sum() < rows.sum() / 8 and far[-1] < rest[-1] / 3)
-    )
+    # A change score that reached so far up, with so many near zero, would reach further down.
+    is_crowded = rows[rest <= top / 12].sum() > rows.sum() / 12 if top >= 10 else rows[0] > 1.5 * rows[1:].max()
+    return bool(is_crowded and not tapers and n_far < rows.sum() / 8 and far[-1] < top / 3)
 
 
-def _are_wild(rest: Floats, rows: Floats, far: Floats, repeats: Floats) -> bool:
-    n = rows.sum()
-    if far[0] - rest[-1] <= rest[-1] - rest[0] or repeats.sum() > max(1, n / 10):
+def _are_wild(rest: Floats, rows: Floats, far: Floats, repeats: Floats, sign: int) -> bool:
+    n, weight = rows.sum(), min(repeats.max(), 3)
+    # Positive amounts have no long tail towards zero, so less evidence is needed there.
+    towards_zero = sign < 0 and far[-1] <= 0
+    least_gap = (rest[-1] - rest[0]) * (0.5 if towards_zero and weight == 3 else 1)
+    if far[0] - rest[-1] <= least_gap or repeats.sum() > max(1, n / 10):
         return False
     mean = rows @ rest / n
     own = repeats @ (far - mean) ** 2
     if own < WILD_INFLUENCE * (own + rows @ (rest - mean) ** 2):
         return False
-    return _tail_chance(rest, rows, far[0], min(repeats.max(), 3)) < WILD_CHANCE
+    if far[0] - rest[-1] <= 2 * _step(rest):  # the next point of a coarse scale
+        return False
+    allowance = 1 if not towards_zero else 1000 if far[0] > rest[-1] / 5 else 100
+    return _tail_chance(rest, rows, far[0], weight) < WILD_CHANCE * allowance
+
+
+def _step(rest: Floats) -> float:
+    """The usual distance between neighbouring values near the top."""
+    return float(np.median(np.diff(rest[-6:])))
 
 
 def _tail_chance(rest: Floats, rows: Floats, value: float, repeats: float) -> float:
@@ -132,7 +151,7 @@ def _tail_chance(rest: Floats, rows: Floats, value: float, repeats: float) -> fl
     The logs of a Pareto tail have exponential spacings. Their scale is estimated from the k values below the gap, as by
     Hill's estimator, and the ratio of a new spacing to their sum exceeds r with chance (1 + r) ** -k.
     """
-    step = float(np.median(np.diff(rest[-6:])))
+    step = _step(rest)
     if rows[0] > rows.sum() / 4:  # a pile of zeros says nothing of the tail
         rest, rows = rest[1:], rows[1:]
     reached = np.cumsum(rows)

@@ -3,7 +3,7 @@
 Both are known by their arithmetic, whatever they are called.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from medgraph.core import limits
 from medgraph.core.arrays import Flags, Floats, Ints, row_keys
 from medgraph.study.variables import grouped
 
-CHANCE = 1e-4
+CHANCE, MARGIN_CHANCE = 1e-4, 1e-3
 MOST_SUMMARY_ROWS = 12
 COLUMNS_COMPARED = 8
 
@@ -33,9 +33,9 @@ def margin_rows(frame: pd.DataFrame, counts: Floats, in_use: Sequence[str], coun
         margins[kept[rows]] = True
 
 
-def _suspects(columns: list[tuple[Ints, list[object]]], counts: Floats) -> Iterator[Flags]:
+def _suspects(columns: list[tuple[Ints, list[object]]], counts: Floats) -> list[Flags]:
     """The rows with one label, in one column or in any. A margin holds at least as much as all the other rows."""
-    half, anywhere = counts.sum() / 2, dict[object, Flags]()
+    half, anywhere, in_one = counts.sum() / 2, dict[object, Flags](), []
     for codes, labels in columns:
         totals = np.bincount(codes, counts, len(labels))
         if np.count_nonzero(totals) < 3:
@@ -47,8 +47,8 @@ def _suspects(columns: list[tuple[Ints, list[object]]], counts: Floats) -> Itera
                 anywhere[label] = anywhere.get(label, False) | rows
             inner = isinstance(label, int | float) and min(numbers) < label < max(numbers)
             if totals[place] >= half and not inner:
-                yield rows
-    yield from (rows for rows in anywhere.values() if half <= counts[rows].sum() < 2 * half)
+                in_one.append(rows)
+    return [*(rows for rows in anywhere.values() if half <= counts[rows].sum() < 2 * half), *in_one]
 
 
 def _are_sums(rows: Flags, keys: list[Ints], counts: Floats) -> bool:
@@ -69,7 +69,7 @@ def _are_sums(rows: Flags, keys: list[Ints], counts: Floats) -> bool:
         log_chance -= np.log(4 * np.pi * stated[stated > 0]).sum() / 2
         if len(keys) - len(matched) > 1:  # no real cell has labels of its own in two columns
             log_chance += np.log(CHANCE)
-    return bool(log_chance < np.log(CHANCE))
+    return bool(log_chance < np.log(MARGIN_CHANCE))
 
 
 def n_summary_rows(frame: pd.DataFrame, in_use: Sequence[str]) -> int:
