@@ -57,6 +57,7 @@ def test_natural_tails_draw_no_question(kind):
         ("yes or no", [9]),
         ("yes or no", [-9, 8]),
         ("1 to 5", [8, 9]),
+        ("1 to 5", [7]),
         ("1 to 5", [-9, -8, -7]),
         ("1 to 5", [-2, -1]),
         ("1 to 5", [-9, 99]),

@@ -47,6 +47,8 @@ def spellings(codes, labels):
         ["Sham acupuncture", "Acupuncture"],
         ["Warfarin", "Aspirin plus warfarin"],
         ["Unvaccinated", "Vaccinated"],
+        ["Standard dose", "High dose"],
+        ["CBT", "CBT + placebo"],
         ["No booklet", "Booklet"],
         ["Treatment as usual", "No-smoking advice"],
     ],
@@ -56,7 +58,9 @@ def test_the_control_is_the_same_however_the_labels_are_held(data, arms):
         assert study(data.assign(a=column)).fingerprint() == study(data).fingerprint()
 
 
-@pytest.mark.parametrize("arms", [["Waitlist", "Usual care"], ["Standard dose", "Non-drug therapy"]])
+@pytest.mark.parametrize(
+    "arms", [["Waitlist", "Usual care"], ["Standard dose", "Non-drug therapy"], ["Oxygen", "Non-invasive ventilation"]]
+)
 def test_two_possible_controls_are_asked_about(data, arms):
     for column in spellings(data["a"], arms):
         assert "--control" in question(data.assign(a=column))
@@ -135,6 +139,7 @@ def test_text_that_is_neither_numbers_nor_levels(data, cells, cause):
 
 
 def test_bands_are_levels(data):
+    assert study(data.assign(z=np.resize(["<10k", "10k-20k", "20k-30k", ">30k"], N))).variables["z"].type == "nominal"
     assert study(data.assign(z=np.resize(["<18", "18-39", "40-64", "65+"], N))).variables["z"].type == "nominal"
 
 

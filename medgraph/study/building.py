@@ -134,7 +134,7 @@ def _treatment(cells: pd.Series, counts: Floats, roles: Roles, reader: ColumnRea
             control = free[0]
             if len(free) > 1 and variable.name not in roles.levels:
                 choices = replace(variable, levels=tuple(variable.levels[arm] for arm in free))
-                control = free[control_of(choices, has_own_order=isinstance(cells.dtype, pd.CategoricalDtype))]
+                control = free[control_of(choices)]
     variable = replace(variable, type="binary" if len(arms) == 2 else "nominal")
     return Column(*with_levels(variable, values, [control, *(arm for arm in arms if arm != control)]))
 

@@ -82,7 +82,7 @@ def _are_codes(rest: Floats, rows: Floats, far: Floats, repeats: Floats, sign: i
     if sign < 0 and far[0] > 0 >= rest[-1]:  # the only negative values
         if far[-1] == -rest[0] and not is_long:  # a scale from -2 to 2
             return False
-        if far[0] > 60 or (apart and gap > span / (2 if n_far > 2 else 1)):
+        if far[0] > 60 or far[-1] < span / 200 or (apart and gap > span / (2 if n_far > 2 else 1)):
             return True
         is_tail = len(far) > 2 and far[0] <= 2 and np.all(np.diff(far) <= 2) and rest[-1] == 0
         if is_tail or (n_far < 5 and gap <= 3 * step and span < 30):
@@ -95,6 +95,11 @@ def _are_codes(rest: Floats, rows: Floats, far: Floats, repeats: Floats, sign: i
             return bool(gap > span and n_far > 1)
         if rest[0] < 0 or np.any(np.diff(rest) != 1) or n_far > rows.sum() / 2:
             return False
+        # A hole between two well-filled values is no accident. Counts start at zero, and have holes more often.
+        if apart and min(n_far, rows[-1]) >= (5 if rest[0] >= 1 else 12):
+            return True
+        if gap >= span and rows[-1] > rows.sum() / 10 and n_far >= 5:
+            return True
         if gap > 2 * span and rows[-1] > rows.sum() / 20 and (far[0] == 9 or n_far > 2):
             return True
     if not apart:

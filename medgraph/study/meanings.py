@@ -18,6 +18,8 @@ _FILLER = {"group", "arm", "condition", "care", "treatment", "therapy", "interve
            "alone"}  # fmt: skip
 _EVENT = re.compile(r"yes|true|present|positive|event|dead|death|died|deceased")
 _NO_EVENT = re.compile(r"false|absent|negative|censor\w*|alive|living|surviv(e|ed|or|ing)|lost")
+# Non-invasive ventilation and Self-control training may well be the treatment.
+_IN_A_COMPOUND = re.compile(r"\bnon|\bno-|\bfree\b|\w-control|\w control \w(?!roup|rm|ondition)")
 _FLAGS = {"yes", "y", "true", "t", "1", "checked"}, {"no", "n", "false", "f", "0", "unchecked"}
 NAMES_IT, CONTAINS_IT = 2, 1
 
@@ -50,26 +52,28 @@ def _control_evidence(words: set[str], others: list[set[str]]) -> int:
     return CONTAINS_IT if hints(own) else 0
 
 
-def control_of(treatment: Variable, *, has_own_order: bool) -> int:
-    """The place of the control. `has_own_order` says that the first level is first by its code, not by its spelling."""
+def _base_of_add_ons(labels: list[str], words: list[set[str]]) -> int | None:
+    """In an add-on trial, the arm that the others add to."""
+    plain = [place for place, label in enumerate(labels) if not re.search(r"[+&]|\b(plus|and|with)\b", label)]
+    return plain[0] if len(plain) == 1 and all(words[plain[0]] - _FILLER <= other for other in words) else None
+
+
+def control_of(treatment: Variable) -> int:
+    """The place of the control among the levels."""
     levels = treatment.levels
     if not any(isinstance(level, str) for level in levels):
         return 0
-    words = _words(levels)
+    labels, words = [fold(str(level)) for level in levels], _words(levels)
     evidence = [_control_evidence(own, words[:place] + words[place + 1 :]) for place, own in enumerate(words)]
+    if max(evidence) < NAMES_IT and (base := _base_of_add_ons(labels, words)) is not None:
+        return base
     if not any(evidence):
-        # In an add-on trial, the control is the part that the other arms add to.
-        adds = [bool(re.search(r"[+&]|\b(plus|and|with)\b", fold(str(level)))) for level in levels]
-        if adds.count(False) == 1:
-            base = adds.index(False)
-            if all(words[base] - _FILLER <= other for other in words):
-                return base
         return 0
     best = [place for place, own in enumerate(evidence) if own == max(evidence)]
-    if len(best) == 1 and (max(evidence) == NAMES_IT or best == [0] or not has_own_order):
+    if len(best) == 1 and (max(evidence) == NAMES_IT or not _IN_A_COMPOUND.search(labels[best[0]])):
         return best[0]
     raise MedgraphError(
-        f"Which of {quoted(levels)} in '{treatment.name}' is the control? The labels point more than one way. "
+        f"Which of {quoted(levels)} in '{treatment.name}' is the control? The labels do not settle it. "
         f'Say so with control, as in control="{levels[best[0]]}" (--control "{levels[best[0]]}").'
     )
 

@@ -11,7 +11,7 @@ from medgraph.reading.cells import NUMBER
 from medgraph.study.questions import answer
 
 FEW_LEVELS = 7  # so few are harmless as levels, whatever they spell
-_AMOUNT = r"[+-]?\d*[.,]?\d+(e[+-]?\d+)?( ?[^\d\s<>+,;-][^\s]*)?"
+_AMOUNT = r"[+-]?\d*[.,]?\d+(e[+-]?\d+)?( ?[^\d\s<>+,;-][^\d\s]*\d?)?"
 _MEASURED = re.compile(_AMOUNT, re.IGNORECASE)
 _LIMIT = re.compile(
     rf"([<>≤≥]=?|(less|more|greater) than|below|above|under|over) ?({_AMOUNT}|[a-z ]+)|\d+ ?\+|"
