@@ -48,7 +48,7 @@ def spellings(codes, labels):
         ["Warfarin", "Aspirin plus warfarin"],
         ["Unvaccinated", "Vaccinated"],
         ["Standard dose", "High dose"],
-        ["CBT", "CBT + placebo"],
+        ["CBT", "CBT + standard dose of lithium"],
         ["No booklet", "Booklet"],
         ["Treatment as usual", "No-smoking advice"],
     ],
@@ -59,7 +59,13 @@ def test_the_control_is_the_same_however_the_labels_are_held(data, arms):
 
 
 @pytest.mark.parametrize(
-    "arms", [["Waitlist", "Usual care"], ["Standard dose", "Non-drug therapy"], ["Oxygen", "Non-invasive ventilation"]]
+    "arms",
+    [
+        ["Waitlist", "Usual care"],
+        ["CBT", "CBT + placebo"],
+        ["Standard dose", "Non-drug therapy"],
+        ["Oxygen", "Non-invasive ventilation"],
+    ],
 )
 def test_two_possible_controls_are_asked_about(data, arms):
     for column in spellings(data["a"], arms):

@@ -65,12 +65,14 @@ def control_of(treatment: Variable) -> int:
         return 0
     labels, words = [fold(str(level)) for level in levels], _words(levels)
     evidence = [_control_evidence(own, words[:place] + words[place + 1 :]) for place, own in enumerate(words)]
-    if max(evidence) < NAMES_IT and (base := _base_of_add_ons(labels, words)) is not None:
+    base = _base_of_add_ons(labels, words)
+    if base is not None and max(evidence) < NAMES_IT:
         return base
     if not any(evidence):
         return 0
     best = [place for place, own in enumerate(evidence) if own == max(evidence)]
-    if len(best) == 1 and (max(evidence) == NAMES_IT or not _IN_A_COMPOUND.search(labels[best[0]])):
+    is_plain = max(evidence) == NAMES_IT or not _IN_A_COMPOUND.search(labels[best[0]])
+    if len(best) == 1 and is_plain and base in (None, best[0]):
         return best[0]
     raise MedgraphError(
         f"Which of {quoted(levels)} in '{treatment.name}' is the control? The labels do not settle it. "
