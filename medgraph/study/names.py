@@ -51,7 +51,7 @@ def names_censoring(name: str) -> bool:
 
 
 def names_weight(name: str) -> bool:
-    return any(re.fullmatch(r"\w*(weights?|wgt|wght|wt)|wt\w+|pw|w", word) for word in words_of(name))
+    return any(re.fullmatch(r"\w*(weights?|wgt|wght|wt)|wt\w+|pw", word) for word in words_of(name))
 
 
 def names_frequency(name: str) -> bool:
