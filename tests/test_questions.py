@@ -295,3 +295,20 @@ def test_declaring_what_was_used_gives_the_same_study(data):
     again = study(own, **TIMED, **used)
     assert (again.fingerprint(), again.variables) == (first.fingerprint(), first.variables)
     assert "'m' holds 98" in question(own.assign(m=own["m"].mask(own.index < 9, 98)), **TIMED, **used)
+
+
+@pytest.mark.parametrize("doses", [("0 mg", "5 mg", "10 mg"), ("0 mg", "2.5 mg", "5 mg")])
+def test_doses_are_arms_and_can_be_named_as_the_file_writes_them(data, doses):
+    data["a"] = np.resize(doses, N)
+    amounts = tuple(float(dose.split()[0]) for dose in doses)
+    assert study(data).treatment.levels == amounts
+    assert study(data, control=doses[1]).treatment.levels[0] == amounts[1]
+    assert study(data, levels={"a": doses[::-1]}).treatment.levels == amounts[::-1]
+    [contrast] = study(data, control="1 mg", treated="4 mg", types={"a": "continuous"}).contrasts
+    assert (contrast.control, contrast.treated) == (1, 4)
+
+
+def test_a_repeated_name_matters_only_when_it_is_used(data):
+    doubled = pd.concat([data, data[["t"]]], axis=1)
+    assert study(doubled).fingerprint() == study(data).fingerprint()
+    assert "More than one column is named 't'" in question(doubled, baseline=["t"])

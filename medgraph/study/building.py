@@ -13,6 +13,7 @@ from medgraph.core.errors import MedgraphError, check_choice
 from medgraph.core.notes import Note
 from medgraph.core.options import DEFAULT
 from medgraph.core.phrases import counted
+from medgraph.reading.labelled import MOST_ORDINAL_LEVELS
 from medgraph.study.assembly import Assembly
 from medgraph.study.columns import Column, ColumnReader, opened
 from medgraph.study.dependence import FEWEST_OBSERVATIONS, repeated_units, unit_question, weights_question
@@ -22,7 +23,7 @@ from medgraph.study.questions import Questions
 from medgraph.study.roles import ColumnNames, Roles, resolve_roles
 from medgraph.study.rows import counted_rows, eligible_rows, participants
 from medgraph.study.study import Contrast, Study, columns_in_use
-from medgraph.study.variables import Variable, is_absent, is_constant, with_levels
+from medgraph.study.variables import Variable, is_absent, is_constant, level_key, with_levels, without_unit
 
 
 def build_study(data: object, given: Mapping[str, Any], *, mediators: object = None) -> Study:
@@ -115,6 +116,8 @@ def checked(study: Study) -> Study:
 
 def _treatment(cells: pd.Series, counts: Floats, roles: Roles, reader: ColumnReader, questions: Questions) -> Column:
     variable, values, doubts = reader.read(cells, counts, is_arm=True)
+    if variable.type == "continuous" and variable.name not in roles.types and _are_doses(values, roles):
+        variable, values, doubts = reader.read(cells, counts, kind="nominal", is_arm=True)
     questions += doubts
     if is_constant(values):
         raise MedgraphError(
@@ -139,6 +142,13 @@ def _treatment(cells: pd.Series, counts: Floats, roles: Roles, reader: ColumnRea
     return Column(*with_levels(variable, values, [control, *(arm for arm in arms if arm != control)]))
 
 
+def _are_doses(values: Floats, roles: Roles) -> bool:
+    """A few values are arms, whole or not, unless the user compares others."""
+    doses = set(np.unique(values[~np.isnan(values)])[: MOST_ORDINAL_LEVELS + 1].tolist())
+    named = {level_key(without_unit(value)) for value in (roles.control, roles.treated) if value is not None}
+    return len(doses) <= MOST_ORDINAL_LEVELS and named <= set(map(level_key, doses))
+
+
 def _contrasts(study: Study) -> tuple[Contrast, ...]:
     treatment, roles = study.treatment, study.roles
     if treatment.levels:
@@ -152,8 +162,8 @@ def _contrasts(study: Study) -> tuple[Contrast, ...]:
         if low == high:
             low, high = dose.min(), dose.max()
         try:
-            low = float(low if roles.control is None else roles.control)
-            high = float(high if roles.treated is None else roles.treated)
+            low = float(low if roles.control is None else str(without_unit(roles.control)))
+            high = float(high if roles.treated is None else str(without_unit(roles.treated)))
         except (TypeError, ValueError):
             low = high = np.nan
         if not np.isfinite([low, high]).all():

@@ -42,11 +42,12 @@ class Column(NamedTuple):
 
 def opened(data: object) -> tuple[pd.DataFrame, FileLabels, list[Note]]:
     """The frame, apart from what `read_data` left on it, which pandas would copy for every column that is taken."""
-    frame = with_clean_names(data)
+    notes: list[Note] = []
+    frame = with_clean_names(data, notes)
     attrs = frame.attrs
     frame = frame.copy(deep=False)
     frame.attrs = {}
-    notes = [Note("from_reading", text=text) for text in attrs.get("notes", ())]
+    notes += [Note("from_reading", text=text) for text in attrs.get("notes", ())]
     return frame, FileLabels(attrs.get("codes", {}), attrs.get("measures", {})), notes
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from medgraph.core.errors import MedgraphError, check_choice, nearest
 from medgraph.reading.cells import clean_text, fold
+from medgraph.reading.frames import refuse_repeated_name
 
 TYPES = ("binary", "ordinal", "nominal", "count", "continuous", "survival")
 ONLY = "only"  # ends a list of missing codes that is complete
@@ -34,6 +35,7 @@ class ColumnNames:
             raise MedgraphError(f"{role} takes one column's name, not {name!r}.")
         found = self.find(name)
         if found is None:
+            refuse_repeated_name(name, self.names)
             raise MedgraphError(f"The data have no column '{name}' (given as {role}). {nearest(name, self.names)}")
         return found
 

@@ -14,6 +14,7 @@ from medgraph.core.errors import MedgraphError, UnusableColumn, nearest, quoted
 from medgraph.core.notes import Note
 from medgraph.reading.cells import NUMBER, clean_column, clean_text, fold, is_missing, is_text
 from medgraph.reading.labelled import MOST_ORDINAL_LEVELS
+from medgraph.reading.numbers import as_numbers
 from medgraph.study.text_kinds import FEW_LEVELS, check_words
 
 ABSENT = -1  # the code of a missing level; a missing number is NaN
@@ -34,9 +35,10 @@ class Variable:
 
     def code_of(self, value: object, argument: str) -> int:
         keys = [level_key(level) for level in self.levels]
-        if level_key(value) not in keys:
+        key = _key_among(value, self.levels)
+        if key not in keys:
             raise MedgraphError(f"{argument} is {value!r}, not a level of '{self.name}'. {nearest(value, self.levels)}")
-        return keys.index(level_key(value))
+        return keys.index(key)
 
 
 def level_key(value: object) -> str:
@@ -46,6 +48,16 @@ def level_key(value: object) -> str:
         return repr(float(text))
     except ValueError:
         return text
+
+
+def without_unit(value: object) -> object:
+    """A user may name a value as the file writes it, such as "5 mg", though its column was read as numbers."""
+    found = as_numbers(pd.Series([clean_text(value)], dtype="str")) if isinstance(value, str) else None
+    return value if found is None else float(found[0][0])
+
+
+def _key_among(value: object, levels: Sequence[Any]) -> str:
+    return level_key(value if any(isinstance(level, str) for level in levels) else without_unit(value))
 
 
 def plain_column(column: pd.Series) -> pd.Series:
@@ -139,7 +151,8 @@ def _encode_numbers(
 ) -> tuple[Variable, NDArray[Any]]:
     values = column.to_numpy(np.float64, na_value=np.nan)
     if missing_codes:
-        numbers = [float(code) for code in map(str, missing_codes) if NUMBER.fullmatch(code) and "," not in code]
+        codes_as_text = [str(without_unit(code)) for code in missing_codes]
+        numbers = [float(code) for code in codes_as_text if NUMBER.fullmatch(code) and "," not in code]
         values = np.where(np.isin(values, numbers), np.nan, values)
     distinct = np.unique(values)
     distinct = distinct[~np.isnan(distinct)]
@@ -201,7 +214,7 @@ def _encode_levels(
             Note("free_text", n_values=len(kept)),
         )
     if order is not None:
-        wanted = [level_key(level) for level in order]
+        wanted = [_key_among(level, levels) for level in order]
         unlisted = [levels[place] for place in kept if level_key(levels[place]) not in wanted]
         if unlisted:
             raise MedgraphError(
