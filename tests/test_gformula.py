@@ -183,7 +183,8 @@ def test_a_residual_scale_is_on_the_users_scale():
         ({"horizon": 2}, "survival"),
         ({"sampler": "pymc"}, "sampler cannot be"),
         ({"baseline": ["z", "twin"]}, "exact function"),
-        ({"baseline": ["z", "arm"]}, "cannot be told apart"),
+        ({"baseline": ["z", "arm"]}, "separates the arms of 'a' .* through 'arm'"),
+        ({"baseline": ["z", "arm"], "form": "linear"}, "cannot be told apart"),
         ({"basline": ["z"]}, "Did you mean 'baseline'"),
     ],
 )

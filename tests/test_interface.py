@@ -77,7 +77,7 @@ def test_every_option_is_taken_somewhere():
 
 
 def test_the_reference_page_lists_every_option_with_its_default():
-    section = REFERENCE[REFERENCE.index("## Roles") : REFERENCE.index("## Files")]
+    section = REFERENCE[REFERENCE.index("## Roles") : REFERENCE.index("## Study files")]
     rows = {
         key: cells
         for names, cells in re.findall(r"^\| (`.*?) \|(.*)", section, re.MULTILINE)

@@ -135,7 +135,10 @@ def test_tripled_rows_select_the_same_graph(seed, hiv):
 )
 def test_tripled_rows_give_the_same_widths(mediator, outcome):
     data, roles = family_trial(mediator, outcome, 350, np.random.default_rng(0))
-    once, thrice = mg.mediate(data, **roles), mg.mediate(tripled(data), **roles, id="person")
+    copies = tripled(data)
+    if "time" in roles:  # exact copies of a survival record are refused, so these are members of a cluster
+        copies[roles["time"]] *= np.repeat([1, 1 - 1e-9, 1 - 2e-9], len(data))
+    once, thrice = mg.mediate(data, **roles), mg.mediate(copies, **roles, id="person")
     for effect in ("nie", "nde", "total"):
         np.testing.assert_allclose(width(rows(thrice, effect)), width(rows(once, effect)), rtol=0.1)
     np.testing.assert_allclose(width(thrice.unadjusted()), width(once.unadjusted()))

@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyreadstat
 import pytest
 from helpers import linear_trial, random_table
 
@@ -65,6 +66,7 @@ def test_the_control_is_the_same_however_the_labels_are_held(data, arms):
         ["CBT", "CBT + placebo"],
         ["Standard dose", "Non-drug therapy"],
         ["Oxygen", "Non-invasive ventilation"],
+        ["Leaflet", "Blood pressure control"],
     ],
 )
 def test_two_possible_controls_are_asked_about(data, arms):
@@ -312,3 +314,36 @@ def test_a_repeated_name_matters_only_when_it_is_used(data):
     doubled = pd.concat([data, data[["t"]]], axis=1)
     assert study(doubled).fingerprint() == study(data).fingerprint()
     assert "More than one column is named 't'" in question(doubled, baseline=["t"])
+
+
+def test_points_that_mark_thousands_are_asked_about(data):
+    costs = np.random.default_rng(1).lognormal(6.5, 0.6, N).round()
+    misread = data.assign(y=np.where(costs >= 1000, costs / 1000, costs))
+    assert "seem to mark thousands" in question(misread)
+    assert np.array_equal(np.sort(study(misread, missing_codes={"y": []}).columns["y"]), np.sort(misread["y"]))
+    with_imputed_means = data.assign(y=np.where(data.index < 20, 723.456, costs.clip(max=999)))
+    assert study(with_imputed_means).n == N
+
+
+@pytest.mark.parametrize("zeros", [1, 6, 40])
+def test_zeros_under_blood_pressures_are_asked_about(data, zeros):
+    data["m"] = np.random.default_rng(2).normal(125, 17, N).round() * (data.index >= zeros)
+    assert '"m=0"' in question(data)
+
+
+@pytest.mark.parametrize("name", ["a", "status"])
+def test_a_few_minus_ones_in_a_yes_or_no_are_asked_about(data, name):
+    assert f'"{name}=-1"' in question(data.assign(**{name: data[name].mask(data.index < 5, -1)}), outcome="status")
+
+
+def test_a_third_level_of_a_yes_or_no_outcome_is_asked_about(data):
+    data["y"] = np.where(data.index < 9, "Unknown", np.where(data["status"], "Yes", "No"))
+    assert "y=Unknown" in question(data)
+    assert study(data, missing_codes={"y": ["Unknown"]}).variables["y"].levels == ("No", "Yes")
+    assert len(study(data, types={"y": "nominal"}).variables["y"].levels) == 3
+
+
+def test_a_code_labelled_as_a_detection_limit_is_not_missing(data, tmp_path):
+    data["m"] = (data["m"] + 10).mask(data.index < 12, -1)
+    pyreadstat.write_sav(data, tmp_path / "trial.sav", variable_value_labels={"m": {-1: "Below detection limit"}})
+    assert "values at a limit" in question(mg.read_data(tmp_path / "trial.sav"))

@@ -10,6 +10,7 @@ import pandas as pd
 from medgraph.core import limits
 from medgraph.core.notes import Note
 from medgraph.reading.cells import clean_text, is_text
+from medgraph.reading.numbers import AT_A_LIMIT
 
 MOST_ORDINAL_LEVELS = 7
 _NO_VALUE = (
@@ -43,10 +44,14 @@ def with_labels(
         elif column.dtype.kind not in "iuf" or (not words and measure == "unknown"):
             continue  # SPSS calls all text nominal, even numbers that were typed as text
         held = sorted(column.dropna().unique().tolist())
-        absent = _missing_codes(held, words)
+        at_limit = _codes_at_a_limit(held, words)
+        absent = [code for code in _missing_codes(held, words) if code not in at_limit]
         if absent:
             lost[name] = [words[code] for code in absent]
             column, held = column.mask(column.isin(absent)), [code for code in held if code not in absent]
+        if at_limit:  # as text, the column draws the question that such values always do
+            frame[name] = column.astype(object).replace({code: words[code] for code in at_limit}).astype("str")
+            continue
         if doubtful := [words[code] for code in held if _says(words.get(code, ""), _NO_OPINION)]:
             kept[name] = doubtful
         levels = _levels(held, words, measure)
@@ -104,6 +109,13 @@ def _says(label: str, phrases: str) -> bool:
     any_phrase = f"(?:{_NO_VALUE}|{_NO_OPINION}|{_SOMETIMES})"
     text = _plain_words(label)
     return bool(re.search(rf"\b(?:{phrases})\b", text) and re.fullmatch(f"{any_phrase}( (or )?{any_phrase})*", text))
+
+
+def _codes_at_a_limit(held: list[Any], words: Mapping[Any, str]) -> list[Any]:
+    """Among measurements, the negative codes for values that were too low or too high to measure."""
+    if sum(code not in words for code in held) <= MOST_ORDINAL_LEVELS or isinstance(held[0], str):
+        return []
+    return [code for code in held if code < 0 and AT_A_LIMIT.fullmatch(words.get(code, ""))]
 
 
 def _missing_codes(held: list[Any], words: Mapping[Any, str]) -> list[Any]:

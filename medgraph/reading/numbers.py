@@ -12,6 +12,12 @@ from medgraph.core.arrays import Floats
 _WITH_POINT = r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+-]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?|[+-]?(?i:inf|infinity)"
 _WITH_COMMA = r"[+-]?(\d+,?\d*|,\d+)([eE][+-]?\d+)?|[+-]?[1-9]\d{0,2}(\.\d{3})+(,\d*)?"
 NUMBER = re.compile(f"{_WITH_POINT}|{_WITH_COMMA}")
+AMOUNT = r"[+-]?\d*[.,]?\d+(e[+-]?\d+)?( ?[^\d\s<>+,;-][^\d\s]*\d?)?"
+AT_A_LIMIT = re.compile(
+    rf"([<>≤≥]=?|(less|more|greater) than|below|above|under|over) ?({AMOUNT}|[a-z ]+)|\d+ ?\+|"
+    r"[bu]?l?lo[dq]|b[dq]l|blq|n\.?d\.?|(not |non-?|un)detect\w*",
+    re.IGNORECASE,
+)
 
 _CURRENCY = r"[A-Z]{0,2}[$¢-¥₠-₿]|(?:USD|EUR|GBP|CHF|CAD|AUD|NZD|JPY|CNY|INR|SEK|NOK|DKK|ZAR|BRL|Rs\.?|kr\.?)"
 _WORD = r"(?:[^\W\d_]|[%‰°$¢-¥₠-₿])+(?:(?<=m)\^?[23])?\.?"

@@ -16,7 +16,7 @@ from medgraph.core.phrases import listed
 from medgraph.reading.frames import with_clean_names
 from medgraph.reading.labelled import MOST_ORDINAL_LEVELS
 from medgraph.study.categories import ask_about_categories
-from medgraph.study.far_values import far_values
+from medgraph.study.far_values import far_values, lost_thousands
 from medgraph.study.questions import answer
 from medgraph.study.roles import ONLY, ColumnSettings
 from medgraph.study.variables import Variable, encode, level_key, plain_column
@@ -72,7 +72,9 @@ class ColumnReader:
         as_labels = name in self.settings.levels or (declared == "nominal" and not is_arm)
         if not as_labels and not self.settings.vouches_for(name):
             numbers = _numbers(column)
-            if numbers is not None and (far := far_values(numbers, counts)):
+            if numbers is not None and (examples := lost_thousands(numbers)):
+                questions.append(_thousands_question(name, *examples, missing))
+            elif numbers is not None and (far := far_values(numbers, counts)):
                 questions.append(_far_question(name, far, numbers, missing))
                 column = self._encoded(cells, declared, [*missing, *far])
         levels = column.variable.levels
@@ -141,11 +143,21 @@ def _numbers(column: Column) -> Floats | None:
 def _far_question(name: str, far: list[float], numbers: Floats, declared: list[Any]) -> str:
     rest = numbers[~np.isin(numbers, far)]
     shown = [int(value) if value == round(value) else value for value in far]
-    # A column's own list replaces the list for all columns, so each answer repeats what was declared.
-    real = [*declared, ONLY] if declared else []
     return (
         f"Column '{name}' holds {listed(shown)}, far outside its other values ({np.nanmin(rest):g} to "
         f"{np.nanmax(rest):g}). Correct any slip. If that marks a missing value, say so with "
         f"{answer('missing_codes', name, [*declared, *shown])}. "
-        f"If it is real, say {answer('missing_codes', name, real)}."
+        f"If it is real, say {_vouching(name, declared)}."
     )
+
+
+def _thousands_question(name: str, whole: float, fraction: float, declared: list[Any]) -> str:
+    return (
+        f"Column '{name}' holds whole numbers such as {whole:g} beside {fraction:.3f}, so its points seem to mark "
+        f"thousands. Save it with no thousands mark. If they are decimal points, say {_vouching(name, declared)}."
+    )
+
+
+def _vouching(name: str, declared: list[Any]) -> str:
+    # A column's own list replaces the list for all columns, so the answer repeats what was declared.
+    return answer("missing_codes", name, [*declared, ONLY] if declared else [])

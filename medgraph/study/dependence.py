@@ -96,7 +96,8 @@ def unit_question(cells: pd.Series) -> str:
     cause = "" if names_participant(str(name)) else ", and each lies in one arm"
     return (
         f"Is '{name}' {what}? Its {len(labels):,} values fill {np.sum(codes >= 0):,} rows{cause}. If rows with one "
-        f"value belong together, {together}. If every row is independent, say id=False (--no-id)."
+        f"value belong together, {together}. If every row is independent, as when each site numbers its own people, "
+        "say id=False (--no-id)."
     )
 
 

@@ -33,7 +33,32 @@ def far_values(values: Floats, counts: Floats) -> list[float]:
             low += found
         else:
             break
+    if low < high and distinct[low] == 0 and _zero_is_a_code(distinct[low:high], frequency[low:high]):
+        low += 1
     return [*distinct[:low].tolist(), *distinct[high:].tolist()]
+
+
+def _zero_is_a_code(values: Floats, frequency: Floats) -> bool:
+    """As it is under amounts that never come near it, such as blood pressures."""
+    rest, rows = values[1:], frequency[1:]
+    if len(rest) < 10 or frequency[0] > rows.sum() / 2:
+        return False
+    mean = np.average(rest, weights=rows)
+    spread = np.sqrt(np.average((rest - mean) ** 2, weights=rows))
+    return bool(rest[0] > 3 * spread and mean > 6 * spread)
+
+
+def lost_thousands(values: Floats) -> tuple[float, float] | None:
+    """A whole and a fractional value, if the points seem to have marked thousands, as in 922 beside 1.015."""
+    values = values[~np.isnan(values)]
+    is_whole = values == np.round(values)
+    hundreds, fractions = np.abs(values[is_whole & (np.abs(values) >= 100)]), np.abs(values[~is_whole])
+    if len(hundreds) < 5 or not len(fractions) or hundreds.max() >= 1000 or fractions.min() < 1:
+        return None
+    has_two, has_three = (np.abs(fractions - fractions.round(places)) < 1e-9 for places in (2, 3))
+    # Read as thousands, they must carry on from the whole numbers. Imputed means lie among them.
+    carry_on = 1000 * fractions.min() < 5 * hundreds.max() and np.mean(fractions >= 100) < 0.1
+    return (hundreds.max(), fractions.min()) if has_three.all() and has_two.mean() < 0.5 and carry_on else None
 
 
 def _is_long_code(value: float) -> bool:
@@ -47,6 +72,8 @@ def _looks_like_code(value: float) -> bool:
 def _has_a_suspect(distinct: Floats) -> bool:
     """A quick test that nearly every clean column fails."""
     if _looks_like_code(distinct[0]) or _looks_like_code(distinct[-1]):
+        return True
+    if distinct[0] == 0 and distinct[1] > (distinct[-1] - distinct[1]) / 10:
         return True
     depth = min(MOST_WILD, (len(distinct) - 1) // 2)
     low, high = distinct[depth], distinct[-1 - depth]
@@ -80,8 +107,8 @@ def _are_codes(rest: Floats, rows: Floats, far: Floats, repeats: Floats, sign: i
     n_far, is_long = repeats.sum(), _is_long_code(far[0])
     apart = gap > (max(3 * step, min(span, 100) / 10) if is_long else 1.5 * step)
     if sign < 0 and far[0] > 0 >= rest[-1]:  # the only negative values
-        if far[-1] == -rest[0] and not is_long:  # a scale from -2 to 2
-            return False
+        if far[-1] == -rest[0] and not is_long:  # a scale from -2 to 2, unless it is a yes or no with a few -1
+            return bool(len(rest) == 2 and far[-1] == 1 and n_far < min(rows.sum() / 20, rows.min() / 4))
         if far[0] > 60 or far[-1] < span / 200 or (apart and gap > span / (2 if n_far > 2 else 1)):
             return True
         is_tail = len(far) > 2 and far[0] <= 2 and np.all(np.diff(far) <= 2) and rest[-1] == 0

@@ -10,17 +10,20 @@ from medgraph.study.variables import Variable
 
 _NEGATION = {"no", "not", "non", "none", "never", "without", "free"}
 _CONTROL = re.compile(
-    r"controls?|ctrl|ctl|placebo|pbo|sham|vehicle|usual|routine|tau|standard|soc|wait(ing)?(list)?|comparator|"
-    r"comparison|reference|untreated|unexposed|false|absent|negative"
+    r"controls?|ctrl|ctl|placebo|pbo|sham|vehicle|usual|routine|conventional|tau|standard|soc|wait(ing)?(list)?|comparator|"
+    r"saline|observation|comparison|reference|untreated|unexposed|false|absent|negative"
 )
 # These add nothing to the name of a control, as in "treatment as usual" and "no intervention".
 _FILLER = {"group", "arm", "condition", "care", "treatment", "therapy", "intervention", "as", "of", "list", "only",
            "alone"}  # fmt: skip
-_EVENT = re.compile(r"yes|true|present|positive|event|dead|death|died|deceased")
+_EVENT = re.compile(r"yes|true|present|positive|abnormal|event|dead|death|died|deceased")
 _NO_EVENT = re.compile(r"false|absent|negative|censor\w*|alive|living|surviv(e|ed|or|ing)|lost")
 # Non-invasive ventilation and Self-control training may well be the treatment.
-_IN_A_COMPOUND = re.compile(r"\bnon|\bno-|\bfree\b|\w-control|\w control \w(?!roup|rm|ondition)")
-_FLAGS = {"yes", "y", "true", "t", "1", "checked"}, {"no", "n", "false", "f", "0", "unchecked"}
+_IN_A_COMPOUND = re.compile(r"\bnon|\bno-|\bfree\b|\w-control|\w \w+ control$|\w control \w(?!roup|rm|ondition)")
+_FLAGS = (
+    {"yes", "y", "true", "t", "1", "checked", "ja", "oui", "si", "sí", "sì", "sim"},
+    {"no", "n", "false", "f", "0", "unchecked", "nein", "nee", "nej", "non", "não"},
+)
 NAMES_IT, CONTAINS_IT = 2, 1
 
 
@@ -93,6 +96,14 @@ def _direction(words: set[str]) -> int:
 def _flag(level: object) -> bool | None:
     text = format(level, "g") if isinstance(level, float) else fold(str(level)).casefold()
     return True if text in _FLAGS[0] else False if text in _FLAGS[1] else None
+
+
+def beside_yes_and_no(variable: Variable) -> list[object]:
+    """The other levels of a variable that has both a yes and a no, such as "Unknown" or a second spelling."""
+    flags = [_flag(level) for level in variable.levels]
+    if True not in flags or False not in flags:
+        return []
+    return [level for level, flag in zip(variable.levels, flags, strict=True) if flag is None or flags.count(flag) > 1]
 
 
 def event_of(outcome: Variable) -> int | None:

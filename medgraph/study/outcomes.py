@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from medgraph.core.arrays import Floats
-from medgraph.core.errors import MedgraphError
+from medgraph.core.errors import MedgraphError, quoted
 from medgraph.core.notes import Note
 from medgraph.study.columns import Column
-from medgraph.study.meanings import event_of
+from medgraph.study.meanings import beside_yes_and_no, event_of
+from medgraph.study.questions import answer
 from medgraph.study.roles import Roles
 from medgraph.study.variables import ABSENT, Variable, is_absent, with_levels
 
@@ -42,8 +43,18 @@ def with_event(column: Column, roles: Roles) -> Column:
     """A two-level outcome with its event second."""
     variable, values, _ = column
     if variable.type not in ("binary", "survival"):
+        name = variable.name
+        if variable.type == "nominal" and name not in roles.types and (others := beside_yes_and_no(variable)):
+            raise MedgraphError(
+                f"The outcome '{name}' is a yes or no, but holds {quoted(variable.levels)}. Spell each answer one way, "
+                f"and declare any that means no answer, as in {answer('missing_codes', name, others[-1:])}. "
+                f"If all are levels of their own, say {answer('types', name, 'nominal')}."
+            )
         if roles.event is not None:
-            raise MedgraphError(f"event is for a two-level outcome, but '{variable.name}' is {variable.type}.")
+            raise MedgraphError(
+                f"event is for a two-level outcome, but '{name}' is {variable.type}. Leave event out, recode the "
+                "column, or declare the values that mean no answer with missing_codes (--missing-codes)."
+            )
         return column
     timed = variable.type == "survival"
     if len(variable.levels) == 1 and timed and (roles.event is not None or event_of(variable) == 0):

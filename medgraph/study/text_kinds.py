@@ -8,16 +8,11 @@ from medgraph.core.arrays import Ints
 from medgraph.core.errors import MedgraphError, StrayWords, UnusableColumn, quoted
 from medgraph.core.notes import Note
 from medgraph.reading.cells import NUMBER
+from medgraph.reading.numbers import AMOUNT, AT_A_LIMIT
 from medgraph.study.questions import answer
 
 FEW_LEVELS = 7  # so few are harmless as levels, whatever they spell
-_AMOUNT = r"[+-]?\d*[.,]?\d+(e[+-]?\d+)?( ?[^\d\s<>+,;-][^\d\s]*\d?)?"
-_MEASURED = re.compile(_AMOUNT, re.IGNORECASE)
-_LIMIT = re.compile(
-    rf"([<>≤≥]=?|(less|more|greater) than|below|above|under|over) ?({_AMOUNT}|[a-z ]+)|\d+ ?\+|"
-    r"[bu]?l?lo[dq]|b[dq]l|blq|n\.?d\.?|(not |non-?|un)detect\w*",
-    re.IGNORECASE,
-)
+_MEASURED = re.compile(AMOUNT, re.IGNORECASE)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(\d{{1,4}}([-/.])\d{{1,2}}\2\d{{1,4}}|(19|20)\d\d[-/]\d\d?|\d\d?/(19|20)\d\d|"
@@ -64,7 +59,7 @@ def _as_nominal(name: str) -> str:
 
 
 def _check_limits(name: str, words: Sequence[str]) -> None:
-    limits = [word for word in words if _LIMIT.fullmatch(word)]
+    limits = [word for word in words if AT_A_LIMIT.fullmatch(word)]
     n_measured = sum(bool(_MEASURED.fullmatch(word)) for word in words) if limits else 0
     # A short list such as 0, 1, 2+ is a set of bands, which the check for stray words deals with.
     if n_measured > 1 and (len(words) > FEW_LEVELS or not all(word.endswith("+") for word in limits)):
