@@ -282,3 +282,9 @@ def test_sensitivity_starts_from_the_adaptive_models(name, monkeypatch):
     # Simulating a mediator moves a mean by about 0.03 SD: 3% of the variance, over 32 samples of points.
     assert np.all(np.abs(tiny["estimate"].to_numpy() - plain["estimate"]) < 0.1 * plain["sd"])
     assert width(wide).sum() > 1.1 * width(plain).sum()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_skewed_outcome_has_a_slope_in_each_arm_unless_that_is_ruled_out(seed):
+    assert "a:m" in chosen(rough("skewed costs", 500, seed), "y")
+    assert "a:m" not in chosen(rough("skewed costs", 500, seed, interaction=False), "y")

@@ -13,12 +13,15 @@ from medgraph.families.interval_censored import IntervalCensored, is_at_visits
 from medgraph.families.normal import Normal
 from medgraph.families.piecewise_exponential import PiecewiseExponential
 from medgraph.families.transformation import Transformation
+from medgraph.regression.candidates import products
 from medgraph.regression.derivatives import model_rows
 from medgraph.regression.design import main_term
 from medgraph.regression.misfit import misfit
 from medgraph.regression.model import Model
-from medgraph.regression.selection import fit_terms, supported_terms
+from medgraph.regression.selection import OBSERVATIONS_A_COLUMN, fit_terms, supported_terms
 from medgraph.regression.terms.linear import Linear
+from medgraph.regression.terms.spline import Spline
+from medgraph.regression.terms.term import Basis
 from medgraph.study.study import Study
 
 FEWEST_IN_A_STRATUM = 30  # observations in every arm, or half as many events, for each to have its own shape
@@ -61,6 +64,8 @@ class Adaptation:
             return self._by_arm_if_supported(model)
         if variable.levels:
             return model
+        if model.role == "outcome" and isinstance(model.family, Normal):
+            model = self._with_slopes_by_arm_if_skewed(model)
         if not matters:
             return replace(model, shape_matters=False)
         # A count's priors are on log rates, which a transformation model has no counterpart of.
@@ -107,6 +112,19 @@ class Adaptation:
         is_linear = family is self.given.family and isinstance(family, Normal)
         added = tuple(supported_terms(study, family, self.given.terms, self.barred, tails=is_linear))
         return replace(self.given, terms=(*self.given.terms, *added), selected=added)
+
+    def _with_slopes_by_arm_if_skewed(self, model: Model) -> Model:
+        """Causes multiply a skewed outcome such as a cost, so the arms' slopes differ, and its noise hides that."""
+        study, roles = self.complete, self.complete.roles
+        if self.barred is None or misfit(study, model.family, model.terms).shape < 3 * MISFIT:
+            return model
+        names = {roles.treatment, *roles.candidates}
+        mains = [term for term in self.given.terms if isinstance(term, Basis) and term.name in names]
+        held = {frozenset(term.variables) for term in model.terms if not isinstance(term.parts[-1], Spline)}
+        room = int(study.n_participants / OBSERVATIONS_A_COLUMN) - model.n_parameters
+        offered = products(study, mains, dict.fromkeys(names, 1.0), held | {*self.barred}, room)
+        added = tuple(each.term for each in offered if roles.treatment in each.term.variables)
+        return replace(model, terms=(*model.terms, *added), selected=(*model.selected, *added))
 
     def _arm_labels(self, evidence: Floats) -> tuple[str, ...]:
         """Of every arm, if the model holds the treatment and each arm has enough `evidence`, which is by row."""
