@@ -12,11 +12,12 @@ from pathlib import Path
 os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parents[1] / "analyses")  # for the processes that this starts
 sys.path.insert(0, os.environ["PYTHONPATH"])
 from features import features
+from forms import forms
 from ratios import families, largest, peers
 from shortcuts import shortcuts
 from waits import cores, waits
 
-PARTS = {part.__name__: part for part in (waits, cores, features, peers, families, largest, shortcuts)}
+PARTS = {part.__name__: part for part in (waits, cores, features, peers, families, forms, largest, shortcuts)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -35,8 +36,8 @@ if __name__ == "__main__":
     settings = parser.parse_args()
     if unknown := set(settings.parts) - set(PARTS):
         parser.error(f"no part is called {', '.join(unknown)}")
-    if settings.data is None and {"waits", "peers"} & set(settings.parts):
-        parser.error("waits and peers need --data")
+    if settings.data is None and {"waits", "peers", "forms"} & set(settings.parts):
+        parser.error("waits, peers and forms need --data")
     print(f"Seed {settings.seed}")
     for name in settings.parts:
         PARTS[name](settings)
