@@ -288,3 +288,11 @@ def test_sensitivity_starts_from_the_adaptive_models(name, monkeypatch):
 def test_a_skewed_outcome_has_a_slope_in_each_arm_unless_that_is_ruled_out(seed):
     assert "a:m" in chosen(rough("skewed costs", 500, seed), "y")
     assert "a:m" not in chosen(rough("skewed costs", 500, seed, interaction=False), "y")
+
+
+def test_an_ordinal_outcome_gives_each_level_the_plain_difference_between_large_arms():
+    data = linear_trial(4000).assign(y=lambda data: np.digitize(data["y"], [-0.5, 0.3, 1.2]))
+    effects = mg.mediate(data, treatment="a", mediator="m", outcome="y", draws=1000)
+    shares = pd.crosstab(data["a"], data["y"], normalize="index")
+    assert models(effects)["y"].arm_labels
+    np.testing.assert_allclose(rows(effects, "total")["estimate"], shares.loc[1] - shares.loc[0], atol=0.01)

@@ -60,6 +60,9 @@ class Adaptation:
         model = self._with_terms(self.given.family, self.complete)
         if variable.type == "survival":
             return self._with_hazards(model)
+        if variable.type == "ordinal" and model.role == "outcome" and self.barred is not None:
+            # Effects are given for every level, and a test of proportional odds would spoil those in the middle.
+            return replace(model, arm_labels=self._arm_labels(self.seen.counts))
         if variable.type == "ordinal":
             return self._by_arm_if_supported(model)
         if variable.levels:
