@@ -112,7 +112,7 @@ register("yearly visits", recorded=np.ceil)(
 )
 
 
-# These six were written after the method was settled, and nothing was tuned to them.
+# These six test the method, so do not tune it to them.
 COVARIATES = [f"x{number}" for number in range(8)]
 
 
