@@ -9,7 +9,6 @@ import pandas as pd
 
 from medgraph.core.arrays import Ints
 from medgraph.core.notes import Note
-from medgraph.reading.numbers import NUMBER as NUMBER
 from medgraph.reading.numbers import as_numbers
 
 _SPREADSHEET_ERRORS = "#n/a #null! #div/0! #value! #num! #ref! #name? #spill! #calc! #error! #field! #getting_data"

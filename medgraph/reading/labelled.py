@@ -13,7 +13,6 @@ from medgraph.core.errors import MedgraphError
 from medgraph.core.notes import Note
 from medgraph.reading.cells import is_text
 from medgraph.reading.decoding import detected_encoding
-from medgraph.reading.labels import MOST_ORDINAL_LEVELS as MOST_ORDINAL_LEVELS
 from medgraph.reading.labels import with_labels
 
 # By display format, the seconds in one unit of a date and the day that it counts from. A time of day has no such day.

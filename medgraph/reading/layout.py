@@ -9,8 +9,9 @@ import pandas as pd
 
 from medgraph.core.errors import MedgraphError
 from medgraph.core.notes import Note
-from medgraph.reading.cells import NUMBER, clean_text, fold, is_missing, is_text
+from medgraph.reading.cells import clean_text, fold, is_missing, is_text
 from medgraph.reading.frames import distinct_names
+from medgraph.reading.numbers import NUMBER
 
 SAMPLE_ROWS = 200
 MOST_HEADINGS = 4  # rows of questions, units or identifiers that may follow the names

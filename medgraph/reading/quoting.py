@@ -6,8 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from medgraph.core.notes import Note
-from medgraph.reading.cells import NUMBER, is_missing
+from medgraph.reading.cells import is_missing
 from medgraph.reading.layout import SAMPLE_ROWS
+from medgraph.reading.numbers import NUMBER
 
 
 def with_sound_quotes(content: bytes, separator: str, notes: list[Note]) -> bytes:

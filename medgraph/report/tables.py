@@ -10,7 +10,7 @@ from medgraph.discovery.method import graph_variables
 from medgraph.discovery.tabular import TabularGraph
 from medgraph.discovery.undirected import UndirectedGraph
 from medgraph.pipeline import Stages
-from medgraph.reading.cells import NUMBER
+from medgraph.reading.numbers import NUMBER
 from medgraph.report import analysis_text, cohort_text, discovery_text, effects_text, study_text, sweep_text
 
 MOST_DESCRIBED = 30

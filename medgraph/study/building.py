@@ -13,7 +13,7 @@ from medgraph.core.errors import MedgraphError, check_choice
 from medgraph.core.notes import Note
 from medgraph.core.options import DEFAULT
 from medgraph.core.phrases import counted
-from medgraph.reading.labelled import MOST_ORDINAL_LEVELS
+from medgraph.reading.labels import MOST_ORDINAL_LEVELS
 from medgraph.study.assembly import Assembly
 from medgraph.study.columns import Column, ColumnReader, opened
 from medgraph.study.dependence import FEWEST_OBSERVATIONS, repeated_units, unit_question, weights_question

@@ -14,12 +14,12 @@ from medgraph.core.errors import StrayWords
 from medgraph.core.notes import Note
 from medgraph.core.phrases import listed
 from medgraph.reading.frames import with_clean_names
-from medgraph.reading.labelled import MOST_ORDINAL_LEVELS
+from medgraph.reading.labels import MOST_ORDINAL_LEVELS
 from medgraph.study.categories import ask_about_categories
 from medgraph.study.far_values import far_values, lost_thousands
 from medgraph.study.questions import answer
 from medgraph.study.roles import ONLY, ColumnSettings
-from medgraph.study.variables import Variable, encode, level_key, plain_column
+from medgraph.study.variables import Variable, encode, level_key
 
 
 class FileLabels(NamedTuple):
@@ -92,7 +92,7 @@ class ColumnReader:
         return ask_about_categories(name, column.values, counts, responses)
 
     def _encoded(self, cells: pd.Series, declared: str | None, missing: list[Any]) -> Column:
-        name, cells = str(cells.name), plain_column(cells)
+        name = str(cells.name)
         order, measure = self.settings.levels.get(name), self.file.measures.get(name)
         codes = self._codes(cells)
         if codes:

@@ -12,7 +12,7 @@ from medgraph.core.notes import Note
 from medgraph.core.phrases import counted
 from medgraph.reading.cells import clean_column
 from medgraph.study.totals import margin_rows, n_summary_rows
-from medgraph.study.variables import encode, level_key, numbers_of, plain_column
+from medgraph.study.variables import encode, level_key, numbers_of
 
 _YES = {"1.0", "yes", "y", "true", "t", "eligible"}
 _NO = {"0.0", "no", "n", "false", "f", "ineligible"}
@@ -75,7 +75,7 @@ def participants(frame: pd.DataFrame, name: str | None, counts: Floats) -> Ints 
     """Each row's participant, or None where nobody has two observations."""
     if name is None:
         return None
-    codes, distinct = pd.factorize(clean_column(plain_column(frame[name]), []), sort=True)
+    codes, distinct = pd.factorize(clean_column(frame[name], []), sort=True)
     if np.any(codes < 0):
         raise MedgraphError(f"The id '{name}' is empty in {counted(np.sum(codes < 0), 'row')}. Give every row an id.")
     return None if len(distinct) == counts.sum() else codes

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from medgraph.core.arrays import Ints
 from medgraph.core.errors import MedgraphError, StrayWords, UnusableColumn, quoted
 from medgraph.core.notes import Note
-from medgraph.reading.cells import NUMBER
-from medgraph.reading.numbers import AMOUNT, AT_A_LIMIT
+from medgraph.reading.numbers import AMOUNT, AT_A_LIMIT, NUMBER
 from medgraph.study.questions import answer
 
 FEW_LEVELS = 7  # so few are harmless as levels, whatever they spell

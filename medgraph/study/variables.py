@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from medgraph.core import limits
 from medgraph.core.errors import MedgraphError, UnusableColumn, nearest, quoted
 from medgraph.core.notes import Note
-from medgraph.reading.cells import NUMBER, clean_column, clean_text, fold, is_missing, is_text
-from medgraph.reading.labelled import MOST_ORDINAL_LEVELS
-from medgraph.reading.numbers import as_numbers
+from medgraph.reading.cells import clean_column, clean_text, fold, is_missing, is_text
+from medgraph.reading.labels import MOST_ORDINAL_LEVELS
+from medgraph.reading.numbers import NUMBER, as_numbers
 from medgraph.study.text_kinds import FEW_LEVELS, check_words
 
 ABSENT = -1  # the code of a missing level; a missing number is NaN
@@ -60,18 +60,6 @@ def _key_among(value: object, levels: Sequence[Any]) -> str:
     return level_key(value if any(isinstance(level, str) for level in levels) else without_unit(value))
 
 
-def plain_column(column: pd.Series) -> pd.Series:
-    """An Arrow column of text, categories or decimals as its usual pandas kind."""
-    if not isinstance(column.dtype, pd.ArrowDtype):
-        return column
-    kind = str(column.dtype.pyarrow_dtype)
-    if kind.startswith("dictionary"):
-        return column.array.__arrow_array__().to_pandas().set_axis(column.index).rename(column.name)
-    if kind.startswith(("decimal", "null")):
-        return pd.Series(column.to_numpy(object, na_value=np.nan).astype(float), column.index, name=column.name)
-    return column.astype("str") if kind in ("string", "large_string", "string_view") else column
-
-
 def grouped(column: pd.Series) -> tuple[NDArray[Any], list[Any]]:
     """Each row's place among the column's values, in order of appearance. Lists and the like count as empty."""
     try:
@@ -91,8 +79,7 @@ def encode(
     column: pd.Series, declared: str | None, order: Sequence[Any] | None, missing_codes: Sequence[Any] | None
 ) -> tuple[Variable, NDArray[Any]]:
     """The variable, with int16 codes if it has levels and floats if not."""
-    name, column = str(column.name), plain_column(column)
-    dtype = column.dtype
+    name, dtype = str(column.name), column.dtype
     are_levels = declared in ("nominal", "binary", "survival") or order is not None
     if isinstance(dtype, pd.CategoricalDtype):
         if not are_levels and not dtype.ordered and len(dtype.categories) > FEW_LEVELS:
