@@ -62,6 +62,7 @@ GROUPS: dict[str, list[Option]] = {
         Option("order", "groups of candidates or confounders, earliest first", Spelling.GROUPS, "A,B"),
         Option("baseline", "measured before treatment; always adjusted for", Spelling.NAMES, "COLUMN"),
         Option("confounders", "measured after treatment; adjusted for, never nominated", Spelling.NAMES, "COLUMN"),
+        Option("auxiliary", "columns that only help to impute missing values", Spelling.NAMES, "COLUMN"),
         Option("count", "a column of frequencies, if rows are cells of a table", Spelling.TEXT, "COLUMN"),
         Option("id", "the participant, if people have several rows", Spelling.TEXT, "COLUMN",
                off=("no-id", "rows are independent, though a column looks like an id")),
@@ -114,6 +115,8 @@ GROUPS: dict[str, list[Option]] = {
         Option("horizon", "the time up to which survival is compared", Spelling.NUMBER, "TIME"),
         Option("mediator_value", "where the controlled direct effect holds the mediator, or each mediator",
                Spelling.ONE_OR_NUMBER_BY_NAME, "[MEDIATOR=]VALUE"),
+        Option("reliability", "by mediator, the share of its variance that is not measurement error",
+               Spelling.ONE_OR_NUMBER_BY_NAME, "[MEDIATOR=]SHARE"),
         Option("priors", "normal priors by model and term, on the scale of the data", Spelling.DOCUMENT, "JSON|FILE"),
         Option("draws", "posterior draws", Spelling.WHOLE, "N", 4000),
         Option("interval", "the intervals' level", Spelling.NUMBER, "LEVEL", 0.95),
@@ -196,6 +199,7 @@ class EffectOptions(StageOptions):
     link: str = DEFAULT.link
     horizon: float | None = None
     mediator_value: Any = None
+    reliability: Any = None
     priors: Any = None
     draws: int = DEFAULT.draws
     interval: float = DEFAULT.interval
@@ -226,7 +230,10 @@ class EffectOptions(StageOptions):
             return {k: v for k, v in setting.items() if k not in dropped} if isinstance(setting, Mapping) else setting
 
         return replace(
-            self, priors=kept(self.priors, unmodelled), mediator_value=kept(self.mediator_value, not_mediators)
+            self,
+            priors=kept(self.priors, unmodelled),
+            mediator_value=kept(self.mediator_value, not_mediators),
+            reliability=kept(self.reliability, not_mediators),
         )
 
 

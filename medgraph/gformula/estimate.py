@@ -12,10 +12,11 @@ from medgraph.core.options import FEWEST_DRAWS, EffectOptions
 from medgraph.core.seeds import generator
 from medgraph.families.family import Categorical, Measure
 from medgraph.gformula.averaging import Averager
+from medgraph.gformula.completion import completed_datasets
 from medgraph.gformula.estimands import Plan, on_scale, plan_effects
 from medgraph.gformula.evaluation import Draws, Evaluator
 from medgraph.gformula.fixed_values import fixed_values
-from medgraph.gformula.modelling import check_imputed_values, has_sandwich, imputation_forms, models_and_priors
+from medgraph.gformula.modelling import check_imputed_values, has_sandwich, models_and_priors
 from medgraph.gformula.population import Population
 from medgraph.gformula.standardisation import standardised_means
 from medgraph.posterior.priors import NormalPrior
@@ -24,8 +25,6 @@ from medgraph.posterior.sandwich import stretched
 from medgraph.posterior.stan_program import Problem
 from medgraph.regression.model import Specification
 from medgraph.study.study import Study
-
-IMPUTATIONS = 20
 
 
 class Key(NamedTuple):
@@ -124,20 +123,6 @@ def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study]
     estimate = Estimate(study, options, models, priors, plan, fixed, datasets, population, posteriors, {}, 0.0)
     draws, added_variance = estimate.standardise([posterior.free for posterior in posteriors])
     return replace(estimate, draws=draws, added_variance=added_variance)
-
-
-def completed_datasets(study: Study, models: Specification, options: EffectOptions) -> list[Study]:
-    """An imputed outcome adds only noise to its own model, so it helps to fill the rest and is then removed again."""
-    outcome = study.roles.outcome
-    assert outcome is not None
-    if set(study.incomplete) <= {outcome}:
-        return [study]
-    from medgraph.missing.imputation import impute  # complete data do without numba
-
-    return [
-        replace(study, columns={**each.study.columns, outcome: study.columns[outcome]})
-        for each in impute(study, IMPUTATIONS, options.seed, forms=imputation_forms(models, options))
-    ]
 
 
 def _with_sandwich(

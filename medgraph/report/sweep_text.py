@@ -6,6 +6,7 @@ import pandas as pd
 
 from medgraph.core.phrases import listed
 from medgraph.gformula.effect_rows import MAIN, headline_rows, in_order
+from medgraph.report import shift_text
 from medgraph.report.effects_text import describe_studies, effect_name, headline_words, interval_words, row_text, title
 from medgraph.report.formats import records, table_text
 from medgraph.report.notes import worded
@@ -24,10 +25,7 @@ CENTERED = {
 
 def method_words(sweep: DeltaSweep | ShiftSweep) -> str:
     if isinstance(sweep, ShiftSweep):
-        kind = sweep.effects.parts[0].study.variables[sweep.column].type
-        unit = {"continuous": "SDs", "count": "log rate"}.get(kind, "log odds")
-        whose = f"{sweep.column} {worded(sweep.where)}"
-        return f"The missing values of {whose} are shifted, in {unit}, from what the observed predict."
+        return shift_text.method_words(sweep)
     options = sweep.options
     spread = "normal priors of variance delta" if options.prior == "normal" else "uniform priors of half-width delta"
     links = "the mediators and the outcome" if options.randomized else "the treatment, the mediators and the outcome"
@@ -51,7 +49,7 @@ def delta_caption(sweep: DeltaSweep) -> str:
 
 def tipping_words(sweep: DeltaSweep | ShiftSweep) -> list[str]:
     """A sentence for each row of the tipping points."""
-    return _shift_sentences(sweep) if isinstance(sweep, ShiftSweep) else _strength_sentences(sweep)
+    return shift_text.tipping_words(sweep) if isinstance(sweep, ShiftSweep) else _strength_sentences(sweep)
 
 
 def _strength_sentences(sweep: DeltaSweep) -> list[str]:
@@ -68,18 +66,6 @@ def _strength_sentences(sweep: DeltaSweep) -> list[str]:
             lines.append(f"No hidden confounder up to strength {STRONGEST:g} brings {which} to zero; {beside}.")
         else:
             lines.append(f"A hidden confounder of strength {row.strength:.2f} would bring {which} to zero; {beside}.")
-    return lines
-
-
-def _shift_sentences(sweep: ShiftSweep) -> list[str]:
-    lines = []
-    for row in sweep.tipping_points.itertuples():
-        effect = f"{effect_name(row)} effect on {row.outcome} ({row.contrast})"
-        change = "include" if row.excludes_zero else "exclude"
-        if pd.isna(row.shift):
-            lines.append(f"{effect}: no shift tried makes its interval {change} zero.")
-        else:
-            lines.append(f"{effect}: a shift of {row.shift:.2f} makes its interval {change} zero.")
     return lines
 
 

@@ -12,9 +12,11 @@ from medgraph.core.notes import Note
 from medgraph.core.options import ShiftOptions
 from medgraph.core.seeds import generator
 from medgraph.core.threads import single_blas_thread
+from medgraph.gformula.completion import IMPUTATIONS
 from medgraph.gformula.effect_rows import MAIN, headline_rows
 from medgraph.gformula.effects import Estimates
-from medgraph.gformula.estimate import IMPUTATIONS, Estimate, Key, imputation_forms, run_gformula
+from medgraph.gformula.estimate import Estimate, Key, run_gformula
+from medgraph.gformula.modelling import imputation_forms
 from medgraph.missing.imputation import Completed, impute
 from medgraph.sensitivity.sweep import Sweep
 from medgraph.study.roles import as_list
