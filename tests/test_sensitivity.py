@@ -103,7 +103,7 @@ def test_every_family_widens(mediator, outcome, monkeypatch):
     data, roles = family_trial(mediator, outcome, 600, np.random.default_rng(0))
     sensitivity = mg.assess_sensitivity(mg.mediate(data, **roles, draws=1000), delta=[0, 1.5], prior="uniform")
     assert width(rows(sensitivity, "total", delta=1.5)).sum() > 1.1 * width(rows(sensitivity, "total", delta=0)).sum()
-    assert "strength" in sensitivity.summary()
+    assert 0 <= abs(sensitivity.tipping_points["rho_interval"].item()) < abs(sensitivity.tipping_points["rho"].item())
 
 
 def test_feedback_agrees_where_the_data_say_nothing_of_the_confounder():

@@ -451,7 +451,7 @@ def assess_sensitivity(
     Returns
     -------
     Sensitivity
-        The effects at each `delta`, and in `tipping_points` how strong a confounder brings each to zero.
+        The effects at each `delta`, and in `tipping_points` how much confounding undoes each indirect effect.
 
     Examples
     --------

@@ -1,7 +1,7 @@
 """The results of `assess_sensitivity` and `assess_missingness`."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -9,6 +9,9 @@ from medgraph.api.result import Result
 from medgraph.report import sweep_text
 from medgraph.sensitivity.delta_sweep import DeltaSweep
 from medgraph.sensitivity.shift_sweep import ShiftSweep
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -35,9 +38,19 @@ class SweepResult(Result):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Sensitivity(SweepResult):
-    """The effects with a hidden confounder, at each `delta`."""
+    """The effects with a hidden confounder, at each `delta`, and their tipping points."""
 
     computed: DeltaSweep
+
+    def by_rho(self) -> pd.DataFrame:
+        """Each indirect effect at each correlation between the errors of the mediator and the outcome."""
+        return self.computed.by_rho.copy()
+
+    def plot_rho(self) -> "Figure":
+        """Those effects and their intervals, with the tipping points marked."""
+        from medgraph.report.tipping_figure import tipping_figure
+
+        return tipping_figure(self.computed)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

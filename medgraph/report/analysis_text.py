@@ -214,6 +214,11 @@ def methods(result: Stages) -> str:
     sentences += [
         sweep_text.method_words(stage) for stage in (result.sensitivity, result.missingness) if stage is not None
     ]
+    if result.sensitivity is not None:
+        sentences.append(
+            "We also found the correlation between the errors of the mediators' and the outcome's models at which each "
+            "indirect effect, and its interval, would reach zero (Imai, Keele and Yamamoto, 2010)."
+        )
     libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
     sentences.append(
         f"We used medgraph {__version__} with seed {result.arguments['seed']} (Python "

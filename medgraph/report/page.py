@@ -25,6 +25,7 @@ from medgraph.report import (
     stability_text,
     study_text,
     sweep_text,
+    tipping_text,
     withheld_text,
 )
 from medgraph.report.formats import interval_text, percent
@@ -75,6 +76,7 @@ def report_page(result: Stages, drawings: Mapping[str, bytes]) -> str:
         cohort=_cohort(cohort) if (cohort := cohort_text.cohort_of(result.effects)) else None,
         delta_caption=sweep_text.delta_caption(result.sensitivity) if result.sensitivity else None,
         sensitivity=_sweep(result.sensitivity) if result.sensitivity else None,
+        tipping=_tipping(result.sensitivity) if result.sensitivity else None,
         missingness=_sweep(result.missingness) if result.missingness else None,
         figures={name: _inline(name, drawing) for name, drawing in drawings.items()},
     )
@@ -113,6 +115,14 @@ def _sweep(sweep: DeltaSweep | ShiftSweep) -> dict[str, Any]:
         "method": sweep_text.method_words(sweep),
         "grids": sweep_text.grids(sweep),
         "tipping": sweep_text.tipping_words(sweep),
+    }
+
+
+def _tipping(sweep: DeltaSweep) -> dict[str, Any]:
+    return {
+        "definitions": tipping_text.definitions(sweep),
+        "grid": tipping_text.grid(sweep),
+        "relation": " ".join([tipping_text.RELATION, *tipping_text.relation_sentences(sweep)]),
     }
 
 

@@ -6,14 +6,13 @@ import pandas as pd
 
 from medgraph.core.phrases import listed
 from medgraph.gformula.effect_rows import MAIN, headline_rows, in_order
-from medgraph.report import shift_text
+from medgraph.report import shift_text, tipping_text
 from medgraph.report.effects_text import describe_studies, effect_name, headline_words, interval_words, row_text, title
 from medgraph.report.formats import records, table_text
 from medgraph.report.notes import worded
 from medgraph.sensitivity.delta_sweep import DeltaSweep
 from medgraph.sensitivity.shift_sweep import ShiftSweep
 from medgraph.sensitivity.sweep import Sweep
-from medgraph.sensitivity.tipping_points import STRONGEST
 
 CENTERED = {
     "intercept": "the prevalence's log odds",
@@ -49,24 +48,7 @@ def delta_caption(sweep: DeltaSweep) -> str:
 
 def tipping_words(sweep: DeltaSweep | ShiftSweep) -> list[str]:
     """A sentence for each row of the tipping points."""
-    return shift_text.tipping_words(sweep) if isinstance(sweep, ShiftSweep) else _strength_sentences(sweep)
-
-
-def _strength_sentences(sweep: DeltaSweep) -> list[str]:
-    lines = []
-    several = len(sweep.tipping_points[["outcome", "contrast"]].drop_duplicates()) > 1
-    for row in sweep.tipping_points.itertuples():
-        which = f"the effect through {row.mediator}"
-        if several:
-            which += f" on {row.outcome} ({row.contrast})"
-        beside = "no baseline variable is there to compare with"
-        if pd.notna(row.covariate):
-            beside = f"the strongest measured covariate, {row.covariate}, has strength {row.covariate_strength:.2f}"
-        if pd.isna(row.strength):
-            lines.append(f"No hidden confounder up to strength {STRONGEST:g} brings {which} to zero; {beside}.")
-        else:
-            lines.append(f"A hidden confounder of strength {row.strength:.2f} would bring {which} to zero; {beside}.")
-    return lines
+    return shift_text.tipping_words(sweep) if isinstance(sweep, ShiftSweep) else tipping_text.sentences(sweep)
 
 
 def grids(sweep: Sweep) -> list[tuple[str, pd.DataFrame]]:
@@ -86,12 +68,16 @@ def grids(sweep: Sweep) -> list[tuple[str, pd.DataFrame]]:
 
 def summary(sweep: DeltaSweep | ShiftSweep) -> str:
     blocks = [f"{heading}\n{table_text(grid)}" for heading, grid in grids(sweep)]
-    closing = [method_words(sweep), interval_words(sweep.effects), *tipping_words(sweep)]
-    return "\n\n".join([describe_studies(sweep.effects), *blocks, "\n".join(closing)])
+    blocks.append(f"{method_words(sweep)}\n{interval_words(sweep.effects)}")
+    tipping = tipping_words(sweep)
+    if isinstance(sweep, DeltaSweep):
+        tipping = ["Tipping points", tipping_text.definitions(sweep), *tipping, *tipping_text.relation_sentences(sweep)]
+    return "\n\n".join([describe_studies(sweep.effects), *blocks, "\n".join(tipping)])
 
 
 def tables(sweep: Sweep) -> dict[str, pd.DataFrame]:
-    return {"effects": sweep.table[sweep.columns(details=True)], "tipping_points": sweep.tipping_points}
+    found = {"effects": sweep.table[sweep.columns(details=True)], "tipping_points": sweep.tipping_points}
+    return found | {"by_rho": sweep.by_rho} if isinstance(sweep, DeltaSweep) else found
 
 
 def record(sweep: DeltaSweep | ShiftSweep) -> dict[str, Any]:

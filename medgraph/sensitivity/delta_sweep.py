@@ -25,6 +25,7 @@ LARGEST_DELTA = 10
 class DeltaSweep(Sweep):
     setting = "delta"
     options: ConfounderOptions
+    by_rho: pd.DataFrame
 
 
 def checked_deltas(delta: Any) -> list[float]:
@@ -42,9 +43,8 @@ def sweep_delta(effects: Estimates, options: ConfounderOptions) -> DeltaSweep:
     mediators = [name for estimate in effects.parts for name in estimate.study.roles.candidates]
     center = checked_center(options, mediators)
     draws: dict[float, dict[Key, Floats]] = {value: {} for value in deltas}
-    tipping = []
-    for estimate in effects.parts:
-        confounded = Confounded(estimate)
+    refits = [Confounded(estimate) for estimate in effects.parts]
+    for estimate, confounded in zip(effects.parts, refits, strict=True):
         middle = _middle(center, estimate)
         for value in deltas:
             scale = np.full(len(middle), value if is_uniform else np.sqrt(value))
@@ -52,10 +52,9 @@ def sweep_delta(effects: Estimates, options: ConfounderOptions) -> DeltaSweep:
                 scale[1] = 0  # the link to the treatment
             refit = confounded.with_feedback if options.feedback else confounded.without_feedback
             draws[value] |= refit(middle, scale, is_uniform, options.seed) if value or middle.any() else estimate.draws
-        tipping += tipping_points(confounded)
     table = pd.concat([effects.summarise(draws[value]).assign(delta=value) for value in deltas], ignore_index=True)
-    points = pd.DataFrame(tipping).drop(columns="scale")
-    return DeltaSweep(effects, table, points, replace(options, center=center))
+    points, by_rho = tipping_points(refits, effects.level)
+    return DeltaSweep(effects, table, points, replace(options, center=center), by_rho)
 
 
 def checked_center(options: ConfounderOptions, mediators: Sequence[str]) -> dict[str, float]:

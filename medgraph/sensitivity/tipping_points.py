@@ -1,78 +1,75 @@
-"""How strong a hidden confounder must be to bring an indirect effect to zero."""
+"""How much hidden confounding would undo each indirect effect, on three scales."""
 
-from collections.abc import Iterator
-from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from medgraph.core.arrays import Floats, moments
 from medgraph.gformula.estimands import INDIRECT
 from medgraph.gformula.estimate import Estimate, Key
-from medgraph.gformula.standardisation import plug_in_means
-from medgraph.regression.design import study_design
+from medgraph.gformula.intervals import interval, median
+from medgraph.sensitivity.error_correlation import MOST_DRAWS, correlated
 from medgraph.sensitivity.hidden_confounder import Confounded
+from medgraph.sensitivity.path_model import path_model
+from medgraph.sensitivity.strengths import covariate_strength, tipping_strength
 
-STRONGEST = 3.0
-STRENGTHS = np.arange(0, STRONGEST + 0.01, 0.125)
-
-
-def tipping_points(confounded: Confounded) -> list[dict[str, Any]]:
-    """U is present in half of each arm, and has the same coefficient, its strength, on the mediator and the outcome."""
-    estimate = confounded.estimate
-    mediators = estimate.study.roles.candidates
-    averager = estimate.averager([posterior.free for posterior in estimate.posteriors])
-
-    def path(key: Key, signs: Floats, strengths: Floats) -> Iterator[float]:
-        for frees, hidden in confounded.along(np.concatenate([[0, 0], signs, [1]]), strengths):
-            yield float(estimate.effects_from(plug_in_means(averager, estimate.unpack(frees, hidden)))[key][0])
-
-    rows = []
-    for effect, names, contrast in estimate.plan.estimands:
-        if effect not in INDIRECT:
-            continue
-        level = estimate.headline_measure(contrast).level
-        key = Key(effect, ", ".join(names), estimate.models[-1].name, contrast, level, "difference")
-        value = float(estimate.draws[key].mean())
-        signs = np.zeros(len(mediators))
-        for place in map(mediators.index, names):  # each link points the way that shrinks the effect
-            probe = np.eye(len(mediators))[place]
-            along, against = (next(path(key, sign * probe, np.array([0.25]))) for sign in (1, -1))
-            signs[place] = -np.sign((along - against) * value) or 1
-        covariate, measured = _strongest_covariate(estimate, names)
-        strength = _crossing(value, path(key, signs, STRENGTHS))
-        rows.append(
-            key._asdict()
-            | {"estimate": value, "strength": strength, "covariate": covariate, "covariate_strength": measured}
-        )
-    return rows
+RHOS = np.linspace(-0.9, 0.9, 37).round(2) + 0.0
 
 
-def _crossing(value: float, plug_ins: Iterator[float]) -> float | None:
-    """The bias grows with the product of the two links, so the interpolation is in the squared strength."""
-    offset, before = value - next(plug_ins), value
-    for (low, high), plug_in in zip(pairwise(STRENGTHS**2), plug_ins, strict=True):
-        after = plug_in + offset
-        if after * value < 0:
-            return float(np.sqrt(low + (high - low) * before / (before - after)))
-        before = after
-    return None
+class Tipping(NamedTuple):
+    points: pd.DataFrame  # one row an effect
+    by_rho: pd.DataFrame  # each effect at each error correlation
 
 
-def _strongest_covariate(estimate: Estimate, mediators: tuple[str, ...]) -> tuple[str | None, float | None]:
-    """On U's scale: a step of two SDs in what a covariate adds to a model, as U's step of one is two of its SDs."""
-    study = estimate.datasets[0]
-    fits = {
-        model.name: (model, model.unpack(posterior.free.mean(axis=0)[None]).coefficients[:, 0])
-        for model, posterior in zip(estimate.models, estimate.posteriors, strict=True)
+def tipping_points(refits: list[Confounded], level: float) -> Tipping:
+    """`level` is that of the effects' intervals."""
+    points, curves = [], []
+    for confounded in refits:
+        estimate = confounded.estimate
+        for contrast in estimate.study.contrasts:
+            paths = path_model(estimate, contrast, min(MOST_DRAWS, len(estimate.posteriors[0].free)))
+            for key, names in _indirect_effects(estimate, contrast.label).items():
+                curve = correlated(estimate, paths, key, names)
+                labels = {name: value for name, value in key._asdict().items() if name != "scale"}
+                covariate = max(curve.covariates, key=curve.covariates.__getitem__, default=None)
+                points.append({
+                    **labels,
+                    "estimate": float(estimate.draws[key].mean()),
+                    "rho": curve.rho,
+                    "rho_interval": curve.rho_interval(level),
+                    **_e_values(estimate, key, level),
+                    "strength": tipping_strength(confounded, key, names),
+                    "covariate": covariate,
+                    "covariate_rho": curve.covariates.get(covariate or "", np.nan),
+                    "covariate_strength": covariate_strength(estimate, covariate, names) if covariate else np.nan,
+                })  # fmt: skip
+                for rho in RHOS:
+                    lower, upper = interval(draws := curve.at(rho), level)
+                    curves.append(labels | {"rho": rho, "estimate": draws.mean(), "lower": lower, "upper": upper})
+    return Tipping(pd.DataFrame(points), pd.DataFrame(curves))
+
+
+def _indirect_effects(estimate: Estimate, contrast: str) -> dict[Key, tuple[str, ...]]:
+    """On the headline measure, each with its mediators."""
+    outcome, level = estimate.models[-1].name, estimate.headline_measure(contrast).level
+    return {
+        Key(each.effect, ", ".join(each.mediators), outcome, contrast, level, "difference"): each.mediators
+        for each in estimate.plan.estimands
+        if each.effect in INDIRECT and each.contrast == contrast
     }
-    strengths = {}
-    for name in study.roles.baseline:
-        links = {}
-        for response, (model, coefficients) in fits.items():
-            own = [term for term in model.terms if term.variables == (name,)]
-            added = coefficients[:, model.places_of(own)] @ study_design(own, study)
-            links[response] = 2 * max(moments(equation, study.weights)[1] for equation in added)
-        strengths[name] = float(np.sqrt(links[estimate.models[-1].name] * max(links[name] for name in mediators)))
-    strongest = max(strengths, key=strengths.__getitem__, default=None)
-    return strongest, strengths.get(strongest or "")
+
+
+def e_value(ratio: float) -> float:
+    """VanderWeele and Ding (2017). Smith and VanderWeele (2019) show that it serves for an indirect effect."""
+    ratio = max(ratio, 1 / ratio)
+    return float(ratio + np.sqrt(ratio * (ratio - 1)))
+
+
+def _e_values(estimate: Estimate, key: Key, level: float) -> dict[str, Any]:
+    """Of the risk or rate ratio, and of its interval's end nearer one. For survival it is the risk at the horizon."""
+    key = key._replace(level="risk") if estimate.models[-1].family.variable.type == "survival" else key
+    for scale in ("risk_ratio", "rate_ratio"):
+        if (ratios := estimate.draws.get(key._replace(scale=scale))) is not None:
+            lower, upper = np.exp(np.clip(interval(np.log(ratios), level), -300, 300))
+            return {"e_value": e_value(float(median(ratios))), "e_value_interval": e_value(np.clip(1, lower, upper))}
+    return {"e_value": np.nan, "e_value_interval": np.nan}
