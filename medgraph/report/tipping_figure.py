@@ -32,7 +32,7 @@ def tipping_figure(sweep: DeltaSweep) -> Picture:
             axes.axvline(size, color=BLUE, lw=1.2, ls="--", label="as strong as the strongest covariate")
         heading = effect_name(point) + (f" on {point.outcome} ({point.contrast})" if several else "")
         axes.set_title(label(heading, 90 // across, 2), weight="normal", size=9.5)
-        axes.locator_params(nbins=5)
+        axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
     for axes in grid[len(points) :]:
         axes.set_visible(False)
     marks = {line.get_label(): line for axes in grid for line in axes.get_legend_handles_labels()[0]}
