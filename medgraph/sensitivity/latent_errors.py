@@ -21,6 +21,7 @@ from medgraph.study.variables import Variable
 
 SHARES = (np.arange(8)[:, None] + 0.5) / 8  # the points within a row's limits that stand for all of them
 LARGEST_CORRELATION = 0.995
+STEP = 1e-3  # in the correlation
 TINY = 1e-12
 
 
@@ -98,6 +99,7 @@ def correlation(one: Errors, other: Errors, weights: Floats) -> tuple[float, Flo
         return np.log(np.maximum((within[1] - within[0]).mean(axis=0), 1e-300))
 
     bounds = -LARGEST_CORRELATION, LARGEST_CORRELATION
-    rho = optimize.minimize_scalar(lambda rho: -shares @ log_lik(rho), bounds=bounds, options={"xatol": 1e-3}).x
-    scores = (log_lik(rho + 1e-3) - log_lik(rho - 1e-3)) / 2e-3 * has_both
-    return float(rho), scores / max(weights @ scores**2, TINY)
+    rho = optimize.minimize_scalar(lambda rho: -shares @ log_lik(rho), bounds=bounds, options={"xatol": STEP}).x
+    below, at, above = (log_lik(rho + step) * has_both for step in (-STEP, 0, STEP))
+    curvature = weights @ (2 * at - below - above) / STEP**2
+    return float(rho), (above - below) / (2 * STEP) / max(curvature, 1)
