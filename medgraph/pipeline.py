@@ -1,6 +1,6 @@
 """The stages in turn: discovery, its stability, the effects, and their sensitivity."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -68,14 +68,17 @@ class Stages:
     notes: tuple[Note, ...]
 
 
-def run_stages(data: object, given: Mapping[str, Any]) -> Stages:
-    """`given` holds every keyword of `analyze`. Mistakes are refused before the long stages."""
+def run_stages(data: object, given: Mapping[str, Any], tell: Callable[[Note], None]) -> Stages:
+    """`given` holds every keyword of `analyze`.
+
+    Mistakes are refused before the long stages, and a stage that will have to be left out is told of before them.
+    """
     options = EffectOptions.among(given)
     check_machine(options)
     design = _stability_design(given["fractions"], given["replicates"])
     study, withheld = withhold(build_study(data, given), given)
     try:
-        return _stages(data, study, withheld, given, design)
+        return _stages(data, study, withheld, given, design, tell)
     except MedgraphError as error:  # a refusal is never saved, and has to say what to correct
         error.args = (withheld.restored(str(error)),)
         if isinstance(error, NothingLeft):
@@ -90,7 +93,12 @@ def _source(data: object) -> Source | None:
 
 
 def _stages(
-    data: object, study: Study, withheld: Withheld, given: Mapping[str, Any], design: dict[float, int]
+    data: object,
+    study: Study,
+    withheld: Withheld,
+    given: Mapping[str, Any],
+    design: dict[float, int],
+    tell: Callable[[Note], None],
 ) -> Stages:
     options, split = EffectOptions.among(given), given["split"]
     if study.roles.outcome is not None:
@@ -100,26 +108,34 @@ def _stages(
     parsed_for_any_part(study, options.terms)
     overlap_notes = check_overlap(second, options)
 
+    def can_shift(studies: list[Study]) -> bool:
+        imputed = shiftable(studies)
+        if imputed and shifting.column in (None, *imputed):
+            return True
+        tell(Note("will_not_shift", column=shifting.column))
+        return False
+
+    will_shift = bool(shifting.shift) and can_shift([second])
     discovery = select_graph(first, DiscoveryOptions.among(given))
+    parts = _parts(discovery, second)
+    will_shift = will_shift and can_shift(parts)  # the missing values may all be in columns that were not nominated
     sensitivity, missingness, notes = None, None, []
     with (
         subsampling(discovery, design, options.seed, options.n_jobs, given["scheduler"], given["progress"])
         if design
         else nullcontext(lambda: None)
     ) as finish_stability:
-        effects = _effects(discovery, second, options, is_split=split is not None)
+        effects = _effects(discovery, second, parts, options, is_split=split is not None)
         if effects:
             effects = replace(effects, notes=(*overlap_notes, *effects.notes))
         if effects and discovery.mediators and confounder.delta:
             sensitivity = sweep_delta(effects, _for_nominated(confounder, discovery))
         if confounder.delta and (unused := _passed_over(confounder, discovery)):
             notes.append(Note("center_unused", names=unused))
-        if effects and shifting.shift:
-            imputed = shiftable(effects.parts[0].study)
-            if imputed and shifting.column in (None, *imputed):
-                missingness = sweep_shift(effects, shifting)
-            else:
-                notes.append(Note("nothing_to_shift", column=shifting.column))
+        if effects and will_shift:
+            missingness = sweep_shift(effects, shifting)
+        elif effects and shifting.shift:
+            notes.append(Note("nothing_to_shift", column=shifting.column))
         stability = finish_stability()
     # Defaults are stored too, so that a study file keeps its meaning if one changes.
     arguments = {name: value for name, value in given.items() if name not in MACHINE_OPTIONS}
@@ -177,25 +193,40 @@ def _shift_options(given: Mapping[str, Any], study: Study) -> ShiftOptions:
             raise MedgraphError("column and arm say which missing values to shift, so give shift (--shift) too.")
         return replace(options, shift=[])
     if options.column is not None:
-        shifted_column(study, options.column)
+        shifted_column([study], options.column)
     shifted_arms(study, options.arm)
     return replace(options, shift=checked_shifts(options.shift))
 
 
-def _effects(discovery: SelectedGraph, study: Study, options: EffectOptions, is_split: bool) -> Estimates | None:
+def _later_than_mediators(discovery: SelectedGraph) -> list[str]:
+    """A candidate that follows every mediator confounds none, and adjusting for it would block their paths."""
+    roles, kept = discovery.study.roles, discovery.kept_in_outcome_model
+    return [name for name in kept if all(roles.comes_before(mediator, name) for mediator in discovery.mediators)]
+
+
+def _parts(discovery: SelectedGraph, study: Study) -> list[Study]:
+    """The study of each outcome's estimate."""
+    confounders: tuple[str, ...] = ()
+    if discovery.mediators:
+        later = _later_than_mediators(discovery)
+        confounders = (
+            *study.roles.confounders,
+            *(name for name in discovery.kept_in_outcome_model if name not in later),
+        )
+    return [part_of(study, discovery.mediators, outcome, confounders) for outcome in discovery.outcomes[:MOST_OUTCOMES]]
+
+
+def _effects(
+    discovery: SelectedGraph, study: Study, parts: list[Study], options: EffectOptions, is_split: bool
+) -> Estimates | None:
     """With no mediator, a named outcome still gets its total effect."""
     if not discovery.outcomes:
         return None
     roles, mediators, outcomes = study.roles, discovery.mediators, discovery.outcomes[:MOST_OUTCOMES]
     considered = (*roles.candidates, *study.set_aside, *roles.confounders)
-    confounders: tuple[str, ...] = ()
     level, notes = options.interval, []
     if mediators:
-        # A candidate that follows every mediator confounds none, and adjusting for it would block their paths.
-        kept = discovery.kept_in_outcome_model
-        later = [name for name in kept if all(roles.comes_before(mediator, name) for mediator in mediators)]
-        confounders = (*roles.confounders, *(name for name in kept if name not in later))
-        if later:
+        if later := _later_than_mediators(discovery):
             notes.append(Note("later_than_mediators", names=later))
         if not is_split and len(mediators) < len(roles.candidates):
             # The false coverage rate of Benjamini and Yekutieli (2005).
@@ -209,14 +240,13 @@ def _effects(discovery: SelectedGraph, study: Study, options: EffectOptions, is_
         first = discovery.study
         participants = None if first.cluster is None else first.n_participants
         notes.append(Note("split", n_first=first.n, participants=participants, n_second=study.n))
-    parts = []
-    for outcome in outcomes:
-        part = part_of(study, mediators, outcome, confounders)
+    estimates = []
+    for part in parts:
         terms, dropped = kept_terms(study, part, options.terms)
         check_paths_are_open(part, terms)
-        parts.append(estimate_part(part, replace(options, terms=terms), considered))
+        estimates.append(estimate_part(part, replace(options, terms=terms), considered))
         notes += dropped
-    return Estimates(tuple(parts), level, tuple(notes))
+    return Estimates(tuple(estimates), level, tuple(notes))
 
 
 def _split(study: Study, share: float, seed: int) -> tuple[Study, Study]:

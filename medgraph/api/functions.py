@@ -6,6 +6,7 @@ Each imports its stage when it is called, so that `medgraph --help` waits for no
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -209,8 +210,9 @@ def analyze(
     given = options_among(locals(), analyze)
     from medgraph.api.analysis import Analysis
     from medgraph.pipeline import run_stages
+    from medgraph.report.notes import worded
 
-    return Analysis(run_stages(data, given))
+    return Analysis(run_stages(data, given, lambda note: print(f"Note: {worded(note)}", file=sys.stderr)))
 
 
 @public
@@ -397,8 +399,8 @@ def mediate(
 ) -> Effects:
     """Estimate how much of the treatment's effect on the outcome the mediators carry, by the Bayesian g-formula.
 
-    Several mediators are modelled together unless `separately` is true. `candidates` is passed over, so that the
-    roles of a discovery can be used again.
+    Several mediators are modelled together unless `separately` is true. `candidates` only help to impute missing
+    values, so that the roles of a discovery can be used again.
 
     Parameters
     ----------

@@ -15,10 +15,12 @@ from medgraph.cli.parser import COMMANDS
 from medgraph.cli.rerun import rerun_arguments
 from medgraph.cli.values import to_arguments
 from medgraph.core.errors import MedgraphError
+from medgraph.core.options import ShiftOptions
 from medgraph.report.folder import RESULT_FILES, check_folder
 from medgraph.report.formats import records
 from medgraph.report.study_file import StudyFile, read_study
 from medgraph.report.study_text import column_summary, column_table
+from medgraph.study.building import build_study
 from medgraph.study.inspection import profile_columns
 from medgraph.study.roles import ColumnNames
 
@@ -37,11 +39,23 @@ def execute(command: str, given: dict[str, Any]) -> str:
         return _fit(data, arguments, as_json)
     if command == "stability":
         arguments.setdefault("progress", True)
+    if command == "missingness":
+        _check_shift(data, arguments)
     first, *later = COMMANDS[command].calls
     result = first(data, **{name: arguments.pop(name) for name in keywords_of(first) if name in arguments})
     for function in later:  # it takes the result so far, and the options that are left
         result = function(result, **arguments)
     return result.to_json() if as_json else result.summary()
+
+
+def _check_shift(data: pd.DataFrame, arguments: dict[str, Any]) -> None:
+    """A shift that cannot apply is refused before the effects are fitted."""
+    from medgraph.sensitivity.shift_sweep import check_shift  # other commands do without its libraries
+
+    if arguments.get("mediator") and "outcome" in arguments:  # or else mediate says what to name
+        study = build_study(data, arguments, mediators=arguments["mediator"])
+        if study.roles.candidates:
+            check_shift(study, ShiftOptions.among(arguments))
 
 
 def _read(file: Path, given: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:

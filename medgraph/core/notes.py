@@ -27,6 +27,7 @@ SAVABLE_KINDS = frozenset(
         "no_values",
         "not_numbers_or_levels",
         "summary_rows",
+        "unusable_helpers",
         "unused_frequencies",
     ]
 )

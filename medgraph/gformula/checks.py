@@ -55,7 +55,8 @@ def predictive_checks(estimate: Estimate) -> list[dict[str, Any]]:
     arms = [f"{study.roles.treatment} = {level}" for level in study.treatment.levels] or ["all"]
     results = []
     for model, posterior in zip(estimate.models, estimate.posteriors, strict=True):
-        response = Response.of(study, model.name)
+        # Where dropout depends on what no model holds, the observed values alone would not be like the model's.
+        response = Response.of(dataset if study.helpers or study.cluster is not None else study, model.name)
         rows = people[~np.isnan(response.values[people])]
         response, matrix = response.rows(rows), model.design(dataset)[:, rows]
         groups = {arm: study.arms()[rows] == code for code, arm in enumerate(arms)}

@@ -12,6 +12,7 @@ from medgraph.gformula.effects import Estimates
 from medgraph.gformula.estimate import Estimate, run_gformula
 from medgraph.gformula.kept_terms import kept_terms
 from medgraph.gformula.overlap import check_overlap
+from medgraph.missing.helper_choice import with_chosen_helpers
 from medgraph.posterior.stan_runners import require_cmdstan
 from medgraph.study.building import build_study, checked
 from medgraph.study.roles import as_list
@@ -50,13 +51,15 @@ def estimate_named(data: object, given: Mapping[str, Any]) -> Estimates:
     return Estimates(tuple(parts), options.interval, tuple(notes))
 
 
+@single_blas_thread()
 def part_of(study: Study, mediators: tuple[str, ...], outcome: str, confounders: tuple[str, ...]) -> Study:
-    """The study of one estimate, with the mediators as its candidates, in their causal order."""
+    """The study of one estimate, with the mediators as its candidates, in their causal order. The rest may help."""
     ranks = {name: study.roles.rank(name) for name in mediators}
     in_order = tuple(
         sorted(mediators, key=lambda name: len(study.roles.order) if ranks[name] is None else ranks[name] or 0)
     )
-    return checked(study.with_roles(candidates=in_order, outcome=outcome, confounders=confounders))
+    part = checked(study.with_roles(candidates=in_order, outcome=outcome, confounders=confounders))
+    return with_chosen_helpers(part).collapsed() if part.helpers else part
 
 
 @single_blas_thread()

@@ -5,8 +5,9 @@ regression on that other, which would flatten the curve. Its values are proposed
 likelihood (Bartlett, Seaman, White and Carpenter, 2015).
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from medgraph.families.family import Response
 from medgraph.families.normal import Normal
 from medgraph.families.piecewise_exponential import life_table
 from medgraph.missing.equation import Conditional, Equation, log_likelihoods
+from medgraph.missing.shifting import Drawn, Follower, Replay
+from medgraph.missing.visits import People, RandomIntercept
 from medgraph.regression.design import beyond_linear, design
 from medgraph.regression.terms.log import Log
 from medgraph.regression.terms.product import Product
@@ -23,6 +26,8 @@ from medgraph.study.study import Study
 from medgraph.study.variables import is_constant
 
 BURN_IN = 4
+SLOW_SPACING = 6  # sweeps, where imputed helpers or random intercepts tie each imputation to the last
+MOST_SLOW_EQUATIONS = 40
 ROWS_A_PREDICTOR = 3
 PROPOSALS = 16
 MOST_DEPENDENTS = 4  # of one column; the latest are taken, and the rest serve as plain predictors
@@ -38,13 +43,17 @@ class Chain:
         mains: Mapping[str, Sequence[Basis]],
         forms: Forms | None,
         rows: Ints,
-        targets: Sequence[str],
+        helpers: Collection[str],
         most_predictors: int,
         rng: np.random.Generator,
     ) -> None:
         self.study, self.mains, self.rows, self.rng, self.is_adaptive = study, mains, rows, rng, forms is not None
         self.values = {name: study.values(name)[rows] for name in study.variables}
-        self.equations = {name: Equation(study, name, rows) for name in targets if np.isnan(self.values[name]).any()}
+        self.helpers, self.most_predictors, self.people = helpers, most_predictors, People.of(study, rows)
+        gappy = [name for name in study.variables if np.isnan(self.values[name]).any()]
+        self.untimed = [name for name in gappy if study.variables[name].type == "survival"]
+        self.equations = {name: Equation(study, name, rows) for name in gappy if name not in self.untimed}
+        self.intercepts: dict[str, RandomIntercept] = {}
         forms = {name: _within_an_arm(terms, study) for name, terms in (forms or {}).items()}
         self.extra = _distinct([term for terms in forms.values() for term in terms])
         self._lay_out()
@@ -55,6 +64,7 @@ class Chain:
             later = [other for other in later if other in self.rows_of and not is_constant(study.columns[other][rows])]
             later = later[-MOST_DEPENDENTS:]
             self._choose_predictors(equation, later, most_predictors)
+            self._add_intercept(equation, rng)
             self.dependents[name] = [Equation(study, other, rows) for other in later]
             for place, dependent in enumerate(self.dependents[name]):
                 self._choose_predictors(dependent, later[place + 1 :], most_predictors, needed=name)
@@ -76,6 +86,17 @@ class Chain:
             for name in term.variables:
                 self.rows_of[name] += own
                 self.terms_of[name].append(term)
+        self.first_of_people = size
+        self.means_of: dict[str, list[int]] = {}
+        if self.people is not None:
+            matrix = np.vstack(blocks)
+            for name, places in self.rows_of.items():
+                block = matrix[[row for row in places if row < self.first_extra]]
+                if not np.allclose(means := self.people.means(block), block):
+                    blocks.append(means)
+                    self.means_of[name] = list(range(size, size := size + len(means)))
+            self.intercept_row = {name: size + place for place, name in enumerate([*self.equations, *self.untimed])}
+            blocks.append(np.zeros((len(self.intercept_row), len(self.rows))))
         self.matrix = np.vstack(blocks)
         weights = study.weights[self.rows]
         self._scaled = (self.matrix - (self.matrix @ weights / weights.sum())[:, None]) * np.sqrt(weights)
@@ -101,7 +122,8 @@ class Chain:
         closeness = np.abs(self._scaled[[row for row in own if row < self.first_extra]] @ self._scaled.T)
         closeness = closeness.max(axis=0, initial=0)
         # Leaving the outcome out would pull every link to it towards zero, and leaving out a curve would flatten it.
-        closeness[self.first_extra :] += 0.5 * (closeness[self.first_extra :] > 1e-6)
+        curves = slice(self.first_extra, self.first_of_people)
+        closeness[curves] += 0.5 * (closeness[curves] > 1e-6)
         for name in (self.study.roles.outcome or "", needed):
             closeness[self.rows_of.get(name, [])] += 1
         closeness[0] = 4 * family.has_intercept
@@ -109,33 +131,85 @@ class Chain:
             without = [*without, *self.study.exposures]
         for name in (equation.name, *without):
             closeness[self.rows_of[name]] = 0
+        for name in (equation.name, *without, needed):
+            closeness[self.means_of.get(name, [])] = 0
         room = min(most, 2 + int(equation.n / ROWS_A_PREDICTOR / max(family.n_equations, 1)))
         chosen = np.argsort(-closeness, kind="stable")[:room]
         equation.predictors = np.sort(chosen[closeness[chosen] > 1e-6])
 
-    def states(self) -> Iterator[dict[str, tuple[Conditional, Floats]]]:
+    def _add_intercept(self, equation: Equation, rng: np.random.Generator) -> None:
+        if self.people is not None and equation.family.n_equations:
+            row = self.intercept_row[equation.name]
+            self.intercepts[equation.name] = RandomIntercept(self.people, equation, row, rng)
+            equation.predictors = np.append(equation.predictors, row)
+
+    def states(self) -> Iterator[dict[str, Drawn]]:
         """Imputations without end, far enough apart to be nearly independent."""
         worst = max((len(equation.gaps) / len(self.rows) for equation in self.equations.values()), default=0)
         sweeps = spacing = 1
         if len(self.equations) > 1 or any(self.dependents.values()):
             spacing += int(worst > 0.1) + int(worst > 0.3)
             sweeps = BURN_IN * spacing
+        is_slow = self.people is not None or (worst > 0.1 and any(name in self.helpers for name in self.equations))
+        if is_slow and len(self.equations) <= MOST_SLOW_EQUATIONS:
+            sweeps, spacing = BURN_IN * SLOW_SPACING, SLOW_SPACING
         while True:
             for _ in range(sweeps):
                 state = {name: self._update(equation) for name, equation in self.equations.items()}
             yield state
             sweeps = spacing
 
-    def _update(self, equation: Equation) -> tuple[Conditional, Floats]:
-        name, gaps = equation.name, equation.gaps
-        coefficients, aux = equation.draw_parameters(self.matrix, self.rng)
+    def survival(self, rng: np.random.Generator) -> dict[str, Drawn]:
+        """Whole records for a missing survival outcome, given the present state, which they never feed back into."""
+        return {name: self._draw_survival(name, rng) for name in self.untimed}
+
+    @cached_property
+    def _survival_equation(self) -> Equation:
+        equation = Equation(self.study, self.untimed[0], self.rows)
+        self._choose_predictors(equation, [], self.most_predictors)
+        return equation
+
+    def _draw_survival(self, name: str, rng: np.random.Generator) -> Drawn:
+        equation = self._survival_equation
+        if name not in self.intercepts:
+            self._add_intercept(equation, rng)
+        for _ in range(SLOW_SPACING if name in self.intercepts else 1):
+            conditional, coefficients = self._conditional(equation, rng)
+        return Drawn.of(replace(conditional, like=equation.censoring(rng)), coefficients, rng)
+
+    def replay(self, state: Mapping[str, Drawn], name: str) -> Replay:
+        """What it takes to shift a column of the present state. The outcome was drawn last, given all the rest."""
+        outcome = self.study.roles.outcome
+        if outcome == name or outcome is None or outcome not in state:
+            return Replay(state[name], None)
+        equation, terms = self.equations.get(outcome) or self._survival_equation, self.terms_of[name]
+        coefficients = np.zeros((len(self.matrix), state[outcome].coefficients.shape[1]))
+        coefficients[equation.predictors] = state[outcome].coefficients
+        values = {other: self.values[other][equation.gaps] for term in terms for other in term.variables}
+        return Replay(state[name], Follower(state[outcome], terms, coefficients[self.rows_of[name]], values))
+
+    def _conditional(self, equation: Equation, rng: np.random.Generator) -> tuple[Conditional, Floats]:
+        """The distribution of the gaps under a new draw of the parameters, and that draw's coefficients."""
+        intercept, gaps = self.intercepts.get(equation.name), equation.gaps
+        if intercept:
+            intercept.restandardise(self.matrix, rng)
+        coefficients, aux = equation.draw_parameters(self.matrix, rng)
+        if intercept:
+            intercept.update(self.matrix, coefficients, aux, rng)
         eta = coefficients.T.dot(self.matrix.take(equation.predictors[:, None] * len(self.rows) + gaps))
-        conditional = Conditional(equation.family, self.rows[gaps], eta, aux, equation.like)
+        return Conditional(equation.family, self.rows[gaps], eta, aux, equation.like), coefficients
+
+    def _update(self, equation: Equation) -> Drawn:
+        name, gaps = equation.name, equation.gaps
+        conditional, coefficients = self._conditional(equation, self.rng)
         if self.is_adaptive:
             conditional = self._with_proposals(conditional, equation, coefficients)
-        self.values[name][gaps] = values = conditional.draw(self.rng)
+        drawn = Drawn.of(conditional, coefficients, self.rng)
+        self.values[name][gaps] = values = drawn.response.values
         self.matrix[np.array(self.rows_of[name], np.intp)[:, None], gaps] = self._columns(name, gaps, values)
-        return conditional, values
+        if self.people is not None and (means := self.means_of.get(name)):
+            self.matrix[means] = self.people.means(self.matrix[self.rows_of[name][: len(means)]])
+        return drawn
 
     def _columns(self, name: str, gaps: Ints, values: Floats) -> Floats:
         """The rows of the design that a variable is part of, were these its values at the gaps."""

@@ -8,8 +8,10 @@ from scipy.linalg import blas, lapack
 
 from medgraph.core.arrays import Floats, Ints, matrix_power
 from medgraph.families import family_for
-from medgraph.families.family import Family, Response
+from medgraph.families.family import Family, Response, Settings
+from medgraph.families.interval_censored import IntervalCensored, is_at_visits
 from medgraph.families.normal import Normal
+from medgraph.families.piecewise_exponential import life_table
 from medgraph.regression.derivatives import derivatives_at
 from medgraph.regression.fitting import Fit, Regression, WeightedDesign
 from medgraph.regression.misfit import non_normality
@@ -32,8 +34,12 @@ class Equation:
         is_gap = np.isnan(response.values)
         self.name, self.gaps, self.seen = name, np.flatnonzero(is_gap), np.flatnonzero(~is_gap)  # within the arm
         self.response, self.like = response.rows(self.seen), response.rows(self.gaps)
-        self.weights, self.n = study.weights[rows][self.seen], float(study.counts[rows][self.seen].sum())
-        self.family = family_for(study.variables[name], self.response, self.weights)
+        variable, weights, counts = study.variables[name], study.weights[rows][self.seen], study.counts[rows][self.seen]
+        self.n = float(counts.sum())
+        self.weights = weights * (self.n / weights.sum())  # the posterior is as wide as the observations make it
+        self.family = family_for(variable, self.response, self.weights)
+        if variable.type == "survival" and is_at_visits(self.response, counts):
+            self.family = IntervalCensored(variable, self.response, self.weights, Settings())
         self.data = self.family.observed(self.response)
         self.predictors: Ints = np.zeros(0, np.intp)  # rows of the design
         self._fit: Fit | None = None
@@ -63,6 +69,12 @@ class Equation:
         spread = math.sqrt(left / rng.chisquare(max(self.n - size, 3)))
         coefficients = blas.dtrsv(root, explained + spread * rng.standard_normal(size), lower=True, trans=1)
         return coefficients[:, None], np.array([math.log(spread)])
+
+    def censoring(self, rng: np.random.Generator) -> Response:
+        """For each gap in a survival outcome, an end of follow-up from the reverse Kaplan-Meier curve of the others."""
+        times, _, _, leaving = life_table(Response(1 - self.response.values, self.response.exposure), self.weights)
+        places = np.searchsorted(1 - np.cumprod(1 - leaving), rng.random(len(self.gaps)))
+        return Response(np.zeros(len(places)), times[np.minimum(places, len(times) - 1)])
 
     def needs_donors(self, eta: Floats) -> bool:
         """Whether normal noise about these predictions, for the observed rows, would give values unlike theirs."""
@@ -105,12 +117,12 @@ class Conditional:
     log_weights: Floats | float = 0.0
     bounds: tuple[float, float] = (-np.inf, np.inf)
 
-    def draw(self, rng: np.random.Generator, shift: float = 0.0) -> Floats:
+    def draw(self, rng: np.random.Generator, shift: Floats | float = 0.0) -> Response:
         """With `shift` added to eta."""
         family, proposals, log_weights = self.family, self.proposals, self.log_weights
         if proposals is None:
-            return family.simulate(self.eta + shift, self.aux[:, None], self.like, rng).values
-        if shift and family.is_discrete:
+            return family.simulate(self.eta + shift, self.aux[:, None], self.like, rng)
+        if np.any(shift) and family.is_discrete:
             eta, response = (
                 np.repeat(self.eta[:, None], len(proposals), axis=1),
                 Response(proposals, self.like.exposure),
@@ -119,4 +131,13 @@ class Conditional:
             log_weights = log_weights + shifted - plain
         chosen = np.argmax(log_weights + rng.gumbel(size=proposals.shape), axis=0)
         values = proposals[chosen, np.arange(len(chosen))]
-        return values if family.is_discrete else np.clip(values + shift * family.unit, *self.bounds)
+        if not family.is_discrete:
+            values = np.clip(values + np.ravel(shift) * family.unit, *self.bounds)
+        return Response(values, self.like.exposure)
+
+    def write(self, study: Study, drawn: Response) -> None:
+        """Into the study's own arrays. A survival outcome is drawn with its follow-up."""
+        variable = self.family.variable
+        study.columns[variable.name][self.rows] = drawn.values
+        if variable.type == "survival":
+            study.columns[str(variable.exposure)][self.rows] = drawn.exposure

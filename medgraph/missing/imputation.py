@@ -4,19 +4,24 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from medgraph.core.arrays import Ints
 from medgraph.core.seeds import generator
 from medgraph.missing.chain import Chain, Forms
-from medgraph.missing.equation import Conditional
+from medgraph.missing.helper_choice import FEWEST_OBSERVED, targets_of
+from medgraph.missing.helper_forms import with_helper_terms
+from medgraph.missing.shifting import Replay
+from medgraph.missing.visits import in_other_arms
 from medgraph.regression.design import nested_terms
 from medgraph.study.study import Study
+from medgraph.study.variables import is_absent, is_constant
 
 
 @dataclass(frozen=True, eq=False)
 class Completed:
-    """One imputed data set. A survival outcome stays missing: such a row is as good as censored at time zero."""
+    """One imputed data set."""
 
     study: Study
-    conditionals: dict[tuple[str, int], Conditional] = field(default_factory=dict)  # by column and arm
+    replays: dict[int, Replay] = field(default_factory=dict)  # by arm
 
 
 def impute(
@@ -24,24 +29,45 @@ def impute(
     copies: int,
     seed: int,
     most_predictors: int = 1000,
-    last: str | None = None,
     forms: Forms | None = None,
+    with_survival: bool = False,
+    replayed: str | None = None,
 ) -> list[Completed]:
-    """`last` is updated last, so its conditionals hold for the finished rows. `forms` is None if all is linear."""
-    targets = [name for name in study.incomplete if study.variables[name].type != "survival"]
-    targets.sort(key=lambda name: name == last)
+    """Every one of the study's helpers is used. `forms` is None if all is linear.
+
+    Unless `with_survival`, a survival outcome stays missing: such a row is as good as censored at time zero. The draws
+    of the column `replayed` can be made again with a shift. Neither option changes the other values that are drawn.
+    """
+    helpers = {**study.helpers, **in_other_arms(study, targets_of(study))}
+    wide = replace(study, helpers=helpers).widened()
+    if helpers and forms is not None:
+        forms = with_helper_terms(forms, wide, helpers, targets_of(study))
+    filled = [*study.incomplete, *study.exposures]
     completed = [
-        Completed(replace(study, columns={**study.columns, **{name: study.columns[name].copy() for name in targets}}))
+        Completed(replace(study, columns={**study.columns, **{name: study.columns[name].copy() for name in filled}}))
         for _ in range(copies)
     ]
-    terms = {name: nested_terms(study, name) for name in study.variables}
+    terms = {name: nested_terms(wide, name) for name in wide.variables}
     arms = study.arms()
     for arm in np.unique(arms).tolist():
-        rows, rng = np.flatnonzero(arms == arm), generator(seed, "impute", arm)
-        chain = Chain(study, terms, forms, rows, targets, most_predictors, rng)
+        rows = np.flatnonzero(arms == arm)
+        idle = {name for name in helpers if not _varies_enough(wide, name, rows)}
+        own = replace(wide, variables={name: each for name, each in wide.variables.items() if name not in idle})
+        own_forms = forms and {name: [t for t in each if idle.isdisjoint(t.variables)] for name, each in forms.items()}
+        chain = Chain(own, terms, own_forms, rows, helpers, most_predictors, generator(seed, "impute", arm))
+        survival_rng = generator(seed, "impute survival", arm)
         for copy, state in zip(completed, chain.states(), strict=False):
-            for name, (conditional, values) in state.items():
-                copy.study.columns[name][conditional.rows] = values
-                if name == last:
-                    copy.conditionals[name, arm] = conditional
+            if with_survival:
+                state |= chain.survival(survival_rng)
+            for name, drawn in state.items():
+                if name not in helpers:
+                    drawn.conditional.write(copy.study, drawn.response)
+            if replayed in state:
+                copy.replays[arm] = chain.replay(state, str(replayed))
     return completed
+
+
+def _varies_enough(study: Study, name: str, rows: Ints) -> bool:
+    """A helper may be measured in some arms only, as adherence is."""
+    values = study.columns[name][rows]
+    return bool(study.counts[rows] @ ~is_absent(values) >= FEWEST_OBSERVED) and not is_constant(values)

@@ -7,6 +7,7 @@ import numpy as np
 
 from medgraph.core.arrays import Flags, Floats, Ints, group_sums
 from medgraph.missing.chain import Forms
+from medgraph.missing.helper_choice import with_chosen_helpers
 from medgraph.missing.imputation import impute
 from medgraph.study.study import Study
 from medgraph.study.variables import is_absent
@@ -36,7 +37,7 @@ class Stack:
         source = np.concatenate([rows[~gaps], np.tile(rows[gaps], COPIES)])
         copy = np.concatenate([np.zeros(np.sum(~gaps), int), np.repeat(np.arange(1, COPIES + 1), gaps.sum())])
         stacked = study.rows(source, study.counts[source] / np.where(copy > 0, COPIES, 1))
-        completed = impute(study, COPIES, seed, MOST_PREDICTORS, forms=forms)
+        completed = impute(with_chosen_helpers(study), COPIES, seed, MOST_PREDICTORS, forms=forms)
         columns = {
             name: np.concatenate([study.columns[name][~gaps], *(each.study.columns[name][gaps] for each in completed)])
             for name in filled

@@ -229,6 +229,13 @@ def handling_notes(estimate: Estimate) -> list[str]:
         if len(estimate.datasets) == 1:
             how = "their rows still inform the other models"
         notes.append(f"Missing values are taken as missing at random, and {how}; the effects refer to everyone.")
+        sources = list(study.helpers)
+        if study.cluster is not None:
+            sources.append(f"the other rows of the same {study.roles.id}")
+        if sources:
+            notes.append(f"Beside the models' own columns, the imputations draw on {listed(sources, len(sources))}.")
+        if unused := [name for name in study.roles.auxiliary if name not in study.helpers]:
+            notes.append(f"Auxiliary, but not found to help: {listed(unused)}.")
     if study.cluster is not None:
         notes.append(f"Intervals count participants ({study.roles.id}) as the independent units.")
     return notes

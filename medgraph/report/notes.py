@@ -44,6 +44,10 @@ WORDS: dict[str, Callable[..., str]] = {
     "dropped_incomplete": lambda n, total: f"Dropped {n:,.0f} of {total:,} observations as incomplete.",
     "dropped_from_table": lambda n: f"Dropped {counted(n, 'incomplete observation')}.",
     "constant_adjusters": lambda names: f"Not adjusted for, being constant: {listed(names)}.",
+    "unusable_helpers": lambda names: (
+        f"Not used to impute, being absent, unreadable, doubtful or an identifier: {listed(names, 8)}. "
+        "inspect shows how each column is read."
+    ),
     # Why a column is set aside. These follow its name.
     "identifier": lambda: "is an identifier",
     "free_text": lambda n_values: f"is free text or an identifier, with {n_values:,} different values",
@@ -132,5 +136,9 @@ WORDS: dict[str, Callable[..., str]] = {
     "one_arm": lambda treatment, arm: f"where {treatment} = {arm}",
     "nothing_to_shift": lambda column: (
         f"The effects rest on no imputed values{'' if column is None else f' of {column}'}, so none were shifted."
+    ),
+    "will_not_shift": lambda column: (
+        f"The effects will rest on no imputed values{'' if column is None else f' of {column}'}, so the shift "
+        "analysis is left out. The other stages go on."
     ),
 }

@@ -8,10 +8,17 @@ from medgraph.sensitivity.shift_sweep import ShiftSweep
 
 
 def method_words(sweep: ShiftSweep) -> str:
-    kind = sweep.effects.parts[0].study.variables[sweep.column].type
-    unit = {"continuous": "SDs", "count": "log rate"}.get(kind, "log odds")
+    studies = [estimate.study for estimate in sweep.effects.parts]
+    reached = [study for study in studies if sweep.column in study.incomplete]
+    kind, outcome = reached[0].variables[sweep.column].type, reached[0].roles.outcome
+    unit = {"continuous": "SDs", "count": "log rate", "survival": "log hazard"}.get(kind, "log odds")
     whose = f"{sweep.column} {worded(sweep.where)}"
-    return f"The missing values of {whose} are shifted, in {unit}, from what the observed predict."
+    words = f"The missing values of {whose} are shifted, in {unit}, from what the observed predict."
+    if outcome != sweep.column and outcome in reached[0].incomplete:
+        words += f" Where {outcome} is missing too, it follows them."
+    if len(reached) < len(studies):
+        words += f" Effects whose models do not hold {sweep.column} are left as they are."
+    return words
 
 
 def tipping_words(sweep: ShiftSweep) -> list[str]:

@@ -51,6 +51,9 @@ def set_aside_words(set_aside: Mapping[str, Note]) -> list[str]:
 
 def variable_table(study: Study) -> pd.DataFrame:
     rows = [(name, study.role_of(name), type_words(variable)) for name, variable in study.variables.items()]
+    # An auxiliary column is read only if something is missing, and its levels are never shown.
+    types = {name: helper.variable.type for name, helper in study.helpers.items()}
+    rows += [(name, study.role_of(name), types.get(name, "not used")) for name in study.roles.auxiliary]
     return pd.DataFrame(rows, columns=["variable", "role", "type"])
 
 
@@ -72,6 +75,9 @@ def description(study: Study, with_missing: bool = True) -> list[str]:
             kind = type_words(variable) if len(study.variables) < 15 else variable.type
             by_type.setdefault(kind, []).append(name)
     lines.append("Types: " + "; ".join(f"{listed(names)} {kind}" for kind, names in by_type.items()) + ".")
+    if roles.auxiliary:
+        use = "only to help impute missing values" if study.incomplete else "and not needed, as nothing is imputed"
+        lines.append(f"Auxiliary, {use}: {listed(roles.auxiliary)}.")
     outcome = study.variables.get(roles.outcome or "")
     if outcome is not None and outcome.type in ("binary", "survival"):
         lines.append(f"The event is {outcome.name} = {outcome.levels[-1]}.")
@@ -102,6 +108,8 @@ def record(study: Study) -> dict[str, Any]:
             {"name": name, "role": study.role_of(name), "type": variable.type, "levels": list(variable.levels)}
             for name, variable in study.variables.items()
         ],
+        "auxiliary": list(study.roles.auxiliary),
+        "helpers": list(study.helpers),
         "set_aside": {name: reason_words(reason) for name, reason in study.set_aside.items()},
         "missing": records(study.missing_counts),
         "notes": all_worded(study.notes),

@@ -1,23 +1,21 @@
 """The effects if the missing values are not like the observed ones."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from medgraph.core.arrays import Floats, moments
+from medgraph.core.arrays import Floats
 from medgraph.core.errors import MedgraphError, check_between, nearest
 from medgraph.core.notes import Note
 from medgraph.core.options import ShiftOptions
-from medgraph.core.seeds import generator
 from medgraph.core.threads import single_blas_thread
-from medgraph.gformula.completion import IMPUTATIONS
 from medgraph.gformula.effect_rows import MAIN, headline_rows
 from medgraph.gformula.effects import Estimates
-from medgraph.gformula.estimate import Estimate, Key, run_gformula
-from medgraph.gformula.modelling import imputation_forms
-from medgraph.missing.imputation import Completed, impute
+from medgraph.gformula.estimate import Estimate, Key
+from medgraph.sensitivity.shift_refit import ShiftRefit
 from medgraph.sensitivity.sweep import Sweep
 from medgraph.study.roles import as_list
 from medgraph.study.study import Study
@@ -36,13 +34,22 @@ def checked_shifts(shift: Any) -> list[float]:
     return sorted({0.0, *map(float, as_list(shift))})
 
 
-def shiftable(study: Study) -> list[str]:
-    """The columns with imputed values, the outcome first."""
-    return [name for name in reversed(study.incomplete) if study.variables[name].type != "survival"]
+def shiftable(studies: Sequence[Study]) -> list[str]:
+    """The modelled columns with missing values: outcomes first, then mediators, confounders and the baseline."""
+    ranks = {"outcome": 0, "candidate": 1, "confounder": 2}
+    found = [(ranks.get(study.role_of(name), 3), name) for study in studies for name in reversed(study.incomplete)]
+    return list(dict.fromkeys(name for _, name in sorted(found, key=lambda pair: pair[0])))
 
 
-def shifted_column(study: Study, column: str | None) -> str:
-    names = shiftable(study)
+def check_shift(study: Study, options: ShiftOptions) -> None:
+    """What `sweep_shift` would refuse, without the wait for the effects."""
+    checked_shifts(options.shift)
+    shifted_column([study], options.column)
+    shifted_arms(study, options.arm)
+
+
+def shifted_column(studies: Sequence[Study], column: str | None) -> str:
+    names = shiftable(studies)
     if not names:
         raise MedgraphError("These effects rest on no imputed values, so there is nothing to shift.")
     if column is not None and column not in names:
@@ -62,40 +69,19 @@ def shifted_arms(study: Study, arm: Any) -> tuple[list[int], Note]:
 @single_blas_thread()
 def sweep_shift(effects: Estimates, options: ShiftOptions) -> ShiftSweep:
     """The effects with one column's imputed values shifted, and where each conclusion changes."""
-    shifts, study = checked_shifts(options.shift), effects.parts[0].study
-    column = shifted_column(study, options.column)
-    arms, where = shifted_arms(study, options.arm)
-    draws: dict[float, dict[Key, Floats]] = {value: {} for value in shifts}
-    for estimate in effects.parts:
-        if column not in estimate.study.incomplete:
-            continue
-        completed = impute(
-            estimate.study,
-            IMPUTATIONS,
-            estimate.options.seed,
-            last=column,
-            forms=imputation_forms(estimate.models, estimate.options),
-        )
+    shifts, studies = checked_shifts(options.shift), [estimate.study for estimate in effects.parts]
+    column = shifted_column(studies, options.column)
+    arms, where = shifted_arms(studies[0], options.arm)
+    # An estimate whose models do not hold the column stays as it is, and has no tipping point.
+    reached = [estimate for estimate in effects.parts if column in estimate.study.incomplete]
+    draws: dict[float, dict[Key, Floats]] = {value: dict(effects.draws) for value in shifts}
+    for estimate in reached:
+        refit = ShiftRefit(estimate, column, arms)
         for value in shifts:
-            datasets = [_shifted(estimate, each, number, column, arms, value) for number, each in enumerate(completed)]
-            draws[value] |= run_gformula(estimate.study, estimate.options, datasets).draws
+            draws[value] |= refit.draws(value)
     table = pd.concat([effects.summarise(draws[value]).assign(shift=value) for value in shifts], ignore_index=True)
-    tipping = [row for estimate in effects.parts for row in _tipping_points(table, estimate)]
+    tipping = [row for estimate in reached for row in _tipping_points(table, estimate)]
     return ShiftSweep(effects, table, pd.DataFrame(tipping), column, where)
-
-
-def _shifted(estimate: Estimate, completed: Completed, number: int, name: str, arms: list[int], shift: float) -> Study:
-    """Every shift redraws with the same random numbers."""
-    study = estimate.study
-    column = completed.study.columns[name].copy()
-    for arm in arms:
-        if conditional := completed.conditionals.get((name, arm)):
-            family = conditional.family
-            unit = 1.0 if family.is_discrete else moments(study.columns[name], study.weights)[1] / family.unit
-            column[conditional.rows] = conditional.draw(
-                generator(estimate.options.seed, "shift", number, arm), shift * unit
-            )
-    return replace(study, columns={**completed.study.columns, name: column})
 
 
 def _tipping_points(table: pd.DataFrame, estimate: Estimate) -> list[dict[str, Any]]:

@@ -17,10 +17,11 @@ from medgraph.reading.labels import MOST_ORDINAL_LEVELS
 from medgraph.study.assembly import Assembly
 from medgraph.study.columns import Column, ColumnReader, opened
 from medgraph.study.dependence import FEWEST_OBSERVATIONS, repeated_units, unit_question, weights_question
+from medgraph.study.helpers import read_helpers
 from medgraph.study.meanings import control_of
 from medgraph.study.outcomes import with_exposures
 from medgraph.study.questions import Questions
-from medgraph.study.roles import ColumnNames, Roles, resolve_roles
+from medgraph.study.roles import ColumnNames, Roles, resolve_roles, spare_candidates
 from medgraph.study.rows import counted_rows, eligible_rows, participants
 from medgraph.study.study import Contrast, Study, columns_in_use
 from medgraph.study.variables import Variable, is_absent, is_constant, level_key, with_levels, without_unit
@@ -31,7 +32,9 @@ def build_study(data: object, given: Mapping[str, Any], *, mediators: object = N
     missing = given.get("missing", DEFAULT.missing)
     check_choice("missing", missing, ("impute", "drop"))
     frame, file, notes = opened(data)
-    roles, by_pattern = resolve_roles(ColumnNames(frame.columns), given, mediators)
+    column_names = ColumnNames(frame.columns)
+    roles, unnamed = resolve_roles(column_names, given, mediators)
+    by_pattern = unnamed - set(roles.auxiliary)
     if roles.event is not None and roles.outcome is None:
         raise MedgraphError("event says which level of the outcome counts, so name the outcome too.")
     roles, exposures = with_exposures(roles)
@@ -70,6 +73,10 @@ def build_study(data: object, given: Mapping[str, Any], *, mediators: object = N
     assembly.read_variables(by_pattern, screened=set(roles.candidates) if mediators is None else by_pattern)
     assembly.ask_about_categories(cluster)
     assembly.add_exposures(exposures, units)
+    helpers = {}
+    if missing == "impute" and any(is_absent(column.values).any() for column in assembly.columns.values()):
+        spare = [] if mediators is None else spare_candidates(column_names, given, roles)
+        helpers = read_helpers(assembly, spare, unnamed)
     questions.raise_any()
 
     roles = replace(roles, candidates=tuple(name for name in roles.candidates if name not in assembly.set_aside))
@@ -84,6 +91,7 @@ def build_study(data: object, given: Mapping[str, Any], *, mediators: object = N
         cluster=cluster,
         set_aside=assembly.set_aside,
         notes=tuple(notes),
+        helpers=helpers,
     )
     if study.incomplete:
         study = replace(study, missing_counts=study.count_missing())

@@ -97,6 +97,7 @@ class Roles(ColumnSettings):
     order: tuple[tuple[str, ...], ...] = ()
     baseline: tuple[str, ...] = ()
     confounders: tuple[str, ...] = ()
+    auxiliary: tuple[str, ...] = ()
     count: str | None = None
     id: str | None = None
     eligible: str | None = None
@@ -113,7 +114,7 @@ class Roles(ColumnSettings):
 
 
 def resolve_roles(names: ColumnNames, given: Mapping[str, Any], mediators: object = None) -> tuple[Roles, set[str]]:
-    """The checked roles, and the candidates that only a pattern brought in. Named mediators replace the candidates."""
+    """The checked roles, and the columns that only a pattern brought in. Named mediators replace the candidates."""
     if given.get("treatment") is None:
         raise MedgraphError("Name the treatment's column with treatment (--treatment).")
     taken: dict[str, str] = {}
@@ -147,10 +148,9 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any], mediators: objec
     for role in ("baseline", "confounders"):
         resolved[role] = tuple(claim_all(given.get(role), role)[0])
     groups = [as_list(group) for group in as_list(given.get("order"))]
-    if mediators is not None:
-        candidates, by_pattern = claim_all(mediators, "mediator")
-    else:
-        wanted = given.get("candidates")
+    wanted, role = mediators, "mediator"
+    if mediators is None:
+        wanted, role = given.get("candidates"), "a candidate"
         if wanted is None:
             ordered = [item for group in groups for item in group if names.find(item) not in resolved["confounders"]]
             wanted = ordered or (None if "outcome" in resolved else "all")
@@ -160,7 +160,16 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any], mediators: objec
                 "and outcome, as names, patterns such as 'V3.*', or 'all'. Later visits or restatements of the outcome "
                 "would otherwise pass for mediators."
             )
-        candidates, by_pattern = claim_all(wanted, "a candidate")
+    # Names are claimed before patterns. A column that patterns of both roles match is a candidate, unless by "all".
+    auxiliary_items = as_list(given.get("auxiliary"))
+    for items, own_role in ((auxiliary_items, "auxiliary"), (as_list(wanted) if auxiliary_items else [], role)):
+        claim_all([item for item in items if names.matching(item, own_role) is None], own_role)
+    if any(str(item) in ("all", "*") for item in as_list(wanted)):
+        auxiliary, unnamed = claim_all(auxiliary_items, "auxiliary")
+        candidates, by_pattern = claim_all(wanted, role)
+    else:
+        candidates, by_pattern = claim_all(wanted, role)
+        auxiliary, unnamed = claim_all(auxiliary_items, "auxiliary")
     order = _order(names, groups, candidates, resolved["confounders"], strict=mediators is None)
     return Roles(
         **resolved,
@@ -168,9 +177,27 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any], mediators: objec
         treated=given.get("treated"),
         event=given.get("event"),
         candidates=tuple(candidates),
+        auxiliary=tuple(auxiliary),
         order=order,
         **vars(resolve_column_settings(names, given)),
-    ), by_pattern
+    ), by_pattern | unnamed
+
+
+def spare_candidates(names: ColumnNames, given: Mapping[str, Any], roles: Roles) -> list[str]:
+    """The candidates that are given beside named mediators and have no other role. One that is no column is kept."""
+    items = given.get("candidates")
+    if items is None:
+        items = [item for group in as_list(given.get("order")) for item in as_list(group)]
+    offsets = roles.offset.values() if isinstance(roles.offset, Mapping) else [roles.offset]
+    taken = {roles.treatment, roles.outcome, roles.count, roles.id, roles.eligible, roles.time, *offsets}
+    taken |= {*roles.baseline, *roles.confounders, *roles.candidates, *roles.auxiliary}
+    found = []
+    for item in as_list(items):
+        try:
+            found += names.matching(item, "a candidate") or [names.require(item, "a candidate")]
+        except MedgraphError:  # these roles may have been written for a wider table
+            found.append(str(item))
+    return [name for name in dict.fromkeys(found) if name not in taken]
 
 
 def _order(

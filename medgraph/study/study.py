@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from medgraph.core import limits
 from medgraph.core.arrays import Flags, Floats, Ints, group_rows
 from medgraph.core.notes import Note
 from medgraph.study.roles import Roles
-from medgraph.study.variables import Variable, is_absent, with_levels
+from medgraph.study.variables import Variable, is_absent, is_constant, with_levels
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,13 @@ class Contrast:
     control: float
     treated: float
     label: str
+
+
+class Helper(NamedTuple):
+    """A column that is in no graph and no model, and only helps to impute those that are."""
+
+    variable: Variable
+    values: NDArray[Any]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +51,7 @@ class Study:
     set_aside: Mapping[str, Note] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
     missing_counts: pd.DataFrame = field(default_factory=pd.DataFrame)  # by variable and arm, before rows were dropped
+    helpers: Mapping[str, Helper] = field(default_factory=dict)  # none where no variable is incomplete
 
     @property
     def n(self) -> int:
@@ -82,8 +90,15 @@ class Study:
         """The arm of each row. A continuous exposure has one."""
         return self.columns[self.roles.treatment] if self.treatment.levels else np.zeros(self.n_rows, np.int16)
 
+    def widened(self) -> "Study":
+        """With the helpers as its first variables, which is how imputation takes them."""
+        variables = {name: helper.variable for name, helper in self.helpers.items()} | dict(self.variables)
+        columns = {name: helper.values for name, helper in self.helpers.items()} | dict(self.columns)
+        return replace(self, variables=variables, columns=columns, helpers={})
+
     def collapsed(self) -> "Study":
         keys = [*([] if self.cluster is None else [self.cluster]), *self.columns.values()]
+        keys += [helper.values for helper in self.helpers.values()]
         example, kind = group_rows(keys, self.n_rows)
         counts, weights = np.bincount(kind, self.counts), np.bincount(kind, self.weights)
         if self.incomplete:
@@ -100,7 +115,8 @@ class Study:
         weights = counts * (self.weights[chosen] / self.counts[chosen]) if weights is None else weights
         cluster = None if self.cluster is None else np.unique(self.cluster[chosen], return_inverse=True)[1]
         columns = {name: column[chosen] for name, column in self.columns.items()}
-        return replace(self, columns=columns, counts=counts, weights=weights, cluster=cluster)
+        helpers = {name: Helper(variable, values[chosen]) for name, (variable, values) in self.helpers.items()}
+        return replace(self, columns=columns, counts=counts, weights=weights, cluster=cluster, helpers=helpers)
 
     def part(self, counts: Floats) -> "Study":
         """The rows at these counts as a study of their own, with its own levels and counts of missing values."""
@@ -132,7 +148,7 @@ class Study:
         return replace(self, variables=variables, columns=columns)
 
     def with_roles(self, **changes: Any) -> "Study":
-        """The same observations under other roles, holding only the columns that those roles use."""
+        """The same observations under other roles, where a column that loses its role becomes a helper."""
         roles = replace(self.roles, **changes)
         names = columns_in_use(roles, self.variables)
         variables = {name: self.variables[name] for name in names}
@@ -142,13 +158,25 @@ class Study:
             else self.missing_counts
         )
         columns = {name: self.columns[name] for name in names}
-        return replace(self, roles=roles, variables=variables, columns=columns, missing_counts=counts).collapsed()
+        helpers = {} if set(self.incomplete).isdisjoint(names) else self._helpers_beside(variables)
+        return replace(
+            self, roles=roles, variables=variables, columns=columns, missing_counts=counts, helpers=helpers
+        ).collapsed()
+
+    def _helpers_beside(self, kept: Mapping[str, Variable]) -> dict[str, Helper]:
+        """By name, so that a column helps alike whichever role it had."""
+        helpers = dict(self.helpers)
+        for name, variable in self.variables.items():
+            if name not in kept and name not in self.exposures and not is_constant(self.columns[name]):
+                helpers[name] = Helper(replace(variable, exposure=None), self.columns[name])
+        return dict(sorted(helpers.items()))
 
     def fingerprint(self) -> str:
         """Equal for equal data, however the file was saved."""
         digest = hashlib.sha256(self.counts.astype("<f8").tobytes())
-        for name in self.columns:
-            digest.update(np.nan_to_num(self.values(name) + 0.0, nan=np.pi).astype("<f4").tobytes())
+        wide = self.widened()
+        for name in [*self.columns, *(name for name in self.roles.auxiliary if name in self.helpers)]:
+            digest.update(np.nan_to_num(wide.values(name) + 0.0, nan=np.pi).astype("<f4").tobytes())
         return digest.hexdigest()[:16]
 
     def arm_sizes(self) -> dict[str, int]:
@@ -163,6 +191,7 @@ class Study:
             "baseline": roles.baseline,
             "confounder": roles.confounders,
             "candidate": roles.candidates,
+            "auxiliary": roles.auxiliary,
         }
         return next((role for role, names in groups.items() if name in names), "exposure")
 
