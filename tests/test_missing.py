@@ -98,7 +98,7 @@ def test_a_shift_moves_the_total_by_the_missing_share():
     effects = mg.mediate(data, **ROLES, draws=1000)
     shifted = mg.assess_missingness(effects, shift=[-1.5])
     low, plain = rows(shifted, "total").itertuples()
-    assert plain.estimate == pytest.approx(row(effects, "total").estimate, abs=0.042)  # 3 SE of 20 imputations
+    assert plain.estimate == row(effects, "total").estimate
     assert low.estimate - plain.estimate == pytest.approx(
         -1.5 * data["y"].std() * data.loc[data["a"] == 1, "y"].isna().mean(), rel=0.05
     )

@@ -4,12 +4,14 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 from scipy.linalg import blas, lapack
 
 from medgraph.core.arrays import Floats, Ints, matrix_power
 from medgraph.families import family_for
 from medgraph.families.family import Family, Response, Settings
 from medgraph.families.interval_censored import IntervalCensored, is_at_visits
+from medgraph.families.negative_binomial import NegativeBinomial
 from medgraph.families.normal import Normal
 from medgraph.families.piecewise_exponential import life_table
 from medgraph.regression.derivatives import derivatives_at
@@ -120,6 +122,11 @@ class Conditional:
     def draw(self, rng: np.random.Generator, shift: Floats | float = 0.0) -> Response:
         """With `shift` added to eta."""
         family, proposals, log_weights = self.family, self.proposals, self.log_weights
+        if proposals is None and isinstance(family, NegativeBinomial):
+            # By inversion, so that every shift meets the same random numbers.
+            shape, mean = math.exp(self.aux[0]), family.expected(self.eta + shift, self.aux)[0] * self.like.exposure
+            counts = special.nbdtrik(rng.uniform(1e-12, 1, len(mean)), shape, shape / (shape + np.maximum(mean, 1e-6)))
+            return Response(np.clip(np.ceil(counts), 0, family.top), self.like.exposure)
         if proposals is None:
             return family.simulate(self.eta + shift, self.aux[:, None], self.like, rng)
         if np.any(shift) and family.is_discrete:
