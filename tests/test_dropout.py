@@ -38,6 +38,23 @@ def test_imputations_restore_the_mean_that_dropout_moved(name):
     assert abs(mean - truth) < 0.3 * abs(seen - truth)
 
 
+def test_a_run_and_mediate_agree_on_a_small_trial_that_lost_half():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"a": np.arange(100) % 2, "z": rng.normal(23, 8, 100).round()})
+    score, is_gone = data["z"].to_numpy(), np.zeros(100, bool)
+    for visit, n_leaving in {"m": 3, "second": 17, "third": 14, "y": 14}.items():
+        urge = (score - score.mean()) / 8 * (2 * data["a"].to_numpy() - 1) + rng.standard_normal(100)
+        is_gone[np.argsort(np.where(is_gone, np.inf, -urge))[:n_leaving]] = True
+        score = (2 + 0.8 * score - data["a"].to_numpy() + rng.normal(0, 5, 100)).round()
+        data[visit] = np.where(is_gone, np.nan, score)
+    roles = {**SEARCH, "candidates": ["m", "second", "third"], "n_jobs": 1}
+    run = row(mg.analyze(data, **roles, **QUICK).effects, "total")
+    named, dropped = (
+        row(mg.mediate(data, **roles, mediator="m", missing=how, draws=1000), "total") for how in ("impute", "drop")
+    )
+    assert abs(run.estimate - named.estimate) < 0.15 * run.sd and abs(run.estimate - dropped.estimate) > run.sd
+
+
 def test_a_crossover_imputes_from_the_other_arm():
     rng = np.random.default_rng(0)
     data = linear_trial(600).assign(a=[0, 1] * 300, person=np.arange(600) // 2)

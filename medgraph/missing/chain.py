@@ -8,6 +8,7 @@ likelihood (Bartlett, Seaman, White and Carpenter, 2015).
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from medgraph.regression.terms.log import Log
 from medgraph.regression.terms.product import Product
 from medgraph.regression.terms.term import Basis, Term
 from medgraph.study.study import Study
-from medgraph.study.variables import is_constant
+from medgraph.study.variables import is_absent, is_constant
 
 BURN_IN = 4
 SLOW_SPACING = 6  # sweeps, where imputed helpers or random intercepts tie each imputation to the last
@@ -50,7 +51,8 @@ class Chain:
         self.study, self.mains, self.rows, self.rng, self.is_adaptive = study, mains, rows, rng, forms is not None
         self.values = {name: study.values(name)[rows] for name in study.variables}
         self.helpers, self.most_predictors, self.people = helpers, most_predictors, People.of(study, rows)
-        gappy = [name for name in study.variables if np.isnan(self.values[name]).any()]
+        self.names = in_turn(study) if helpers else list(study.variables)
+        gappy = [name for name in self.names if np.isnan(self.values[name]).any()]
         self.untimed = [name for name in gappy if study.variables[name].type == "survival"]
         self.equations = {name: Equation(study, name, rows) for name in gappy if name not in self.untimed}
         self.intercepts: dict[str, RandomIntercept] = {}
@@ -59,7 +61,12 @@ class Chain:
         self._lay_out()
         self.uses_donors: dict[str, bool] = {}
         self.dependents: dict[str, list[Equation]] = {}
-        for name, equation in self.equations.items():
+        self.is_monotone = bool(helpers) and self._is_monotone()
+        for turn, (name, equation) in enumerate(self.equations.items()):
+            if self.is_monotone:
+                self._choose_predictors(equation, list(self.equations)[turn + 1 :], most_predictors)
+                self.dependents[name] = []
+                continue
             later = [other for other in study.variables if any(name in term.variables for term in forms.get(other, ()))]
             later = [other for other in later if other in self.rows_of and not is_constant(study.columns[other][rows])]
             later = later[-MOST_DEPENDENTS:]
@@ -69,12 +76,17 @@ class Chain:
             for place, dependent in enumerate(self.dependents[name]):
                 self._choose_predictors(dependent, later[place + 1 :], most_predictors, needed=name)
 
+    def _is_monotone(self) -> bool:
+        """Whether people only drop out. Each column then needs only those before it, and one sweep is an exact draw."""
+        pairs = pairwise(self.equations.values())
+        return self.people is None and all(np.isin(one.gaps, following.gaps).all() for one, following in pairs)
+
     def _lay_out(self) -> None:
         """The design, with gaps filled at random, and each variable's rows in it: its own, then any it is part of."""
         study, blocks, size = self.study, [np.ones((1, len(self.rows)))], 1
         self.rows_of: dict[str, list[int]] = {}
         self.terms_of: dict[str, list[Term]] = {}
-        for name in study.variables:
+        for name in self.names:
             if name != study.roles.treatment or not study.treatment.levels:
                 blocks.append(self._starting_columns(name))
                 self.rows_of[name] = list(range(size, size := size + len(blocks[-1])))
@@ -153,6 +165,8 @@ class Chain:
         is_slow = self.people is not None or (worst > 0.1 and any(name in self.helpers for name in self.equations))
         if is_slow and len(self.equations) <= MOST_SLOW_EQUATIONS:
             sweeps, spacing = BURN_IN * SLOW_SPACING, SLOW_SPACING
+        if self.is_monotone:
+            sweeps = spacing = 1
         while True:
             for _ in range(sweeps):
                 state = {name: self._update(equation) for name, equation in self.equations.items()}
@@ -255,6 +269,12 @@ class Chain:
         known = np.isin(values, dependent.response.values) if dependent.family.variable.levels else ~np.isnan(values)
         response = Response(np.where(known, values, dependent.response.values[0]), exposure)
         return log_likelihoods(dependent.family, response, eta, aux) * known
+
+
+def in_turn(study: Study) -> list[str]:
+    """The fewest gaps first, and the outcome last. No other role counts, so analyses of one trial impute alike."""
+    gaps = {name: int(is_absent(study.columns[name]).sum()) for name in study.variables}
+    return sorted(gaps, key=lambda name: (name == study.roles.outcome, gaps[name], name))
 
 
 def _within_an_arm(terms: Sequence[Term], study: Study) -> list[Term]:

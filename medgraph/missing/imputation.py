@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from medgraph.core.arrays import Ints
+from medgraph.core.arrays import Ints, row_keys
 from medgraph.core.seeds import generator
-from medgraph.missing.chain import Chain, Forms
+from medgraph.missing.chain import Chain, Forms, in_turn
 from medgraph.missing.helper_choice import FEWEST_OBSERVED, targets_of
 from medgraph.missing.helper_forms import with_helper_terms
 from medgraph.missing.shifting import Replay
@@ -49,8 +49,11 @@ def impute(
     ]
     terms = {name: nested_terms(wide, name) for name in wide.variables}
     arms = study.arms()
+    order = np.arange(study.n_rows)
+    if helpers:  # the rows' own order depends on which columns are modelled
+        order = np.argsort(row_keys((wide.columns[name] for name in in_turn(wide)), study.n_rows), kind="stable")
     for arm in np.unique(arms).tolist():
-        rows = np.flatnonzero(arms == arm)
+        rows = order[arms[order] == arm]
         idle = {name for name in helpers if not _varies_enough(wide, name, rows)}
         own = replace(wide, variables={name: each for name, each in wide.variables.items() if name not in idle})
         own_forms = forms and {name: [t for t in each if idle.isdisjoint(t.variables)] for name, each in forms.items()}
