@@ -1,5 +1,6 @@
 """The result of `mediate`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,8 @@ from medgraph.core.errors import MedgraphError
 from medgraph.gformula.balance import balance_table
 from medgraph.gformula.effects import COLUMNS, Estimates
 from medgraph.gformula.overlap import overlap_table
-from medgraph.report import cohort_text, effects_text, form_text
+from medgraph.report import cohort_text, effects_text, form_text, reliability_text
+from medgraph.sensitivity.reliability_sweep import stated_sweep, sweep_reliability
 from medgraph.study.study import Study
 
 if TYPE_CHECKING:
@@ -40,7 +42,10 @@ class Effects(Result):
         return self.computed.diagnostics
 
     def coefficients(self) -> pd.DataFrame:
-        """Every model's parameters, for predictors in the data's units. `forms()` gives each model's scale."""
+        """Every model's parameters, for predictors in the data's units. `forms()` gives each model's scale.
+
+        They are of the observed scores: `reliability` corrects the effects, and not these.
+        """
         return self.computed.coefficients()
 
     def forms(self) -> pd.DataFrame:
@@ -53,6 +58,21 @@ class Effects(Result):
         from medgraph.report.fit_figure import fit_figure
 
         return fit_figure(fitted_paths(self.computed))
+
+    def by_reliability(self, reliabilities: float | Sequence[float] | None = None) -> pd.DataFrame:
+        """The rows of `tidy()` at each reliability: by default the stated one, and 0.5 to 1 as far as the data allow.
+
+        With several stated, the value is that of the least reliable mediator, and the others' errors keep their
+        proportion to it. With none stated, it is that of every continuous mediator.
+        """
+        sweep = sweep_reliability(self.computed, reliabilities)
+        return sweep.table[sweep.columns(details=False)].copy()
+
+    def plot_reliability(self, reliabilities: float | Sequence[float] | None = None) -> "Figure":
+        """The effects of `by_reliability()`, with their intervals."""
+        from medgraph.report.plots import plot
+
+        return plot(sweep_reliability(self.computed, reliabilities))
 
     def balance(self) -> pd.DataFrame:
         """For a cohort, each baseline column's mean or share in the two arms, and its standardised difference."""
@@ -97,7 +117,10 @@ class Effects(Result):
         return (self.computed.table if details else self.computed.table[COLUMNS]).copy()
 
     def summary(self) -> str:
-        return effects_text.summary(self.computed)
+        words, sweep = effects_text.summary(self.computed), stated_sweep(self.computed)
+        return words if sweep is None else f"{words}\n\n{reliability_text.summary(sweep)}"
 
     def to_dict(self) -> dict[str, Any]:
-        return effects_text.record(self.computed)
+        return effects_text.record(self.computed) | {
+            "reliability": reliability_text.record(stated_sweep(self.computed))
+        }

@@ -1,6 +1,7 @@
 """The outcome's mean in each world, over chosen rows at chosen draws, and how closely that must be computed."""
 
 from collections.abc import Callable, Mapping
+from copy import copy
 
 import numpy as np
 
@@ -28,7 +29,13 @@ class Averager:
         self.draws = draws.with_mean()  # so draw number `n_draws` is the posterior mean
         self.measures = evaluator.models[-1].family.measures
         self.pilot = np.linspace(0, self.n_draws - 1, min(PILOT_DRAWS, self.n_draws)).astype(int)
-        self.resolution = self._choose_resolution()
+        self.resolution: int = self.uncorrected()._choose_resolution()
+
+    def uncorrected(self) -> "Averager":
+        """Without the correction for measurement error. Nodes and rows are chosen on this, so the total stays put."""
+        plain = copy(self)
+        plain.draws = self.draws._replace(corrections={})
+        return plain
 
     def average(self, chosen: Ints, rows: Ints, resolution: int, rng: np.random.Generator) -> Floats:
         """Worlds x measures x the chosen draws, over these covariate patterns."""

@@ -72,6 +72,11 @@ class Estimates:
     def options(self) -> EffectOptions:
         return self.parts[0].options
 
+    @property
+    def reliability(self) -> dict[str, float]:
+        """As stated, by mediator."""
+        return {name: share for estimate in self.parts for name, share in estimate.reliability.items()}
+
     @cached_property
     def draws(self) -> dict[Key, Floats]:
         return {key: values for estimate in self.parts for key, values in estimate.draws.items()}

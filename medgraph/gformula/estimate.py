@@ -1,7 +1,7 @@
 """One outcome's models, their posterior, and the draws of its effects."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,18 +12,21 @@ from medgraph.core.options import FEWEST_DRAWS, EffectOptions
 from medgraph.core.seeds import generator
 from medgraph.families.family import Categorical, Measure
 from medgraph.gformula.averaging import Averager
+from medgraph.gformula.calibration import calibrate
 from medgraph.gformula.completion import completed_datasets
 from medgraph.gformula.estimands import Plan, on_scale, plan_effects
 from medgraph.gformula.evaluation import Draws, Evaluator
 from medgraph.gformula.fixed_values import fixed_values
+from medgraph.gformula.measurement_error import Correction, corrections_at
 from medgraph.gformula.modelling import check_imputed_values, has_sandwich, models_and_priors
 from medgraph.gformula.population import Population
+from medgraph.gformula.reliability import check_correctable, check_reliability
 from medgraph.gformula.standardisation import standardised_means
 from medgraph.posterior.priors import NormalPrior
 from medgraph.posterior.sampling import CHAINS, Posterior, dataset_of_draws, sample_posterior
 from medgraph.posterior.sandwich import stretched
 from medgraph.posterior.stan_program import Problem
-from medgraph.regression.model import Specification
+from medgraph.regression.model import Model, Specification
 from medgraph.study.study import Study
 
 
@@ -51,6 +54,8 @@ class Estimate:
     posteriors: Sequence[Posterior]
     draws: Mapping[Key, Floats]
     added_variance: float
+    reliability: Mapping[str, float] = field(default_factory=dict)  # as stated, by mediator
+    corrections: Mapping[Model, Correction] = field(default_factory=dict)  # for the error that it implies
 
     @cached_property
     def evaluator(self) -> Evaluator:
@@ -69,7 +74,8 @@ class Estimate:
         return max(family.measures, key=lambda measure: moved[measure.level])
 
     def unpack(self, frees: Sequence[Floats], hidden: Floats | None = None) -> Draws:
-        return Draws([model.unpack(free) for model, free in zip(self.models, frees, strict=True)], hidden)
+        corrections = {model: own.spread_over(len(frees[0])) for model, own in self.corrections.items()}
+        return Draws([model.unpack(free) for model, free in zip(self.models, frees, strict=True)], hidden, corrections)
 
     def averager(self, frees: Sequence[Floats], hidden: Floats | None = None) -> Averager:
         return Averager(self.evaluator, self.plan, self.unpack(frees, hidden), self.population, self.options.seed)
@@ -96,7 +102,10 @@ class Estimate:
 
 def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study] | None = None) -> Estimate:
     """`datasets` replaces the usual imputations, as a shift analysis needs."""
+    reliability = check_reliability(study, options.reliability)
+    with_error = [name for name, share in reliability.items() if share < 1]
     models, priors = models_and_priors(study, options)
+    check_correctable(models, with_error, study.roles.treatment)
     fixed = fixed_values(study, options.mediator_value)
     plan = plan_effects(study, fixed)
     datasets = datasets or completed_datasets(study, models, options)
@@ -121,6 +130,8 @@ def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study]
     posteriors = _with_sandwich(models, priors, posteriors, datasets, options)
     population = Population(models, datasets if imputed & set(study.roles.baseline) else datasets[:1])
     estimate = Estimate(study, options, models, priors, plan, fixed, datasets, population, posteriors, {}, 0.0)
+    corrections = corrections_at(calibrate(models, with_error, posteriors, datasets, options.seed), reliability)
+    estimate = replace(estimate, reliability=reliability, corrections=corrections)
     draws, added_variance = estimate.standardise([posterior.free for posterior in posteriors])
     return replace(estimate, draws=draws, added_variance=added_variance)
 

@@ -13,9 +13,11 @@ import numpy as np
 from scipy import special
 
 from medgraph.core.arrays import Floats, Ints
+from medgraph.gformula.measurement_error import Correction
 from medgraph.gformula.predictor import Layout, Memo, Predictor
 from medgraph.gformula.worlds import Copy, Noise, World, noise_of, noises, outcome_parents
 from medgraph.regression.model import Model, Parameters, Specification
+from medgraph.regression.terms.term import Values
 
 
 class Rows(NamedTuple):
@@ -32,10 +34,12 @@ class Draws(NamedTuple):
     parameters: Sequence[Parameters]
     # With a hidden confounder, by draw: its prevalence, the two coefficients of its log odds, its effect in each model.
     hidden: Floats | None = None
+    corrections: Mapping[Model, Correction] = {}  # for measurement error
 
     def take(self, chosen: Ints) -> "Draws":
         hidden = None if self.hidden is None else self.hidden[:, chosen]
-        return Draws([part.take(chosen) for part in self.parameters], hidden)
+        corrections = {model: own.take(chosen) for model, own in self.corrections.items()}
+        return Draws([part.take(chosen) for part in self.parameters], hidden, corrections)
 
     def with_mean(self) -> "Draws":
         """These draws, and their mean as one more."""
@@ -44,7 +48,8 @@ class Draws(NamedTuple):
             return np.concatenate([values, values.mean(axis, keepdims=True)], axis)
 
         parameters = [Parameters(extended(part.coefficients, 1), extended(part.aux, 2)) for part in self.parameters]
-        return Draws(parameters, None if self.hidden is None else extended(self.hidden, 1))
+        corrections = {model: own.with_mean() for model, own in self.corrections.items()}
+        return Draws(parameters, None if self.hidden is None else extended(self.hidden, 1), corrections)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +109,7 @@ class _Block:
         self.uniforms = dict(zip(evaluator.noises, uniforms, strict=True))
         self.shifts = {} if shifts is None else dict(zip(self.models, shifts, strict=True))
         self.predictors: dict[tuple[Model, float], Predictor] = {}
+        self.corrections = draws.corrections
 
     def aux(self, model: Model, arm: float) -> Floats:
         return self.parameters[model].aux[model.stratum_of(arm), :, None, :, None]
@@ -126,6 +132,16 @@ class _Block:
 
         return self.memo((noise, arm), list(parents.values()), drawn)
 
+    def correct(self, model: Model, arm: float, parents: Values, usual: Values) -> dict[str, Floats]:
+        if model not in self.corrections or all(parents[name] is usual[name] for name in parents):
+            return dict(parents)
+        known = {name: column[None, None] for name, column in self.rows.values.items()}
+        known[self.evaluator.treatment] = np.full((1, 1, 1), arm)
+        return self.corrections[model].applied(arm, known, parents, usual)
+
+    def parents(self, world: World) -> dict[str, Floats]:
+        return outcome_parents(self.models, world, self.draw, self.correct if self.corrections else None)
+
     def outcome(self, arm: float, parents: Mapping[str, Floats]) -> Floats:
         model = self.models[-1]
         return model.family.expected(self.eta(model, arm, parents), self.aux(model, arm))
@@ -137,7 +153,7 @@ class _Block:
             return
         model = self.models[-1]
         for world in self.evaluator.worlds:
-            eta = self.eta(model, world.arm, outcome_parents(self.models, world, self.draw))
+            eta = self.eta(model, world.arm, self.parents(world))
             yield model.family.expected_sum(eta[:, 0], self.aux(model, world.arm)[:, 0, :, 0], weights)
 
     def means(self, resolution: int) -> Iterator[Floats]:
@@ -145,14 +161,25 @@ class _Block:
         mediator, family = self.models[0], self.models[0].family
         nodes: dict[float, tuple[Floats, Floats]] = {}
         outcomes: dict[tuple[float, float | None], Floats] = {}
-        for world in self.evaluator.worlds:
-            if self.evaluator.is_simulated or not world.mediator_arms:
-                yield self.outcome(world.arm, outcome_parents(self.models, world, self.draw))[:, 0]
-                continue
-            (arm,) = world.mediator_arms
+
+        def nodes_in(arm: float) -> tuple[Floats, Floats]:
             if arm not in nodes:
                 nodes[arm] = family.nodes(self.eta(mediator, arm, {})[:, 0], self.aux(mediator, arm)[:, 0], resolution)
-            values, probabilities = nodes[arm]
+            return nodes[arm]
+
+        def at_nodes(model: Model, arm: float, copy: Copy, parents: Values) -> Floats:
+            return nodes_in(arm)[0]
+
+        for world in self.evaluator.worlds:
+            if self.evaluator.is_simulated or not (world.mediator_arms or self.corrections):
+                yield self.outcome(world.arm, self.parents(world))[:, 0]
+                continue
+            if self.corrections:  # a normal mediator's nodes have the same probabilities in every arm
+                parents = outcome_parents(self.models, world, at_nodes, self.correct)
+                yield np.einsum("msdr,sdr->mdr", self.outcome(world.arm, parents), nodes_in(world.arm)[1])
+                continue
+            (arm,) = world.mediator_arms
+            values, probabilities = nodes_in(arm)
             key = (world.arm, None if family.is_discrete else arm)  # discrete nodes are the same in every arm
             if key not in outcomes:
                 outcomes[key] = self.outcome(world.arm, {mediator.name: values})

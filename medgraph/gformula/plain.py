@@ -8,9 +8,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from medgraph.core.arrays import Floats
+from medgraph.gformula.measurement_error import Correction
 from medgraph.gformula.worlds import Copy, Noise, World, noise_of, outcome_parents
 from medgraph.regression.design import design
 from medgraph.regression.model import Model, Parameters, Specification
+from medgraph.regression.terms.term import Values
 from medgraph.study.study import Study
 
 
@@ -20,6 +22,7 @@ def plain_means(
     worlds: Sequence[World],
     study: Study,
     uniforms: Mapping[Noise, Floats],
+    corrections: Mapping[Model, Correction] | None = None,
 ) -> Floats:
     """The expected outcome, as worlds x measures x draws x rows.
 
@@ -41,8 +44,16 @@ def plain_means(
             eta = eta + model.family.offset(study.values(exposure))
         return model.family.quantile(eta, aux, uniforms[noise_of(model, copy)])
 
+    def correct(model: Model, arm: float, parents: Values, usual: Values) -> dict[str, Floats]:
+        if not corrections or model not in corrections:
+            return dict(parents)
+        known = {**baseline, study.roles.treatment: np.full((1, 1, 1), arm)}
+        return corrections[model].applied(arm, known, parents, usual)
+
     def mean(world: World) -> Floats:
-        eta, aux = predictor(models[-1], world.arm, outcome_parents(models, world, draw))
+        eta, aux = predictor(
+            models[-1], world.arm, outcome_parents(models, world, draw, correct if corrections else None)
+        )
         return models[-1].family.expected(eta, aux).mean(axis=1)
 
     return np.array([mean(world) for world in worlds])

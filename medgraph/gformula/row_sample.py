@@ -48,6 +48,7 @@ class Parts(NamedTuple):
 class DifferenceEstimator:
     def __init__(self, averager: Averager, n_jobs: int) -> None:
         self.averager, self.population, self.n_jobs = averager, averager.population, n_jobs
+        self._plain = DifferenceEstimator(averager.uncorrected(), n_jobs) if averager.draws.corrections else None
 
     def means(self, groups: Groups, sample: Sample) -> Floats:
         """Worlds x measures x draws."""
@@ -95,6 +96,8 @@ class DifferenceEstimator:
     @cached_property
     def _order(self) -> Ints:
         """It puts similar patterns together, so that a systematic sample is stratified."""
+        if self._plain is not None:
+            return self._plain._order
         return np.argsort(self._anchor[:, -1].mean(axis=0), kind="stable")
 
     def _parts(self, groups: Groups, size: int, purpose: str, step: int) -> Parts:
@@ -132,6 +135,8 @@ class DifferenceEstimator:
         return np.where(invalid, parts.sampled, means)
 
     def choose_sample(self) -> Sample:
+        if self._plain is not None:
+            return self._plain.choose_sample()
         if self.averager.evaluator.is_simulated:
             # The variance falls at least as fast as the size grows, so one small pilot serves.
             pilot = min(SIMULATED_PILOT, 64 * len(self.averager.evaluator.noises))

@@ -28,29 +28,51 @@ class Copy(Enum):
 
 # One model's response under a treatment, for one copy of each participant, given the responses before it.
 Draw = Callable[[Model, float, Copy, Mapping[str, Floats]], Floats]
+# For measurement error: the parents to give a model under a treatment, from their values and their usual values.
+Correct = Callable[[Model, float, Mapping[str, Floats], Mapping[str, Floats]], dict[str, Floats]]
 Noise = tuple[str, Copy]
 
 
-def outcome_parents(models: Specification, world: World, draw: Draw) -> dict[str, Floats]:
-    """The values, in this world, of every response before the outcome."""
+def outcome_parents(
+    models: Specification, world: World, draw: Draw, correct: Correct | None = None
+) -> dict[str, Floats]:
+    """The values, in this world, of every response before the outcome, as the outcome's model is to be given them."""
     names = [model.name for model in models if model.role == "mediator"]
     if world.fixed:
         mediators = {name: np.full((1, 1, 1), value) for name, value in zip(names, world.fixed, strict=True)}
     else:
-        mediators = _mediators(models, world.mediator_arms, Copy.OWN if world.natural else Copy.DONOR, draw)
+        mediators = _mediators(models, world.mediator_arms, Copy.OWN if world.natural else Copy.DONOR, draw, correct)
     if world.apart is not None:
         place, arm = world.apart
         mediators[names[place]] = _mediators(models, (arm,) * (place + 1), Copy.APART, draw)[names[place]]
-    return _in_turn(models[:-1], world.arm, Copy.OWN, mediators, draw)
+    if correct is None:
+        return _in_turn(models[:-1], world.arm, Copy.OWN, mediators, draw)
+    usual = outcome_parents(models, _usual(world, len(names)), draw)
+    parents = _in_turn(models[:-1], world.arm, Copy.OWN, mediators, _correcting(draw, correct, usual))
+    return correct(models[-1], world.arm, parents, usual)
 
 
-def _mediators(models: Specification, arms: Sequence[float], copy: Copy, draw: Draw) -> dict[str, Floats]:
+def _usual(world: World, n_mediators: int) -> World:
+    """The world with the same noise in which everything responds to the outcome's treatment."""
+    apart = None if world.apart is None else (world.apart[0], world.arm)
+    return World(world.arm, (world.arm,) * n_mediators, world.natural or bool(world.fixed), apart)
+
+
+def _correcting(draw: Draw, correct: Correct, usual: Mapping[str, Floats]) -> Draw:
+    return lambda model, arm, copy, parents: draw(model, arm, copy, correct(model, arm, parents, usual))
+
+
+def _mediators(
+    models: Specification, arms: Sequence[float], copy: Copy, draw: Draw, correct: Correct | None = None
+) -> dict[str, Floats]:
     """Each responds to its own treatment, as do the confounders on its way, and to the mediators before it."""
     drawn: dict[str, Floats] = {}
     places = [place for place, model in enumerate(models) if model.role == "mediator"]
     for place, arm in zip(places, arms, strict=False):
-        name = models[place].name
-        drawn[name] = _in_turn(models[: place + 1], arm, copy, drawn, draw)[name]
+        name, own_draw = models[place].name, draw
+        if correct is not None and len(set(arms)) > 1:
+            own_draw = _correcting(draw, correct, _in_turn(models[:place], arm, copy, {}, draw))
+        drawn[name] = _in_turn(models[: place + 1], arm, copy, drawn, own_draw)[name]
     return drawn
 
 

@@ -17,6 +17,7 @@ from medgraph.report.plots import plot
 from medgraph.report.provenance import study_file_of
 from medgraph.report.study_file import study_toml
 from medgraph.report.tables import csv_bytes, csv_tables
+from medgraph.sensitivity.reliability_sweep import stated_sweep
 
 
 def folder_contents(result: Stages, folder: Path) -> dict[str, bytes]:
@@ -24,6 +25,8 @@ def folder_contents(result: Stages, folder: Path) -> dict[str, bytes]:
     shown = {name: partial(plot, stage) for name, stage in {**stages, "graph": result}.items() if stage is not None}
     if result.effects is not None:
         shown["fits"] = partial(fit_figure, fitted_paths(result.effects))
+    if sweep := stated_sweep(result.effects):
+        shown["reliability"] = partial(plot, sweep)
     if cohort := cohort_text.cohort_of(result.effects):
         overlaps(cohort)  # fitted once, before the processes part
         shown["overlap"] = partial(overlap_figure, cohort)

@@ -69,8 +69,8 @@ def forest_figure(effects: Estimates) -> Picture:
     return figure
 
 
-def setting_figure(sweep: Sweep, axis_words: str) -> Picture:
-    """Each effect and its interval, against delta or the shift."""
+def setting_figure(sweep: Sweep, axis_words: str, marked: float | None = None) -> Picture:
+    """Each effect and its interval, against the sweep's setting. A dashed line stands at the `marked` value."""
     effects, table, setting = sweep.effects, sweep.table, sweep.setting
     groups = [
         (estimate, contrast.label, rows)
@@ -96,6 +96,8 @@ def setting_figure(sweep: Sweep, axis_words: str) -> Picture:
             curve = rows[(rows["effect"] == first.effect) & (rows["mediator"].fillna("") == (first.mediator or ""))]
             colour, marker = MARKS.get(first.effect, INDIRECT_MARK)
             axes.axhline(0, color=GREY, lw=0.8)
+            if marked is not None:
+                axes.axvline(marked, color=GREY, lw=0.8, ls="--")
             axes.vlines(curve[setting], curve["lower"], curve["upper"], color=colour, lw=1.8)
             axes.fill_between(curve[setting], curve["lower"], curve["upper"], color=colour, alpha=0.1, lw=0)
             axes.plot(curve[setting], curve["estimate"], marker=marker, color=colour, lw=1, ms=5)

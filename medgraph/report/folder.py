@@ -12,11 +12,11 @@ from medgraph.core.errors import MedgraphError, quoted
 MANIFEST = ".medgraph.json"  # the files that medgraph wrote, with their digests
 # Users are meant to edit this one and run it again; the new copy then holds their edits.
 EDITABLE = "study.toml"
-FIGURES = ("graph", "stability", "effects", "fits", "overlap", "sensitivity", "missingness")
+FIGURES = ("graph", "stability", "effects", "fits", "overlap", "sensitivity", "missingness", "reliability")
 TABLES = (
     "variables", "screening", "missing", "edges", "robustness", "steps", "rivals", "stability", "effects", "four_way",
     "unadjusted", "forms", "coefficients", "diagnostics", "predictive_check", "balance", "overlap", "sensitivity",
-    "sensitivity_tipping_points", "missingness", "missingness_tipping_points",
+    "sensitivity_tipping_points", "missingness", "missingness_tipping_points", "reliability",
 )  # fmt: skip
 # Every file that an analysis may write, for a check before it is known which it will.
 RESULT_FILES = frozenset(

@@ -10,6 +10,7 @@ from medgraph.gformula.estimate import Estimate
 from medgraph.gformula.modelling import has_sandwich, interacting_mediators
 from medgraph.regression.model import Model
 from medgraph.regression.terms.term import Basis, Term
+from medgraph.report import correction_text
 from medgraph.report.model_names import coefficient_scale, own_shape_words, regression_words
 
 COLUMNS = [
@@ -116,12 +117,13 @@ def _heading(effects: Estimates) -> str:
 
 
 def summary_lines(effects: Estimates) -> list[str]:
-    notes = [*scale_notes(effects), *sandwich_words(effects)]
+    notes = [*scale_notes(effects), *sandwich_words(effects), *correction_text.summary_lines(effects)]
     return [f"{_heading(effects)}:", *(f"  {line}." for line in _model_lines(effects)), *notes]
 
 
 def page_lines(effects: Estimates) -> list[str]:
-    return [*(f"{line}." for line in _model_lines(effects)), *scale_notes(effects), *sandwich_words(effects)]
+    notes = [*scale_notes(effects), *sandwich_words(effects), *correction_text.coefficient_notes(effects)]
+    return [*(f"{line}." for line in _model_lines(effects)), *notes]
 
 
 def scale_notes(effects: Estimates) -> list[str]:
@@ -169,7 +171,7 @@ def coefficient_notes(effects: Estimates) -> list[str]:
         )
     if any(term.function == "spline" for _, model in _models(effects) for term in _curves(model.terms)):
         notes.append("A spline's columns add a curve to the straight line, whose coefficient stays the average slope.")
-    return notes
+    return notes + correction_text.coefficient_notes(effects)
 
 
 def sandwich_words(effects: Estimates) -> list[str]:
@@ -205,7 +207,7 @@ def methods_sentences(effects: Estimates) -> list[str]:
         sentences.append(
             f"The outcome's model was {'with' if interacts else 'without'} treatment-mediator interaction."
         )
-    return [*sentences, *scale_notes(effects), *sandwich_words(effects)]
+    return [*sentences, *scale_notes(effects), *sandwich_words(effects), *correction_text.methods_sentences(effects)]
 
 
 def assumptions(effects: Estimates) -> list[str]:
@@ -217,7 +219,7 @@ def assumptions(effects: Estimates) -> list[str]:
         items.append("Curves and products too weak for these data to show are small enough to leave out.")
     if effects.parts[0].study.roles.candidates and not any(map(has_interaction, effects.parts)):
         items.append("The treatment and the mediators do not interact on the scale of the outcome's model.")
-    return list(dict.fromkeys(items))
+    return list(dict.fromkeys(items)) + correction_text.assumptions(effects)
 
 
 def omissions(estimate: Estimate) -> list[str]:

@@ -10,8 +10,10 @@ from medgraph.pipeline import Stages
 from medgraph.report.canvas import PALE, SERIES, WIDTH, Picture, label, styled
 from medgraph.report.effect_figures import forest_figure, setting_figure
 from medgraph.report.graph_figure import graph_figure
+from medgraph.report.reliability_text import axis_words
 from medgraph.report.table_figures import comparison_figure, mosaic_figure
 from medgraph.sensitivity.delta_sweep import DeltaSweep
+from medgraph.sensitivity.reliability_sweep import ReliabilitySweep
 from medgraph.sensitivity.shift_sweep import ShiftSweep
 from medgraph.stability.frequencies import DISAGREEMENT, Frequencies
 
@@ -37,6 +39,10 @@ def plot(result: object) -> Picture:
             return setting_figure(result, f"delta: the {spread} of the hidden confounder's links")
         case ShiftSweep():
             return setting_figure(result, label(f"Shift in the missing values of {result.column}"))
+        case ReliabilitySweep():
+            stated = min(result.effects.reliability.values(), default=None)
+            mark = "" if stated is None else f" (dashed: the stated {stated:g})"
+            return setting_figure(result, label(axis_words(result), 60) + mark, stated)
         case TableSearch():
             return graph_figure(result.model.graph)
         case FittedTable():

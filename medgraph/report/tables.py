@@ -11,7 +11,16 @@ from medgraph.discovery.tabular import TabularGraph
 from medgraph.discovery.undirected import UndirectedGraph
 from medgraph.pipeline import Stages
 from medgraph.reading.numbers import NUMBER
-from medgraph.report import analysis_text, cohort_text, discovery_text, effects_text, study_text, sweep_text
+from medgraph.report import (
+    analysis_text,
+    cohort_text,
+    discovery_text,
+    effects_text,
+    reliability_text,
+    study_text,
+    sweep_text,
+)
+from medgraph.sensitivity.reliability_sweep import stated_sweep
 
 MOST_DESCRIBED = 30
 MOST_LEVELS_DESCRIBED = 10
@@ -35,6 +44,8 @@ def csv_tables(result: Stages) -> dict[str, pd.DataFrame]:
         tables["stability"] = result.stability.table()
     if effects is not None:
         tables |= effects_text.tables(effects)
+    if sweep := stated_sweep(effects):
+        tables["reliability"] = reliability_text.table(sweep)
     if cohort := cohort_text.cohort_of(effects):
         tables |= cohort_text.tables(cohort)
     for name, stage in (("sensitivity", result.sensitivity), ("missingness", result.missingness)):

@@ -1,0 +1,136 @@
+"""How a mediator's true score would be predicted in each model that holds it, with the uncertainty of that.
+
+For observed scores w, error variances D and a model's columns h, the best linear prediction of the true scores is
+w - D g'h, where g = E[hh']^-1 E[dh/dw]. With one mediator and no product, g'h is its residual over its residual
+variance. That needs only moments, so neither the true score nor the error has to be normal.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from medgraph.core.arrays import Flags, Floats, group_sums, matrix_power
+from medgraph.core.seeds import generator
+from medgraph.posterior.sampling import Posterior, dataset_of_draws
+from medgraph.regression.design import design, slots
+from medgraph.regression.model import Model, Specification
+from medgraph.regression.terms.linear import Linear
+from medgraph.regression.terms.term import Term
+from medgraph.study.study import Study
+
+
+class Calibration(NamedTuple):
+    """Of one model. `slopes` are those of D g'h if all of each variance were error, so they serve any reliability."""
+
+    names: tuple[str, ...]  # the mediators with error that it holds
+    neighbours: tuple[Term, ...]  # its terms in the other mediators and the confounders
+    arms: tuple[float, ...]
+    slopes: Floats  # draws x arms x names x (names, then the neighbours' columns)
+
+
+def calibrate(
+    models: Specification, names: Sequence[str], posteriors: Sequence[Posterior], datasets: Sequence[Study], seed: int
+) -> dict[Model, Calibration]:
+    """For each model that holds one of these mediators, with a draw beside each draw of the posteriors."""
+    responses = {model.name for model in models}
+    arms = tuple(sorted({arm for each in datasets[0].contrasts for arm in (each.control, each.treated)}))
+    held = {model: own for model in models if (own := tuple(name for name in names if name in model.predictors))}
+    if not held:
+        return {}
+    neighbours = {
+        model: tuple(term for term in _without(model.terms, own) if responses & set(term.variables))
+        for model, own in held.items()
+    }
+    owner, rng = dataset_of_draws(len(posteriors[0].free), len(datasets)), generator(seed, "calibration")
+    slopes: dict[Model, Floats] = {}
+    for number, study in enumerate(datasets):
+        fits = [_slopes(model, own, neighbours[model], arms, study) for model, own in held.items()]
+        influence = np.vstack([pulls.reshape(-1, study.n_rows) for _, pulls in fits])
+        errors = _sampling_errors(influence, models, posteriors, study, number, owner == number, rng)
+        parts = np.split(errors, np.cumsum([point.size for point, _ in fits])[:-1], axis=1)
+        for model, (point, _), part in zip(held, fits, parts, strict=True):
+            draws = slopes.setdefault(model, np.empty((len(owner), *point.shape)))
+            draws[owner == number] = point + part.reshape(-1, *point.shape)
+    return {model: Calibration(held[model], neighbours[model], arms, slopes[model]) for model in held}
+
+
+def _without(terms: Sequence[Term], names: Sequence[str]) -> list[Term]:
+    return [term for term in terms if not set(term.variables) & set(names)]
+
+
+def _slopes(
+    model: Model, names: Sequence[str], neighbours: Sequence[Term], arms: Sequence[float], study: Study
+) -> tuple[Floats, Floats]:
+    """The slopes on one data set, and along a further axis the influence on them of a unit of each row's weight."""
+    treatment = study.roles.treatment
+    terms = [*neighbours, *(term for term in _without(model.terms, names) if term not in neighbours)]
+    terms += [Linear.of(study, name) for name in names]
+    # Where the model gives each arm its own slope, each arm's own spread decides how much that slope has shrunk.
+    terms += [
+        term
+        for term in model.terms
+        if any(set(term.variables) == {treatment, name} for name in names)
+        and all(isinstance(part, Linear) or part.variables == (treatment,) for part in term.parts)
+    ]
+    values = {name: study.values(name) for name in {treatment, *model.predictors}}
+    seen = ~np.isnan(study.values(model.name))
+    unit = seen / (study.weights @ seen)
+    columns, shares = design(terms, values, True), unit * study.weights
+    inverse = np.linalg.pinv((columns * shares) @ columns.T, hermitian=True)
+
+    def derivative(name: str, at: dict[str, Floats]) -> Floats:
+        step = float(values[name].std())
+        return (design(terms, {**at, name: at[name] + step}, True) - design(terms, at, True)) / step
+
+    picked = np.eye(len(columns))[1 : slots(neighbours, True)[-1].stop if neighbours else 1]
+    one_row = {name: column[:1] for name, column in values.items()}
+    in_arms = [{**one_row, treatment: np.full(1, arm, float)} for arm in arms]
+    readers = np.array([np.vstack([*(derivative(name, at).T for name in names), picked]) for at in in_arms])
+    points, pulls = [], []
+    for name in names:
+        squares = np.square(values[name] - np.average(values[name], weights=study.weights))
+        variance, rise = np.average(squares, weights=study.weights), derivative(name, values)
+        g = inverse @ (rise @ shares)
+        points.append(variance * readers @ g)
+        pulls.append(
+            variance * (readers @ inverse) @ ((rise - columns * (g @ columns)) * unit)
+            + (readers @ g)[..., None] * (squares - variance) / study.weights.sum()
+        )
+    return np.stack(points, axis=1), np.stack(pulls, axis=1)
+
+
+def _sampling_errors(
+    influence: Floats,
+    models: Specification,
+    posteriors: Sequence[Posterior],
+    study: Study,
+    dataset: int,
+    chosen: Flags,
+    rng: np.random.Generator,
+) -> Floats:
+    """The chosen draws x quantities, with the sandwich variance of these influences.
+
+    The same rows gave the mediators' models. So the part of an error that their scores explain follows their draws,
+    and only the rest is drawn afresh.
+    """
+    from medgraph.regression.derivatives import model_rows  # it loads numba
+
+    scores, standard = [], []
+    for model, posterior in zip(models[:-1], posteriors, strict=False):
+        mode, root = posterior.normal_of(dataset)
+        free = posterior.free[chosen]
+        scores.append(root.T @ model_rows(model, mode, study).scores)
+        standard.append(np.linalg.solve(root, (free - free.mean(axis=0)).T))
+    own, known = (_by_unit(each, study) for each in (influence, np.vstack(scores)))
+    # The ridge keeps a direction that the rows hardly inform from being followed.
+    explained = np.linalg.solve(known @ known.T + 0.01 * np.eye(len(known)), known @ own.T).T
+    left = matrix_power(own @ own.T - explained @ known @ own.T, 0.5)
+    return (explained @ np.vstack(standard) + left @ rng.standard_normal((len(left), chosen.sum()))).T
+
+
+def _by_unit(by_row: Floats, study: Study) -> Floats:
+    """Columns whose outer products add up to the variance of the weighted sum."""
+    if study.cluster is None:
+        return by_row * (study.weights / np.sqrt(study.counts))
+    return group_sums(by_row * study.weights, study.cluster, study.n_participants)

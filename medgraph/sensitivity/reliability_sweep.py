@@ -1,0 +1,112 @@
+"""The effects over a range of reliabilities. Every one uses the same posterior draws."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import pandas as pd
+
+from medgraph.core.arrays import Floats
+from medgraph.core.errors import MedgraphError
+from medgraph.core.threads import single_blas_thread
+from medgraph.gformula.calibration import calibrate
+from medgraph.gformula.effect_rows import MAIN, headline_rows
+from medgraph.gformula.effects import Estimates
+from medgraph.gformula.estimate import Estimate, Key
+from medgraph.gformula.measurement_error import TooUnreliable, corrections_at
+from medgraph.gformula.reliability import check_correctable, checked_share
+from medgraph.sensitivity.sweep import Sweep
+from medgraph.study.roles import as_list
+
+GRID = (0.5, 0.6, 0.7, 0.8, 0.9, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class ReliabilitySweep(Sweep):
+    """The setting is the reliability of the least reliable mediator. The others' errors keep their proportion to it."""
+
+    setting = "reliability"
+    errors: Mapping[str, float]  # of each mediator that is varied, as a share of the largest
+    too_low: tuple[float, ...]  # the default values that these data rule out
+
+
+def stated_sweep(effects: Estimates | None) -> ReliabilitySweep | None:
+    """What a summary shows unasked: the default range, if a reliability was stated."""
+    return default_sweep(effects) if effects is not None and effects.reliability else None
+
+
+@lru_cache(maxsize=1)  # the words, the figure and the tables of one result all need it
+def default_sweep(effects: Estimates) -> ReliabilitySweep:
+    stated = min(effects.reliability.values(), default=1.0)
+    below = [round(stated - 0.1, 1)] if 0.2 <= stated <= GRID[0] else []
+    return _sweep(effects, sorted({*GRID, stated, *below}), skip_too_low=True)
+
+
+def sweep_reliability(effects: Estimates, reliabilities: Any = None) -> ReliabilitySweep:
+    if reliabilities is None:
+        return default_sweep(effects)
+    values = {checked_share("Each of reliabilities", value) for value in as_list(reliabilities) or [reliabilities]}
+    return _sweep(effects, sorted(values), skip_too_low=False)
+
+
+def _relative_errors(effects: Estimates) -> dict[str, float]:
+    """With no reliability stated, every continuous mediator has the same."""
+    stated = effects.reliability
+    if largest := 1 - min(stated.values(), default=1):
+        return {name: (1 - share) / largest for name, share in stated.items() if share < 1}
+    continuous = [
+        name
+        for estimate in effects.parts
+        for name in estimate.study.roles.candidates
+        if estimate.study.variables[name].type == "continuous"
+    ]
+    if not continuous:
+        raise MedgraphError(
+            "Reliability is for continuous mediators, and these effects have none. A score with few values is read "
+            "as ordinal; declare it continuous with types."
+        )
+    return dict.fromkeys(stated or continuous, 1.0)
+
+
+@single_blas_thread()
+def _sweep(effects: Estimates, values: Sequence[float], skip_too_low: bool) -> ReliabilitySweep:
+    errors, stated = _relative_errors(effects), min(effects.reliability.values(), default=1.0)
+    draws: dict[float, dict[Key, Floats]] = {value: {} for value in values}
+    for estimate in effects.parts:
+        names = [name for name in estimate.study.roles.candidates if name in errors]
+        check_correctable(estimate.models, names, estimate.study.roles.treatment)
+        fitted = calibrate(estimate.models, names, estimate.posteriors, estimate.datasets, estimate.options.seed)
+        frees = [posterior.free for posterior in estimate.posteriors]
+        for value in list(draws):
+            if value == stated or not names:
+                draws[value] |= estimate.draws
+                continue
+            try:
+                corrections = corrections_at(fitted, {name: 1 - (1 - value) * errors[name] for name in names})
+            except TooUnreliable:
+                if not skip_too_low:
+                    raise
+                del draws[value]
+            else:
+                draws[value] |= replace(estimate, corrections=corrections).standardise(frees)[0]
+    tables = [effects.summarise(own).assign(reliability=value) for value, own in draws.items()]
+    table = pd.concat(tables, ignore_index=True)
+    tipping = pd.DataFrame([row for estimate in effects.parts for row in _tipping_points(table, estimate)])
+    return ReliabilitySweep(effects, table, tipping, errors, tuple(value for value in values if value not in draws))
+
+
+def _tipping_points(table: pd.DataFrame, estimate: Estimate) -> list[dict[str, Any]]:
+    """For each effect, the highest reliability at which its interval lies otherwise to zero than at the top."""
+    rows = []
+    for contrast in estimate.study.contrasts:
+        part = headline_rows(table[table["effect"].isin(MAIN[1:-1])], estimate, contrast.label)
+        for _, curve in part.groupby(["effect", "mediator"], sort=False):
+            side = (curve["lower"] > 0).astype(int) - (curve["upper"] < 0).astype(int)
+            changed = curve.loc[side != side.iloc[-1], "reliability"]
+            rows.append({
+                **curve.iloc[-1][list(Key._fields[:-1])].to_dict(),
+                "excludes_zero": bool(side.iloc[-1]),
+                "reliability": max(changed, default=None),
+            })  # fmt: skip
+    return rows
