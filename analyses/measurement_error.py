@@ -8,11 +8,11 @@ from scipy.special import expit
 import medgraph as mg
 
 RELIABILITY = 0.7
-WORLDS = ("continuous", "binary", "two mediators", "interaction", "skewed", "curved")
+WORLDS = ("continuous", "binary", "two mediators", "interaction", "skewed", "curved", "skewed, linear form")
 
 
 def first(world, arm, z, noise):
-    own = (np.square(noise[3:]).sum(axis=0) - 4) / np.sqrt(8) if world == "skewed" else noise[0]  # skewness 1.4
+    own = (np.square(noise[3:]).sum(axis=0) - 4) / np.sqrt(8) if "skewed" in world else noise[0]  # skewness 1.4
     return 0.6 * arm + 0.4 * z + own
 
 
@@ -64,7 +64,8 @@ def trial(world, error, n, rng):
 
 def run(world, true, error, seed):
     data, roles = trial(world, error, 1000, np.random.default_rng([seed, WORLDS.index(world)]))
-    effects = mg.mediate(data, **roles, reliability={"m": RELIABILITY}, draws=1000, seed=seed, n_jobs=1)
+    form = "linear" if "linear form" in world else "adaptive"
+    effects = mg.mediate(data, **roles, form=form, reliability={"m": RELIABILITY}, draws=1000, seed=seed, n_jobs=1)
     return [
         (world, row.effect, row.mediator, row.reliability, row.estimate / value - 1, row.lower <= value <= row.upper)
         for row in effects.by_reliability([RELIABILITY, 1]).query("scale == 'difference'").itertuples()

@@ -47,6 +47,12 @@ def test_a_reliability_of_one_is_the_plain_analysis_and_the_total_never_moves(bi
     assert corrected.coefficients().equals(plain.coefficients())
 
 
+def test_the_total_stays_put_with_many_rows_too():
+    effects = mg.mediate(linear_trial(2500).eval("y = (y > 0.5) * 1"), **ROLES, **LINEAR, reliability=0.7)
+    totals = effects.by_reliability([0.7, 1]).query("effect == 'total' and scale == 'difference'")
+    np.testing.assert_allclose(*totals[["estimate", "lower", "upper"]].to_numpy(), rtol=1e-7)
+
+
 def test_the_range_holds_the_stated_analysis_and_the_plain_one(binary):
     _, plain, corrected = binary
     table = corrected.by_reliability()

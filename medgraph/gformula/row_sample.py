@@ -84,6 +84,8 @@ class DifferenceEstimator:
 
     def _levels(self, dataset: int, chosen: Ints) -> Floats:
         """The anchor's means, and those under the Bayesian bootstrap: each worlds x measures x draws."""
+        if self._plain is not None:
+            return self._corrected_levels(self._plain, dataset, chosen)
         anchor, rng = (
             self._anchor.reshape(-1, len(self.population)),
             generator(self.averager.seed, "bootstrap", dataset),
@@ -92,6 +94,21 @@ class DifferenceEstimator:
         weighted = self.population.bootstrap_means(anchor, dataset, len(chosen), rng).T
         plain = np.broadcast_to(anchor @ weights[:, None] / weights.sum(), weighted.shape)
         return np.stack([plain, weighted]).reshape(2, *self._anchor.shape[:2], -1)
+
+    def _corrected_levels(self, plain: "DifferenceEstimator", dataset: int, chosen: Ints) -> Floats:
+        """The plain levels plus the correction's, so a world that needs no correction keeps its bootstrap draws.
+
+        Over the patterns, the correction is split into a part that follows the plain means and an uncorrelated rest.
+        """
+        levels, weights = plain._levels(dataset, chosen), self.population.weights(dataset)
+        shares, before = weights / weights.sum(), plain._anchor.reshape(-1, len(weights))
+        change = self._anchor.reshape(before.shape) - before
+        centred = before - before @ shares[:, None]
+        slopes = (change * shares) @ centred.T @ np.linalg.pinv((centred * shares) @ centred.T, 1e-8, hermitian=True)
+        rng = generator(self.averager.seed, "bootstrap of the correction", dataset)
+        weighted = self.population.bootstrap_means(change - slopes @ centred, dataset, len(chosen), rng).T
+        weighted += slopes @ (levels[1] - levels[0]).reshape(weighted.shape)
+        return levels + np.stack(np.broadcast_arrays(change @ shares[:, None], weighted)).reshape(levels.shape)
 
     @cached_property
     def _order(self) -> Ints:

@@ -48,4 +48,7 @@ def cautions(effects: Estimates) -> list[str]:
         curved := dict.fromkeys(part.variable.name for part in parts if part.function and part.variable.name in names)
     ):
         return []
-    return [f"With a curve in {listed(curved)}, the correction is approximate, more so if the score is skewed."]
+    return [
+        f"With a curve in {listed(curved)}, the correction for error is approximate. Error alone can bend the path of "
+        'a skewed score, and the correction then falls short. If the true path is straight, use terms or form="linear".'
+    ]

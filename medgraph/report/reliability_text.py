@@ -56,11 +56,11 @@ def tipping_words(sweep: ReliabilitySweep) -> list[str]:
     several = len(sweep.effects.parts) > 1 or points["contrast"].nunique() > 1
     for row in points[points["reliability"].notna()].itertuples():
         which = f" ({row.outcome}, {row.contrast}, through {row.mediator})" if several else ""
-        change = "no longer has a clear sign, or has the other" if row.excludes_zero else "has a clear sign"
+        change = "reaches or passes zero" if row.excludes_zero else "does not"
         plain = "excludes" if row.excludes_zero else "holds"
         lines.append(
             f"{effect_name(row)}{which}: the uncorrected interval {plain} zero, but at a reliability of "
-            f"{row.reliability:g} the effect {change}."
+            f"{row.reliability:g} it {change}."
         )
     return lines
 

@@ -32,13 +32,17 @@ class ReliabilitySweep(Sweep):
 
 
 def stated_sweep(effects: Estimates | None) -> ReliabilitySweep | None:
-    """What a summary shows unasked: the default range, if a reliability was stated."""
-    return default_sweep(effects) if effects is not None and effects.reliability else None
+    """What a summary shows unasked: the default range, if the effects are corrected."""
+    return default_sweep(effects) if effects is not None and _least_stated(effects) < 1 else None
+
+
+def _least_stated(effects: Estimates) -> float:
+    return min(effects.reliability.values(), default=1.0)
 
 
 @lru_cache(maxsize=1)  # the words, the figure and the tables of one result all need it
 def default_sweep(effects: Estimates) -> ReliabilitySweep:
-    stated = min(effects.reliability.values(), default=1.0)
+    stated = _least_stated(effects)
     below = [round(stated - 0.1, 1)] if 0.2 <= stated <= GRID[0] else []
     return _sweep(effects, sorted({*GRID, stated, *below}), skip_too_low=True)
 
@@ -53,7 +57,7 @@ def sweep_reliability(effects: Estimates, reliabilities: Any = None) -> Reliabil
 def _relative_errors(effects: Estimates) -> dict[str, float]:
     """With no reliability stated, every continuous mediator has the same."""
     stated = effects.reliability
-    if largest := 1 - min(stated.values(), default=1):
+    if largest := 1 - _least_stated(effects):
         return {name: (1 - share) / largest for name, share in stated.items() if share < 1}
     continuous = [
         name
@@ -71,7 +75,7 @@ def _relative_errors(effects: Estimates) -> dict[str, float]:
 
 @single_blas_thread()
 def _sweep(effects: Estimates, values: Sequence[float], skip_too_low: bool) -> ReliabilitySweep:
-    errors, stated = _relative_errors(effects), min(effects.reliability.values(), default=1.0)
+    errors, stated = _relative_errors(effects), _least_stated(effects)
     draws: dict[float, dict[Key, Floats]] = {value: {} for value in values}
     for estimate in effects.parts:
         names = [name for name in estimate.study.roles.candidates if name in errors]
