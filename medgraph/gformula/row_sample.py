@@ -48,6 +48,7 @@ class Parts(NamedTuple):
 class DifferenceEstimator:
     def __init__(self, averager: Averager, n_jobs: int) -> None:
         self.averager, self.population, self.n_jobs = averager, averager.population, n_jobs
+        self._plain = DifferenceEstimator(averager.uncorrected(), n_jobs) if averager.draws.corrections else None
 
     def means(self, groups: Groups, sample: Sample) -> Floats:
         """Worlds x measures x draws."""
@@ -83,6 +84,8 @@ class DifferenceEstimator:
 
     def _levels(self, dataset: int, chosen: Ints) -> Floats:
         """The anchor's means, and those under the Bayesian bootstrap: each worlds x measures x draws."""
+        if self._plain is not None:
+            return self._corrected_levels(self._plain, dataset, chosen)
         anchor, rng = (
             self._anchor.reshape(-1, len(self.population)),
             generator(self.averager.seed, "bootstrap", dataset),
@@ -92,9 +95,26 @@ class DifferenceEstimator:
         plain = np.broadcast_to(anchor @ weights[:, None] / weights.sum(), weighted.shape)
         return np.stack([plain, weighted]).reshape(2, *self._anchor.shape[:2], -1)
 
+    def _corrected_levels(self, plain: "DifferenceEstimator", dataset: int, chosen: Ints) -> Floats:
+        """The plain levels plus the correction's, so a world that needs no correction keeps its bootstrap draws.
+
+        Over the patterns, the correction is split into a part that follows the plain means and an uncorrelated rest.
+        """
+        levels, weights = plain._levels(dataset, chosen), self.population.weights(dataset)
+        shares, before = weights / weights.sum(), plain._anchor.reshape(-1, len(weights))
+        change = self._anchor.reshape(before.shape) - before
+        centred = before - before @ shares[:, None]
+        slopes = (change * shares) @ centred.T @ np.linalg.pinv((centred * shares) @ centred.T, 1e-8, hermitian=True)
+        rng = generator(self.averager.seed, "bootstrap of the correction", dataset)
+        weighted = self.population.bootstrap_means(change - slopes @ centred, dataset, len(chosen), rng).T
+        weighted += slopes @ (levels[1] - levels[0]).reshape(weighted.shape)
+        return levels + np.stack(np.broadcast_arrays(change @ shares[:, None], weighted)).reshape(levels.shape)
+
     @cached_property
     def _order(self) -> Ints:
         """It puts similar patterns together, so that a systematic sample is stratified."""
+        if self._plain is not None:
+            return self._plain._order
         return np.argsort(self._anchor[:, -1].mean(axis=0), kind="stable")
 
     def _parts(self, groups: Groups, size: int, purpose: str, step: int) -> Parts:
@@ -132,6 +152,8 @@ class DifferenceEstimator:
         return np.where(invalid, parts.sampled, means)
 
     def choose_sample(self) -> Sample:
+        if self._plain is not None:
+            return self._plain.choose_sample()
         if self.averager.evaluator.is_simulated:
             # The variance falls at least as fast as the size grows, so one small pilot serves.
             pilot = min(SIMULATED_PILOT, 64 * len(self.averager.evaluator.noises))

@@ -18,6 +18,7 @@ from medgraph.report.provenance import study_file_of
 from medgraph.report.study_file import study_toml
 from medgraph.report.tables import csv_bytes, csv_tables
 from medgraph.report.tipping_figure import tipping_figure
+from medgraph.sensitivity.reliability_sweep import stated_sweep
 
 
 def folder_contents(result: Stages, folder: Path) -> dict[str, bytes]:
@@ -27,6 +28,8 @@ def folder_contents(result: Stages, folder: Path) -> dict[str, bytes]:
         shown["fits"] = partial(fit_figure, fitted_paths(result.effects))
     if result.sensitivity is not None:
         shown["tipping"] = partial(tipping_figure, result.sensitivity)
+    if sweep := stated_sweep(result.effects):
+        shown["reliability"] = partial(plot, sweep)
     if cohort := cohort_text.cohort_of(result.effects):
         overlaps(cohort)  # fitted once, before the processes part
         shown["overlap"] = partial(overlap_figure, cohort)
