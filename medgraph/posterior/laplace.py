@@ -9,7 +9,8 @@ from scipy import optimize
 from medgraph.core.arrays import Floats
 
 LogDensity = Callable[[Floats], tuple[float, Floats]]
-MOST_QUICK_STEPS = 20
+MOST_QUICK_STEPS = 40
+MOST_CUTS = 4
 SKEW_PAIRS = 64
 
 
@@ -33,7 +34,8 @@ def find_mode(density: LogDensity, guess: Approximation, tolerance: float) -> Fl
 def nearby_mode(density: LogDensity, guess: Approximation, tolerance: float) -> Floats:
     """For many refits that each start close by, where SciPy's overhead would be most of the work.
 
-    These are full BFGS steps from the guess's curvature, and the last goes unchecked. If one fails, SciPy takes over.
+    These are BFGS steps from the guess's curvature, cut short only if they lead downhill. The last goes unchecked.
+    If one fails, SciPy takes over.
     """
     point, inverse = guess.mode, guess.root.dot(guess.root.T)
     value, gradient = density(point)
@@ -42,31 +44,39 @@ def nearby_mode(density: LogDensity, guess: Approximation, tolerance: float) -> 
         if value > -np.inf and 0 <= step.dot(gradient) < tolerance**2:
             return point + step
         reached, onward = density(point + step)
-        change = gradient - onward
-        bend = step.dot(change)
-        if not (reached > value and bend > 0):
+        for _ in range(MOST_CUTS):
+            if reached > value:
+                break
+            slope = step.dot(gradient)
+            # To the peak of the parabola through the two ends, but at most tenfold (Nocedal and Wright, section 3.5).
+            step = step * (max(slope / (2 * (slope + value - reached)), 0.1) if slope > 0 else 0.1)
+            reached, onward = density(point + step)
+        if not reached > value:
             break
-        pulled = inverse.dot(change)
-        half = np.outer((1 + change.dot(pulled) / bend) / 2 * step - pulled, step / bend)
-        inverse += half + half.T
+        change = gradient - onward
+        if (bend := step.dot(change)) > 0:
+            pulled = inverse.dot(change)
+            half = np.outer((1 + change.dot(pulled) / bend) / 2 * step - pulled, step / bend)
+            inverse += half + half.T
         point, value, gradient = point + step, reached, onward
     return find_mode(density, guess._replace(mode=point), tolerance)
 
 
 def approximate(density: LogDensity, guess: Approximation) -> Approximation:
     """The Laplace approximation. Its root is the one nearest the guess's, so that draws carry over between the two."""
-    return curvature_at(density, guess._replace(mode=find_mode(density, guess, 1e-3)))
+    return curvature_at(density, guess._replace(mode=find_mode(density, guess, 1e-3)))[0]
 
 
-def curvature_at(density: LogDensity, guess: Approximation) -> Approximation:
-    """The normal at the guess's mode, from differences of the gradient along the guess's root."""
+def curvature_at(density: LogDensity, guess: Approximation) -> tuple[Approximation, bool]:
+    """The normal at the guess's mode, from differences of the gradient along its root, and whether that is a peak."""
     mode, gradient, nudge = guess.mode, density(guess.mode)[1], 1e-3
     bends = (
         np.array([gradient - density(mode + nudge * direction)[1] for direction in guess.root.T]) @ guess.root / nudge
     )
     values, vectors = np.linalg.eigh(np.nan_to_num(bends + bends.T) / 2)
     # At a saddle the curvature is negative; its size is still the best guide to the spread.
-    return Approximation(mode, guess.root @ (vectors / np.sqrt(np.maximum(np.abs(values), 1e-12))) @ vectors.T)
+    root = guess.root @ (vectors / np.sqrt(np.maximum(np.abs(values), 1e-12))) @ vectors.T
+    return Approximation(mode, root), bool(values[0] > 0 and np.isfinite(bends).all())
 
 
 def skew_offset(density: LogDensity, normal: Approximation, rng: np.random.Generator) -> Floats:

@@ -11,20 +11,25 @@ from medgraph.core.arrays import Floats
 from medgraph.core.errors import MedgraphError, check_between, nearest
 from medgraph.core.options import ConfounderOptions
 from medgraph.core.threads import single_blas_thread
-from medgraph.gformula.effects import Estimates
+from medgraph.gformula.effects import Estimates, reported
 from medgraph.gformula.estimate import Estimate, Key
-from medgraph.sensitivity.hidden_confounder import Confounded
+from medgraph.sensitivity.hidden_confounder import Confounded, Refitted
+from medgraph.sensitivity.randomised_total import with_plain_total
 from medgraph.sensitivity.sweep import Sweep
 from medgraph.sensitivity.tipping_points import tipping_points
 from medgraph.study.roles import as_list
 
 LARGEST_DELTA = 10
+NUMBERS = ["estimate", "lower", "upper", "sd", "mc_error"]
 
 
 @dataclass(frozen=True, eq=False)
 class DeltaSweep(Sweep):
+    """Where nearly every refit failed, the rows of that delta hold no numbers."""
+
     setting = "delta"
     options: ConfounderOptions
+    failed: dict[float, float]  # by delta, the share of refits left out; with several estimates, the largest share
 
 
 def checked_deltas(delta: Any) -> list[float]:
@@ -38,24 +43,46 @@ def checked_deltas(delta: Any) -> list[float]:
 @single_blas_thread()
 def sweep_delta(effects: Estimates, options: ConfounderOptions) -> DeltaSweep:
     """The effects with a hidden binary confounder at each delta, and their tipping points."""
-    deltas, is_uniform = checked_deltas(options.delta), options.prior == "uniform"
+    deltas = checked_deltas(options.delta)
     mediators = [name for estimate in effects.parts for name in estimate.study.roles.candidates]
     center = checked_center(options, mediators)
     draws: dict[float, dict[Key, Floats]] = {value: {} for value in deltas}
+    failed = dict.fromkeys(deltas, 0.0)
     tipping = []
     for estimate in effects.parts:
         confounded = Confounded(estimate)
-        middle = _middle(center, estimate)
         for value in deltas:
-            scale = np.full(len(middle), value if is_uniform else np.sqrt(value))
-            if options.randomized:
-                scale[1] = 0  # the link to the treatment
-            refit = confounded.with_feedback if options.feedback else confounded.without_feedback
-            draws[value] |= refit(middle, scale, is_uniform, options.seed) if value or middle.any() else estimate.draws
+            refitted = _at_delta(confounded, value, _middle(center, estimate), options)
+            draws[value] |= refitted.draws or {}
+            failed[value] = max(failed[value], refitted.failed)
         tipping += tipping_points(confounded)
-    table = pd.concat([effects.summarise(draws[value]).assign(delta=value) for value in deltas], ignore_index=True)
+    tables = [_table(effects, draws[value], options.randomized).assign(delta=value) for value in deltas]
     points = pd.DataFrame(tipping).drop(columns="scale")
-    return DeltaSweep(effects, table, points, replace(options, center=center))
+    return DeltaSweep(effects, pd.concat(tables, ignore_index=True), points, replace(options, center=center), failed)
+
+
+def _at_delta(confounded: Confounded, delta: float, middle: Floats, options: ConfounderOptions) -> Refitted:
+    plain, is_uniform = confounded.estimate.draws, options.prior == "uniform"
+    if not delta and not middle.any():
+        return Refitted(dict(plain), 0.0)
+    scale = np.full(len(middle), delta if is_uniform else np.sqrt(delta))
+    if options.randomized:
+        scale[1] = 0  # the link to the treatment
+    refit = confounded.with_feedback if options.feedback else confounded.without_feedback
+    draws, failed = refit(middle, scale, is_uniform, options.seed)
+    if draws and options.randomized:
+        draws = with_plain_total(draws, plain, is_paired=not options.feedback)
+    return Refitted(draws, failed)
+
+
+def _table(effects: Estimates, draws: Mapping[Key, Floats], is_randomized: bool) -> pd.DataFrame:
+    """The rows of the plain table, with no numbers for the effects that have no draws."""
+    table = effects.summarise({**effects.draws, **draws})
+    if is_randomized:  # heavy tails in another effect would turn the total's mean into a median
+        is_total = table["effect"] == "total"
+        table.loc[is_total, NUMBERS] = effects.table.loc[is_total, NUMBERS]
+    table.loc[np.array([key not in draws for key in reported(effects.draws)]), NUMBERS] = np.nan
+    return table
 
 
 def checked_center(options: ConfounderOptions, mediators: Sequence[str]) -> dict[str, float]:
