@@ -33,8 +33,8 @@ LARGE = 8_000  # rows x models, beyond which a quarter of the refits are made
 # In posterior SDs, over all the parameters together.
 TOLERANCE = 0.05
 LAST_STEP = 0.5
-# Of the data's means, in SDs. Beyond this, U is mostly asked to explain more variance than the data hold. A tighter limit
-# would leave out strong but possible confounders, and so narrow the intervals.
+# Of the data's means, in SDs. Beyond this, U is mostly asked to explain more variance than the data hold. A tighter
+# limit would leave out strong but possible confounders, and so narrow the intervals.
 POOLED_MISS = 0.25
 LONE_MISS = 0.1  # a tipping point rests on one refit, whose error nothing averages out
 MOST_FAILED = 0.9  # of the refits; beyond this, those that are left no longer stand for the prior
@@ -99,7 +99,7 @@ class Confounded:
     def _refits(self, biases: Floats) -> list[Refit | None]:
         """Each starts from the nearest sound refit of an earlier wave, so the refits of one wave can run side by side.
 
-        If it fails where its nearest neighbour did not, the start may be to blame, and it starts again from the plain fit.
+        If it fails where its nearest neighbour did not, the start may be to blame, so the plain fit is tried too.
         """
         # Naming U's states the other way round changes every sign and nothing else.
         shapes = (biases[:, :, None] * biases[:, None, :]).reshape(len(biases), -1)
