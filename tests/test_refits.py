@@ -172,3 +172,22 @@ def test_failed_refits_draws_are_shared_evenly_within_their_data_set(seed):
             assert (refits % n_datasets == dataset).all()
             assert len(refits) == is_sound[dataset::n_datasets].sum()
             assert np.ptp(counts) <= 2
+
+
+@pytest.mark.parametrize(
+    ("mediator", "outcome"),
+    [("continuous", "survival"), ("binary", "ordinal"), ("nominal", "continuous"), ("count", "binary")],
+)
+def test_the_curvature_by_matrix_products_is_that_by_gradients(mediator, outcome, monkeypatch):
+    data, roles = family_trial(mediator, outcome, 500, np.random.default_rng(0))
+    if outcome == "continuous":
+        data = data.assign(y=(data["y"] * 2).round().clip(-2, None).mask(data.index % 9 == 0))
+    confounded = Confounded(mg.mediate(data, **roles, draws=1000, n_jobs=1).computed.parts[0])
+    roots = []
+    with confounded._given(np.array([0.4, -0.7, 1.3, 1.1]), 0) as density:
+        mode = nearby_mode(density, confounded._standard.normal, 1e-3)
+        for limit in (0, np.inf):
+            monkeypatch.setattr(hidden_confounder, "MANY_PARAMETERS", limit)
+            roots.append(confounded._own_normal(density, 0, mode)[0].root)
+    assert np.linalg.norm(roots[1] - np.eye(len(mode)), 2) > 0.08
+    assert np.linalg.norm(np.linalg.solve(*roots) - np.eye(len(mode)), 2) < 0.02

@@ -73,10 +73,15 @@ def curvature_at(density: LogDensity, guess: Approximation) -> tuple[Approximati
     bends = (
         np.array([gradient - density(mode + nudge * direction)[1] for direction in guess.root.T]) @ guess.root / nudge
     )
+    return normal_with(bends, guess)
+
+
+def normal_with(bends: Floats, guess: Approximation) -> tuple[Approximation, bool]:
+    """The normal that has this curvature along the guess's root, and whether its mode is a peak."""
     values, vectors = np.linalg.eigh(np.nan_to_num(bends + bends.T) / 2)
     # At a saddle the curvature is negative; its size is still the best guide to the spread.
     root = guess.root @ (vectors / np.sqrt(np.maximum(np.abs(values), 1e-12))) @ vectors.T
-    return Approximation(mode, root), bool(values[0] > 0 and np.isfinite(bends).all())
+    return Approximation(guess.mode, root), bool(values[0] > 0 and np.isfinite(bends).all())
 
 
 def skew_offset(density: LogDensity, normal: Approximation, rng: np.random.Generator) -> Floats:

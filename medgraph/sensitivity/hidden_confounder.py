@@ -19,16 +19,18 @@ from medgraph.core.quasi_random import spread_points
 from medgraph.core.seeds import generator
 from medgraph.core.threads import in_threads
 from medgraph.gformula.estimate import Estimate, Key
-from medgraph.posterior.laplace import Approximation, curvature_at, nearby_mode
+from medgraph.posterior.laplace import Approximation, curvature_at, nearby_mode, normal_with
 from medgraph.posterior.sampling import FEWEST_THREADED_ROWS, dataset_of_draws, sample_posterior
 from medgraph.posterior.sandwich import joint_normal
 from medgraph.posterior.stan_program import Problem, confounder_dose
 from medgraph.posterior.stan_runners import Density
+from medgraph.sensitivity.mixture_curvature import MixtureCurvature
 from medgraph.sensitivity.refit_checks import ModeCheck, RefitDensity, curvature_holds, wide_axes
 
 REFITS = 1024
 # The curvature changes slowly with the bias, so the other refits take it from the nearest of these.
 CURVED_REFITS = 64
+MANY_PARAMETERS = 60  # beyond this, matrix products give a curvature sooner than gradients do
 LARGE = 8_000  # rows x models, beyond which a quarter of the refits are made
 # In posterior SDs, over all the parameters together.
 TOLERANCE = 0.05
@@ -68,6 +70,7 @@ class Confounded:
         self._idle: list[list[Density]] = [[] for _ in self.plain]  # by data set; a thread takes one for itself
         identity = np.eye(self.free.shape[1])
         self._standard = Refit(Approximation(np.zeros(len(identity)), identity), identity[:0])
+        self._curvatures: dict[int, MixtureCurvature] = {}
         self._size = estimate.study.n_rows * len(self.models)
 
     @contextmanager
@@ -80,8 +83,17 @@ class Confounded:
         yield RefitDensity(density, self.plain[dataset], bias)
         self._idle[dataset].append(density)
 
+    def _own_normal(self, density: RefitDensity, dataset: int, mode: Floats) -> tuple[Approximation, bool]:
+        """Also whether the mode is a peak."""
+        at_mode = self._standard.normal._replace(mode=mode)
+        if len(mode) <= MANY_PARAMETERS:
+            return curvature_at(density, at_mode)
+        if dataset not in self._curvatures:
+            self._curvatures[dataset] = MixtureCurvature(self.models, self.priors, self.estimate.datasets[dataset])
+        return normal_with(self._curvatures[dataset](density, mode), at_mode)
+
     def _refit(
-        self, density: RefitDensity, guesses: Sequence[Refit], check: ModeCheck, may_borrow: bool
+        self, density: RefitDensity, dataset: int, guesses: Sequence[Refit], check: ModeCheck, may_borrow: bool
     ) -> Refit | None:
         """From each guess in turn, with its curvature if that may be borrowed and holds here. None if all fail."""
         for guess in guesses:
@@ -91,7 +103,7 @@ class Confounded:
                 continue
             if may_borrow and curvature_holds(density, mode, guess.wide_axes):
                 return guess._replace(normal=borrowed)
-            normal, is_peak = curvature_at(density, self._standard.normal._replace(mode=mode))
+            normal, is_peak = self._own_normal(density, dataset, mode)
             if is_peak and curvature_holds(density, mode, axes := wide_axes(normal.root)):
                 return Refit(normal, axes)
         return None
@@ -112,9 +124,10 @@ class Confounded:
             order = np.append(np.square(shapes[number]).sum(), distances).argsort()
             guess = next(filter(None, (earlier[place] for place in order)))
             is_retried = guess is not self._standard and (guess is earlier[order[0]] or number < CURVED_REFITS)
-            with self._given(biases[number], number % len(self.plain)) as density:
+            dataset = number % len(self.plain)
+            with self._given(biases[number], dataset) as density:
                 guesses = [guess, self._standard] if is_retried else [guess]
-                return self._refit(density, guesses, check, may_borrow=number >= CURVED_REFITS)
+                return self._refit(density, dataset, guesses, check, may_borrow=number >= CURVED_REFITS)
 
         n_jobs = self.estimate.options.n_jobs if self._size >= FEWEST_THREADED_ROWS else 1
         for end in (4, 12, 32, CURVED_REFITS, len(biases)):
