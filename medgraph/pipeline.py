@@ -20,6 +20,7 @@ from medgraph.gformula.horizon import survival_horizon
 from medgraph.gformula.kept_terms import check_paths_are_open, kept_terms, parsed_for_any_part
 from medgraph.gformula.mediation import check_machine, estimate_part, part_of
 from medgraph.gformula.overlap import check_overlap
+from medgraph.gformula.reliability import check_reliability
 from medgraph.sensitivity.delta_sweep import DeltaSweep, checked_center, checked_deltas, sweep_delta
 from medgraph.sensitivity.shift_sweep import (
     ShiftSweep,
@@ -106,6 +107,7 @@ def _stages(
     confounder, shifting = _confounder_options(given, study), _shift_options(given, study)
     first, second = (study, study) if split is None else _split(study, split, options.seed)
     parsed_for_any_part(study, options.terms)
+    options = replace(options, reliability=check_reliability(second, options.reliability))
     overlap_notes = check_overlap(second, options)
 
     def can_shift(studies: list[Study]) -> bool:
@@ -132,6 +134,8 @@ def _stages(
             sensitivity = sweep_delta(effects, _for_nominated(confounder, discovery))
         if confounder.delta and (unused := _passed_over(confounder, discovery)):
             notes.append(Note("center_unused", names=unused))
+        if unused := [name for name in options.reliability if name not in discovery.mediators]:
+            notes.append(Note("reliability_unused", names=unused))
         if effects and will_shift:
             missingness = sweep_shift(effects, shifting)
         elif effects and shifting.shift:

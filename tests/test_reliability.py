@@ -171,3 +171,17 @@ def test_refusals(given, message):
     data = linear_trial().eval("m = m + 10").assign(score=np.arange(400) % 5)
     with pytest.raises(mg.MedgraphError, match=message):
         mg.mediate(data, **{**ROLES, **LINEAR, **given})
+
+
+def test_a_whole_analysis_saves_the_range_and_takes_any_candidate(tmp_path):
+    data = blurred(linear_trial(), {"m": 0.7}).assign(other=np.random.default_rng(5).standard_normal(400))
+    roles = {"treatment": "a", "outcome": "y", "baseline": ["z"], "candidates": ["m", "other"]}
+    result = mg.analyze(data, **roles, **LINEAR, replicates=0, delta=None, reliability={"M": 0.75, "Other": 0.9})
+    folder = result.save(tmp_path / "results")
+    saved = pd.read_csv(folder / "reliability.csv").query("effect == 'nie'").set_index("reliability")["estimate"]
+    assert saved[0.75] == pytest.approx(row(result.effects, "nie").estimate)
+    assert saved.is_monotonic_decreasing
+    assert {"reliability.svg", "reliability.png"} <= {file.name for file in folder.iterdir()}
+    page = (folder / "report.html").read_text("utf-8")
+    assert "<h2>Measurement error</h2>" in page and "reliability is not used for other" in page
+    assert json.loads((folder / "results.json").read_text("utf-8"))["reliability"]["stated"] == {"m": 0.75}

@@ -12,6 +12,7 @@ from medgraph.gformula.effects import Estimates
 from medgraph.gformula.estimate import Estimate, run_gformula
 from medgraph.gformula.kept_terms import kept_terms
 from medgraph.gformula.overlap import check_overlap
+from medgraph.gformula.reliability import check_reliability
 from medgraph.missing.helper_choice import with_chosen_helpers
 from medgraph.posterior.stan_runners import require_cmdstan
 from medgraph.study.building import build_study, checked
@@ -38,6 +39,7 @@ def estimate_named(data: object, given: Mapping[str, Any]) -> Estimates:
     assert outcome is not None
     if not names:
         raise NothingLeft("No usable mediator is left.", study.set_aside)
+    options = replace(options, reliability=check_reliability(study, options.reliability))
     groups = [(name,) for name in names] if given["separately"] else [names]
     notes = check_overlap(study, options)
     if len(groups) > 1:

@@ -16,9 +16,11 @@ from medgraph.missing.pooling import COPIES
 from medgraph.pipeline import Stages
 from medgraph.report import (
     cohort_text,
+    correction_text,
     discovery_text,
     effects_text,
     form_text,
+    reliability_text,
     stability_text,
     study_text,
     sweep_text,
@@ -27,6 +29,7 @@ from medgraph.report import (
 from medgraph.report.effects_text import effect_name, row_text
 from medgraph.report.formats import paragraphs, records
 from medgraph.report.notes import all_worded
+from medgraph.sensitivity.reliability_sweep import stated_sweep
 
 FORMAT = 1  # of results.json; it rises only when a key changes its meaning
 LIBRARIES = ("numpy", "scipy", "pandas", "numba", "stanli")
@@ -45,6 +48,7 @@ def finding(result: Stages) -> list[str]:
     lines = [discovery_text.explanation(result.discovery)]
     if result.effects is not None:
         lines += [*_effect_sentences(result.effects), effects_text.interval_words(result.effects)]
+        lines += correction_text.summary_lines(result.effects)
     return lines
 
 
@@ -77,6 +81,8 @@ def trust(result: Stages) -> list[str]:
         ]
     if result.missingness is not None:
         lines += [sweep_text.method_words(result.missingness), *sweep_text.tipping_words(result.missingness)]
+    if sweep := stated_sweep(result.effects):
+        lines += reliability_text.trust_lines(sweep)
     if result.effects is not None:
         lines += effects_text.cautions(result.effects)
     return lines + all_worded(result.notes)
@@ -134,6 +140,7 @@ def record(result: Stages) -> dict[str, Any]:
         "cohort": {name: records(table) for name, table in cohort_text.tables(cohort).items()} if cohort else None,
         "sensitivity": sweep_text.record(result.sensitivity) if result.sensitivity else None,
         "missingness": sweep_text.record(result.missingness) if result.missingness else None,
+        "reliability": reliability_text.record(stated_sweep(result.effects)),
     }
 
 
@@ -155,7 +162,7 @@ def assumptions(result: Stages) -> list[str]:
     items += [
         f"Nothing confounds the mediators with the outcome {adjusted}. Randomising the treatment does not ensure this.",
         "No confounder of the mediators and the outcome is itself moved by the treatment, unless it is modelled.",
-        "Every arm could occur at any covariate values, and measurement error is small.",
+        "Every arm could occur at any covariate values, and measurement error is small, unless it is corrected for.",
         "Participants are independent of one another."
         if study.cluster is not None
         else "Rows are independent. Repeated visits without an id make every interval too narrow.",
@@ -219,6 +226,8 @@ def methods(result: Stages) -> str:
             "We also found the correlation between the errors of the mediators' and the outcome's models at which each "
             "indirect effect, and its interval, would reach zero (Imai, Keele and Yamamoto, 2010)."
         )
+    if sweep := stated_sweep(effects):
+        sentences.append(reliability_text.method_words(sweep))
     libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
     sentences.append(
         f"We used medgraph {__version__} with seed {result.arguments['seed']} (Python "

@@ -118,6 +118,9 @@ WORDS: dict[str, Callable[..., str]] = {
         f"The terms for {listed(models)} are not used for {_estimate_words(mediators)}, where there is no such model."
     ),
     "center_unused": lambda names: f"center is not used for {listed(names)}, which discovery did not nominate.",
+    "reliability_unused": lambda names: (
+        f"reliability is not used for {listed(names)}, which discovery did not nominate."
+    ),
     # How far the arms can be compared.
     "beyond_range": lambda treatment, value: (
         f"{treatment} = {value:g} lies outside the data, so the effects rest on extending the models beyond them."

@@ -22,6 +22,7 @@ from medgraph.report import (
     effects_text,
     form_text,
     loglinear_text,
+    reliability_text,
     stability_text,
     study_text,
     sweep_text,
@@ -31,6 +32,7 @@ from medgraph.report import (
 from medgraph.report.formats import interval_text, percent
 from medgraph.report.tables import participants_table
 from medgraph.sensitivity.delta_sweep import DeltaSweep
+from medgraph.sensitivity.reliability_sweep import stated_sweep
 from medgraph.sensitivity.shift_sweep import ShiftSweep
 from medgraph.study.study import Study
 
@@ -78,6 +80,7 @@ def report_page(result: Stages, drawings: Mapping[str, bytes]) -> str:
         sensitivity=_sweep(result.sensitivity) if result.sensitivity else None,
         tipping=_tipping(result.sensitivity) if result.sensitivity else None,
         missingness=_sweep(result.missingness) if result.missingness else None,
+        reliability=reliability_text.section(stated_sweep(result.effects)),
         figures={name: _inline(name, drawing) for name, drawing in drawings.items()},
     )
 

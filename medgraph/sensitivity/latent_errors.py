@@ -29,6 +29,7 @@ class Errors(NamedTuple):
     means: Floats  # of each row's error, given its response
     limits: Floats | None  # 2 x rows: the normal distribution function at each end of the error's range
     coefficients: Floats  # of the design's columns, in the errors' SDs
+    spread: float  # for a number, its errors' SD over its own
     seen: Flags  # the rows that have the response; the others' entries are fillers
 
 
@@ -55,7 +56,7 @@ def errors_of(variable: Variable, response: Response, matrix: Floats, weights: F
         means = (densities[0] - densities[1]) / (limits[1] - limits[0])
         # A response tells as much of eta as the means of its latent errors do.
         spread = np.sqrt(weights @ means[seen] ** 2 / (weights @ regression.derivatives(fit).curvature[0, 0]))
-    return Errors(means, limits, coefficients / spread, seen)
+    return Errors(means, limits, coefficients / spread, float(spread), seen)
 
 
 def _limits(family: Family, response: Response, eta: Floats, aux: Floats) -> Floats:

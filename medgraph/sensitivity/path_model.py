@@ -71,6 +71,8 @@ def path_model(estimate: Estimate, contrast: Contrast, n_draws: int) -> PathMode
     first, second = np.array(pairs).T
     by_group = np.tanh(scores).reshape(n_draws + 1, len(groups), -1).swapaxes(0, 1)
     correlations[..., first, second] = correlations[..., second, first] = by_group
+    for place, model in enumerate(estimate.models):  # rho is for a mediator's true score
+        correlations[..., place, place] -= (1 - estimate.reliability.get(model.name, 1)) / errors[place].spread ** 2
     for own in correlations:  # correlations that were estimated pair by pair need not fit together
         own += max(0, LEAST_EIGENVALUE - np.linalg.eigvalsh(own[0])[0]) * np.eye(len(errors))
     return PathModel(shifts, correlations, _covariates(study, terms, matrix, errors))
