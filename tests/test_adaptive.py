@@ -218,7 +218,7 @@ def test_curves_and_products_change_no_digit_of_the_plain_evaluator():
     rng = np.random.default_rng(1)
     data = linear_trial(1500).eval("m = exp(m)").assign(g=rng.integers(0, 3, 1500), noise=rng.standard_normal(1500))
     data = data.eval("m2 = m * g / 4 + noise\ny = y + log(m) * a + m2 * m / 5 + g * z + m2 * z + g * a")
-    study = build_study(data, {"treatment": "a", "outcome": "y", "baseline": "z"}, mediators=["g", "m", "m2"])
+    study = build_study(data, {"treatment": "a", "outcome": "y", "baseline": "z"} | {"mediator": ["g", "m", "m2"]})
     estimate = run_gformula(study, EffectOptions(draws=1000))
     assert {"m:m2", "m2:z", "g:z", "a:g"} <= {term.name for term in estimate.models[-1].selected}
     draws, evaluator = estimate.unpack([each.free[::250] for each in estimate.posteriors]), estimate.evaluator
@@ -254,7 +254,7 @@ def test_imputation_does_not_flatten_a_curve():
     rng = np.random.default_rng(0)
     data = linear_trial(3000, through=0).eval("y = y + 0.5 * m * m")
     gappy = data.assign(m=data["m"].mask(rng.random(3000) < 0.4))
-    study = build_study(gappy, {"treatment": "a", "outcome": "y", "baseline": "z"}, mediators="m")
+    study = build_study(gappy, {"treatment": "a", "outcome": "y", "baseline": "z"} | {"mediator": "m"})
 
     def bend(forms):
         filled = pd.concat(pd.DataFrame(dict(each.study.columns)) for each in impute(study, 5, 1, forms=forms))
@@ -268,7 +268,7 @@ def test_imputation_does_not_flatten_a_curve():
 
 def test_a_heap_at_zero_is_imputed_as_one():
     data, roles = observe(STUDIES["mostly zeros"], 2000, np.random.default_rng(0))
-    study = build_study(data.assign(m=data["m"].mask(data.index % 3 == 0)), roles, mediators="m")
+    study = build_study(data.assign(m=data["m"].mask(data.index % 3 == 0)), roles | {"mediator": "m"})
     filled = impute(study, 1, 1, forms={})[0].study.values("m")[np.isnan(study.values("m"))]
     assert filled.min() == 0 and np.mean(filled == 0) == pytest.approx(np.mean(data["m"] == 0), abs=0.05)
 

@@ -26,7 +26,7 @@ def world(name, n, seed=0):
 
 
 def part(data, roles):
-    return part_of(build_study(data, roles, mediators="m"), ("m",), "y", ())
+    return part_of(build_study(data, roles | {"mediator": "m"}), ("m",), "y", ())
 
 
 @pytest.mark.parametrize("name", dropout.WORLDS)
@@ -82,8 +82,8 @@ def test_auxiliary_is_a_role_and_never_a_node():
         mg.discover(data, **SEARCH, candidates=["m", "h"], auxiliary="h")
     coded = data.assign(h=data["h"].mask(data.index < 5, -999))
     with pytest.raises(mg.MedgraphError, match="-999"):
-        build_study(coded, {**ROLES, "auxiliary": "h"}, mediators="m")
-    (note,) = build_study(coded, {**ROLES, "candidates": ["m", "h", "gone"]}, mediators="m").notes
+        build_study(coded, {**ROLES, "auxiliary": "h"} | {"mediator": "m"})
+    (note,) = build_study(coded, {**ROLES, "candidates": ["m", "h", "gone"]} | {"mediator": "m"}).notes
     assert note.facts["names"] == ["h", "gone"]
 
 

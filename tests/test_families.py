@@ -31,7 +31,9 @@ def prepared(kind, link="logit", n=250):
     data, roles = family_trial("continuous", kind, n, rng)
     data = data.assign(w=rng.integers(1, 4, n), e=rng.uniform(0.5, 2, n))
     mediator, horizon = roles.pop("mediator"), roles.pop("horizon", None)
-    study = build_study(data, roles | {"count": "w", "offset": "e" if kind == "count" else None}, mediators=mediator)
+    study = build_study(
+        data, roles | {"count": "w", "offset": "e" if kind == "count" else None} | {"mediator": mediator}
+    )
     return study, models_and_priors(study, EffectOptions(form="linear", link=link, horizon=horizon))[0][-1]
 
 

@@ -119,5 +119,5 @@ def test_simulated_studies_draw_no_question(n):
         ]
         studies += [trials.family_trial(m, y, n, rng) for m in trials.MEDIATOR_TYPES for y in trials.OUTCOME_TYPES]
         for data, roles in studies:
-            build_study(data, roles, mediators=roles["mediator"])
+            build_study(data, roles | {"mediator": roles["mediator"]})
         build_study(*trials.mixed_trial(n, 20, rng, missing=0.1))

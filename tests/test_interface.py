@@ -93,7 +93,7 @@ def test_the_reference_page_lists_every_option_with_its_default():
 def test_analyze_takes_every_option_of_its_stages():
     stages = (mg.discover, mg.assess_stability, mg.mediate, mg.assess_sensitivity, mg.assess_missingness)
     options = {key for stage in stages for key in keywords_of(stage)}
-    assert options - set(keywords_of(mg.analyze)) == {"mediator", "separately"}  # it finds its own mediators
+    assert options - set(keywords_of(mg.analyze)) == set()
 
 
 @each_function
@@ -128,7 +128,7 @@ def test_the_result_classes_are_exported(name):
     ("name", "given", "words"),
     [
         ("simulated_trial", {"seed": 1}, "It takes no arguments"),
-        ("analyze", {"mediator": "m"}, "among 'candidates'.*use mediate"),
+        ("discover", {"mediator": "m"}, "among 'candidates'.*use mediate"),
         ("mediate", {"mediators": "m"}, "Did you mean 'mediator'"),
         ("mediate", {"covariates": ["z"]}, "as 'baseline'"),
         ("mediate", {"prior": {}}, "Did you mean 'priors'"),

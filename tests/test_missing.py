@@ -39,7 +39,7 @@ def test_imputed_values_keep_their_type_their_arm_and_their_links(kind):
         m=data["m"].mask(rng.random(3000) < 0.15 + 0.3 * data["y"]), z1=data["z1"].mask(rng.random(3000) < 0.1)
     )
     study = build_study(
-        gappy, {key: roles[key] for key in ("treatment", "outcome", "baseline", "types", "time")}, mediators="m"
+        gappy, {key: roles[key] for key in ("treatment", "outcome", "baseline", "types", "time")} | {"mediator": "m"}
     )
     filled = pd.concat(pd.DataFrame(dict(each.study.columns)) for each in impute(study, 5, seed=1))
     assert filled["m"].notna().all() and (kind == "continuous" or ((filled["m"] % 1 == 0) & (filled["m"] >= 0)).all())

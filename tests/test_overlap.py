@@ -22,7 +22,7 @@ def cohort(assign, n=500, k=2, seed=0):
 
 
 def notes(data, form="adaptive", randomized=False, **roles):
-    study = build_study(data, ROLES | {"baseline": "z*", "id": False} | roles, mediators="m")
+    study = build_study(data, ROLES | {"baseline": "z*", "id": False} | roles | {"mediator": "m"})
     return [note.kind for note in check_overlap(study, EffectOptions(form=form, randomized=randomized))]
 
 

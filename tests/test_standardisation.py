@@ -115,7 +115,7 @@ def test_separately_equals_one_call_each():
 
 def estimated(data, mediator, horizon=None, interaction=False, form="linear", **roles):
     options = EffectOptions(form=form, draws=1000, horizon=horizon, interaction=interaction)
-    return run_gformula(build_study(data, roles, mediators=mediator), options)
+    return run_gformula(build_study(data, roles | {"mediator": mediator}), options)
 
 
 def some_draws(estimate, step):

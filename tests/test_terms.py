@@ -29,7 +29,7 @@ def study_of(seed):
     data = linear_trial(200, seed).eval("m = 40 * exp(m / 2)\nz = 50 + 10 * z")
     data = data.assign(a=rng.integers(0, 3, 200), grade=rng.integers(1, 5, 200), times=rng.integers(1, 4, 200))
     roles = {"treatment": "a", "outcome": "y", "baseline": ["z", "grade"], "count": "times"}
-    return data, build_study(data, roles, mediators="m")
+    return data, build_study(data, roles | {"mediator": "m"})
 
 
 @given(st.integers(0, 1000))

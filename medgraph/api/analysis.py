@@ -11,7 +11,7 @@ from medgraph.api.discovery import Discovery, Stability
 from medgraph.api.effects import Effects
 from medgraph.api.result import Result
 from medgraph.api.sweeps import Missingness, Sensitivity
-from medgraph.gformula.effects import COLUMNS, keyed_table
+from medgraph.gformula.effects import COLUMNS, keyed_table, shown
 from medgraph.pipeline import Stages
 from medgraph.report import analysis_text
 
@@ -23,9 +23,14 @@ class Analysis(Result):
     computed: Stages
 
     @property
-    def discovery(self) -> Discovery:
-        """The selected graph and its mediators."""
-        return Discovery(self.computed.discovery)
+    def discovery(self) -> Discovery | None:
+        """The selected graph and its mediators, unless they were named."""
+        return None if self.computed.discovery is None else Discovery(self.computed.discovery)
+
+    @property
+    def mediators(self) -> tuple[str, ...]:
+        """Those that were named or nominated."""
+        return self.computed.mediators
 
     @property
     def stability(self) -> Stability | None:
@@ -34,7 +39,7 @@ class Analysis(Result):
 
     @property
     def effects(self) -> Effects | None:
-        """The effects of the nominated mediators, or with none, the total effect."""
+        """The effects of the mediators, or with none, the total effect."""
         return None if self.computed.effects is None else Effects(self.computed.effects)
 
     @property
@@ -54,7 +59,7 @@ class Analysis(Result):
 
     def tidy(self) -> pd.DataFrame:
         """The effects."""
-        return keyed_table([], COLUMNS) if self.effects is None else self.effects.tidy()
+        return shown(keyed_table([], COLUMNS)) if self.effects is None else self.effects.tidy()
 
     def summary(self) -> str:
         return analysis_text.summary(self.computed)

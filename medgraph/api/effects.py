@@ -10,7 +10,7 @@ from medgraph.api.arviz_export import to_arviz
 from medgraph.api.result import Result
 from medgraph.core.errors import MedgraphError
 from medgraph.gformula.balance import balance_table
-from medgraph.gformula.effects import COLUMNS, Estimates
+from medgraph.gformula.effects import COLUMNS, Estimates, shown
 from medgraph.gformula.overlap import overlap_table
 from medgraph.report import cohort_text, effects_text, form_text, reliability_text
 from medgraph.sensitivity.reliability_sweep import stated_sweep, sweep_reliability
@@ -66,7 +66,7 @@ class Effects(Result):
         proportion to it. With none stated, it is that of every continuous mediator.
         """
         sweep = sweep_reliability(self.computed, reliabilities)
-        return sweep.table[sweep.columns(details=False)].copy()
+        return shown(sweep.table[sweep.columns(details=False)])
 
     def plot_reliability(self, reliabilities: float | Sequence[float] | None = None) -> "Figure":
         """The effects of `by_reliability()`, with their intervals."""
@@ -102,7 +102,7 @@ class Effects(Result):
 
     def unadjusted(self) -> pd.DataFrame:
         """The plain difference between arms, to set beside the model's total effect."""
-        return self.computed.unadjusted.copy()
+        return shown(self.computed.unadjusted)
 
     def predictive_check(self) -> pd.DataFrame:
         """Observed statistics beside their 95% range in data simulated from each model."""
@@ -114,7 +114,7 @@ class Effects(Result):
 
     def tidy(self, details: bool = False) -> pd.DataFrame:
         """One row an effect. `details` adds the interval's level, the posterior SD and the Monte Carlo error."""
-        return (self.computed.table if details else self.computed.table[COLUMNS]).copy()
+        return shown(self.computed.table if details else self.computed.table[COLUMNS])
 
     def summary(self) -> str:
         words, sweep = effects_text.summary(self.computed), stated_sweep(self.computed)

@@ -15,7 +15,10 @@ Returned = TypeVar("Returned")
 # Keywords that people bring from elsewhere, where the nearest spelling would mislead: the one meant, and the hint.
 MEANT = {
     "covariate": ("baseline", "Give covariates that were measured before treatment as 'baseline'."),
-    "mediator": ("candidates", "It finds the mediators among 'candidates'. To name them yourself, use mediate."),
+    "mediator": (
+        "candidates",
+        "It finds the mediators among 'candidates'. To name them yourself, use mediate or analyze.",
+    ),
 }
 # The short names of types in the signatures, which help() would otherwise leave undefined.
 TYPE_WORDS = {

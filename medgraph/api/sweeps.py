@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from medgraph.api.result import Result
+from medgraph.gformula.effects import shown
 from medgraph.report import sweep_text
 from medgraph.sensitivity.delta_sweep import DeltaSweep
 from medgraph.sensitivity.shift_sweep import ShiftSweep
@@ -27,7 +28,7 @@ class SweepResult(Result):
 
     def tidy(self, details: bool = False) -> pd.DataFrame:
         """The rows of `Effects.tidy()` at each value of the setting."""
-        return self.computed.table[self.computed.columns(details)].copy()
+        return shown(self.computed.table[self.computed.columns(details)])
 
     def summary(self) -> str:
         return sweep_text.summary(self.computed)

@@ -53,7 +53,7 @@ def _check_shift(data: pd.DataFrame, arguments: dict[str, Any]) -> None:
     from medgraph.sensitivity.shift_sweep import check_shift  # other commands do without its libraries
 
     if arguments.get("mediator") and "outcome" in arguments:  # or else mediate says what to name
-        study = build_study(data, arguments, mediators=arguments["mediator"])
+        study = build_study(data, arguments)
         if study.roles.candidates:
             check_shift(study, ShiftOptions.among(arguments))
 

@@ -13,10 +13,10 @@ from medgraph.report.study_file import StudyFile, migration_words
 from medgraph.study.building import build_study
 from medgraph.study.choices import types_chosen
 from medgraph.study.inspection import profile_columns
-from medgraph.study.roles import ColumnNames
+from medgraph.study.roles import ColumnNames, as_list
 
 # The entries that name a level of each role's column.
-LEVELS_OF = {"treatment": ("control", "treated"), "outcome": ("event",)}
+LEVELS_OF = {"treatment": ("control", "treated"), "outcome": ("event", "censored")}
 
 
 def rerun_arguments(
@@ -43,10 +43,14 @@ def rerun_arguments(
 
 def _still_meant(stored: Mapping[str, Any], overrides: Mapping[str, Any], names: ColumnNames) -> dict[str, Any]:
     """One column's control or event says nothing about the column that takes its role."""
+
+    def found(columns: Any) -> list[str | None]:
+        return [names.find(name) for name in as_list(columns)]
+
     stale = {
         entry
         for role, entries in LEVELS_OF.items()
-        if role in overrides and role in stored and names.find(overrides[role]) != names.find(stored[role])
+        if role in overrides and role in stored and found(overrides[role]) != found(stored[role])
         for entry in entries
     }
     return {name: value for name, value in stored.items() if name not in stale}

@@ -28,6 +28,15 @@ def _converted(name: str, words: Any, columns: ColumnNames) -> Any:
             return _document(name, words)
         case Spelling.NAMES:
             return _names(words, columns)
+        case Spelling.ONE_OR_NAMES:
+            names = _names(words, columns)
+            return names[0] if len(names) == 1 else names
+        case Spelling.LEVELS:
+            return words if len(words) > 1 else _items(words[0])
+        case Spelling.ONE_OR_BY_OUTCOME:
+            if len(words) == 1 and not columns.find(_pair(words[0], columns)[0] or ""):
+                return words[0]
+            return _by_name(name, words, str, columns)
         case Spelling.GROUPS:
             return _groups(words, columns)
         case Spelling.NUMBERS:

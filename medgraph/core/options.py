@@ -28,6 +28,8 @@ class Spelling(Enum):
     NUMBER_OR_TEXT = auto()
     DOCUMENT = auto()  # JSON, or a JSON or TOML file
     NAMES = auto()  # a b, or a,b
+    ONE_OR_NAMES = auto()  # likewise, and one stays a name
+    LEVELS = auto()  # x y, or x,y
     GROUPS = auto()  # a,b c
     NUMBERS = auto()  # 0 0.5, or 0,0.5
     TEXT_BY_NAME = auto()  # a=x b=y
@@ -35,6 +37,7 @@ class Spelling(Enum):
     LIST_BY_NAME = auto()  # a=x,y
     TERMS_BY_NAME = auto()  # y=a,log(m),a:m
     ONE_OR_TEXT_BY_NAME = auto()  # x, or a=x b=y
+    ONE_OR_BY_OUTCOME = auto()  # likewise, but x may hold an equals sign
     ONE_OR_NUMBER_BY_NAME = auto()  # 1, or a=1 b=2
     ALL_OR_LIST_BY_NAME = auto()  # x,y for every column, or a=x,y
     CELLS = auto()  # a=1,b=2 a=2,b=2
@@ -56,8 +59,12 @@ GROUPS: dict[str, list[Option]] = {
         Option("treatment", "the treatment or exposure", Spelling.TEXT, "COLUMN"),
         Option("control", "the treatment's reference level or value", Spelling.TEXT, "VALUE"),
         Option("treated", "the one level or value to compare with the control", Spelling.TEXT, "VALUE"),
-        Option("outcome", "the outcome; for survival, its status", Spelling.TEXT, "COLUMN"),
-        Option("event", "the level of a two-level outcome that counts", Spelling.TEXT, "VALUE"),
+        Option("outcome", "the outcome; for survival, its status. Of several, the first is primary", Spelling.ONE_OR_NAMES,
+               "COLUMN"),
+        Option("event", "the level of a two-level outcome or a survival status that counts",
+               Spelling.ONE_OR_BY_OUTCOME, "[OUTCOME=]VALUE"),
+        Option("censored", "the levels of a survival status that mean censored; any others compete with the event",
+               Spelling.LEVELS, "VALUE"),
         Option("candidates", "possible mediators: names, patterns such as 'V3.*', or all", Spelling.NAMES, "COLUMN"),
         Option("order", "groups of candidates or confounders, earliest first", Spelling.GROUPS, "A,B"),
         Option("baseline", "measured before treatment; always adjusted for", Spelling.NAMES, "COLUMN"),
@@ -66,8 +73,13 @@ GROUPS: dict[str, list[Option]] = {
         Option("count", "a column of frequencies, if rows are cells of a table", Spelling.TEXT, "COLUMN"),
         Option("id", "the participant, if people have several rows", Spelling.TEXT, "COLUMN",
                off=("no-id", "rows are independent, though a column looks like an id")),
+        Option("visit", "with id, the column that orders a participant's rows", Spelling.TEXT, "COLUMN"),
+        Option("cluster", "the group that was sampled or randomised whole", Spelling.TEXT, "COLUMN"),
+        Option("strata", "the strata within which people or clusters were sampled", Spelling.TEXT, "COLUMN"),
+        Option("weights", "sampling weights", Spelling.TEXT, "COLUMN"),
+        Option("moderator", "a baseline column that may change the effects", Spelling.TEXT, "COLUMN"),
         Option("eligible", "a column that is yes where the outcome can exist", Spelling.TEXT, "COLUMN"),
-        Option("time", "follow-up time, for a survival outcome", Spelling.TEXT, "COLUMN"),
+        Option("time", "follow-up time, for a survival outcome", Spelling.ONE_OR_BY_OUTCOME, "[OUTCOME=]COLUMN"),
         Option("offset", "the exposure of a count: one column, or one for each count", Spelling.ONE_OR_TEXT_BY_NAME,
                "[COUNT=]COLUMN"),
         Option("missing", "what to do with missing values: impute or drop", Spelling.TEXT, "HOW", "impute"),
@@ -112,6 +124,8 @@ GROUPS: dict[str, list[Option]] = {
         Option("terms", "by model (outcome, mediator or a column), its whole right-hand side: columns, log(column), "
                "spline(column) and products a:b", Spelling.TERMS_BY_NAME, "MODEL=TERM,TERM"),
         Option("link", "logit or probit", Spelling.TEXT, "LINK", "logit"),
+        Option("at", "the values of a continuous moderator to report; unless given, its quartiles", Spelling.NUMBERS,
+               "VALUE"),
         Option("horizon", "the time up to which survival is compared", Spelling.NUMBER, "TIME"),
         Option("mediator_value", "where the controlled direct effect holds the mediator, or each mediator",
                Spelling.ONE_OR_NUMBER_BY_NAME, "[MEDIATOR=]VALUE"),
@@ -197,6 +211,7 @@ class EffectOptions(StageOptions):
     interaction: bool | None = None
     terms: Any = None
     link: str = DEFAULT.link
+    at: Any = None
     horizon: float | None = None
     mediator_value: Any = None
     reliability: Any = None

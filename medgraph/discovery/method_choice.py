@@ -12,6 +12,9 @@ from medgraph.study.study import Study
 
 @single_blas_thread()
 def select_graph(study: Study, options: DiscoveryOptions) -> SelectedGraph:
+    """Of several outcomes, the primary one nominates."""
+    if study.roles.other_outcomes:
+        study = study.with_roles(other_outcomes=())
     return choose_method(study, options).discover()
 
 

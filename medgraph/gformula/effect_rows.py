@@ -11,9 +11,15 @@ MAIN = ("total", "nie", "iie", "sie", "nde", "remainder")
 
 
 def rows_of(table: pd.DataFrame, estimate: Estimate) -> pd.DataFrame:
-    """The rows of an effects table that one estimate produced."""
+    """The rows of an effects table that one estimate produced, for everyone and at the last visit."""
+    table = all_rows_of(table, estimate)
+    table = table[table["subgroup"].isna()]
+    return table if estimate.last_visit is None else table[table["visit"] == estimate.last_visit]
+
+
+def all_rows_of(table: pd.DataFrame, estimate: Estimate) -> pd.DataFrame:
     own = {(key.effect, key.mediator) for key in estimate.draws}
-    keep = np.array([pair in own for pair in zip(table["effect"], table["mediator"], strict=True)])
+    keep = np.array([pair in own for pair in zip(table["effect"], table["mediator"], strict=True)], bool)
     return table[(table["outcome"] == estimate.models[-1].name) & keep]
 
 

@@ -28,6 +28,12 @@ def keyed_table(rows: list[tuple[Any, ...]], columns: list[str]) -> pd.DataFrame
     return table.astype(dict.fromkeys(columns[len(Key._fields) :], float))
 
 
+def shown(table: pd.DataFrame) -> pd.DataFrame:
+    """A copy for the user. It has a subgroup or a visit column only where the design has them."""
+    table = table.drop(columns=[name for name in ("subgroup", "visit") if name in table and table[name].isna().all()])
+    return table.fillna({"subgroup": "all"})
+
+
 def heavy_tailed(draws: Mapping[Key, Floats]) -> set[tuple[str, str, Any]]:
     """The outcome, contrast and level of each table in which a few wild draws would decide a difference's mean."""
     found = set()
@@ -98,8 +104,9 @@ class Estimates:
         """One column for each row of `table`."""
         draws = reported(self.draws)
         size = min(map(len, draws.values()))
+        keys = shown(pd.DataFrame(list(draws), dtype=object))
         columns = pd.MultiIndex.from_tuples(
-            [tuple("" if part is None else part for part in key) for key in draws], names=Key._fields
+            [tuple("" if part is None else part for part in key) for key in keys.to_numpy()], names=list(keys)
         )
         return pd.DataFrame(np.array([values[:size] for values in draws.values()]).T, columns=columns)
 
@@ -128,7 +135,7 @@ class Estimates:
             for key, values in self.draws.items()
             if key.effect == effect and key.scale == "difference"
         }
-        return summarise(draws, self.level, self.options.interval)[COLUMNS]
+        return shown(summarise(draws, self.level, self.options.interval)[COLUMNS])
 
     @cached_property
     def unadjusted(self) -> pd.DataFrame:

@@ -37,6 +37,12 @@ class Key(NamedTuple):
     contrast: str
     level: Any
     scale: str
+    subgroup: str | None = None  # None for everyone
+    visit: Any = None
+
+
+# What tells apart the rows of a table that has one scale, one subgroup and one visit.
+LABELS = list(Key._fields[:5])
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +67,11 @@ class Estimate:
     def evaluator(self) -> Evaluator:
         return Evaluator(self.models, self.plan.worlds, self.study.roles.treatment)
 
+    @property
+    def last_visit(self) -> Any:
+        """The visit whose effects a summary leads with, or None where there are no visits."""
+        return None
+
     def headline_measure(self, contrast: str) -> Measure:
         """Among an outcome's levels, the one that the treatment moves most; otherwise the first measure."""
         family = self.models[-1].family
@@ -70,6 +81,7 @@ class Estimate:
             key.level: abs(values.mean())
             for key, values in self.draws.items()
             if (key.effect, key.contrast, key.scale) == ("total", contrast, "difference")
+            and (key.subgroup, key.visit) == (None, self.last_visit)
         }
         return max(family.measures, key=lambda measure: moved[measure.level])
 

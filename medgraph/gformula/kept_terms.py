@@ -12,7 +12,7 @@ from medgraph.study.study import Study
 def parsed_for_any_part(study: Study, given: object) -> dict[str, list[Written]]:
     """Any candidate may be named, as the mediators are not known beforehand."""
     roles = study.roles
-    responses = [*roles.confounders, *roles.candidates, *study.set_aside, *filter(None, [roles.outcome])]
+    responses = [*roles.confounders, *roles.candidates, *study.set_aside, *roles.outcomes]
     return {} if given is None else parse_terms(given, [roles.treatment, *roles.baseline, *responses], responses)
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 from medgraph.core.notes import is_savable
 from medgraph.core.phrases import counted, listed
 from medgraph.core.version import __version__
+from medgraph.discovery.method import SelectedGraph
 from medgraph.gformula.effect_rows import MAIN, excludes_zero, headline_rows, in_order
 from medgraph.gformula.effects import Estimates
 from medgraph.missing.pooling import COPIES
@@ -36,16 +37,18 @@ LIBRARIES = ("numpy", "scipy", "pandas", "numba", "stanli")
 
 
 def headline(result: Stages) -> str:
-    discovery, treatment = result.discovery, result.study.roles.treatment
-    target = f" on {listed(discovery.outcomes, 4)}" if discovery.outcomes else ""
-    if not discovery.mediators:
+    mediators, treatment = result.mediators, result.study.roles.treatment
+    target = f" on {listed(result.outcomes, 4)}" if result.outcomes else ""
+    if result.discovery is None:
+        return f"The effect of {treatment}{target}, through {listed(mediators)}"
+    if not mediators:
         return f"No mediator was found for the effect of {treatment}{target}"
-    role = "mediators" if len(discovery.mediators) > 1 else "mediator"
-    return f"{listed(discovery.mediators)}: the nominated {role} of the effect of {treatment}{target}"
+    role = "mediators" if len(mediators) > 1 else "mediator"
+    return f"{listed(mediators)}: the nominated {role} of the effect of {treatment}{target}"
 
 
 def finding(result: Stages) -> list[str]:
-    lines = [discovery_text.explanation(result.discovery)]
+    lines = [discovery_text.explanation(result.discovery)] if result.discovery else []
     if result.effects is not None:
         lines += [*_effect_sentences(result.effects), effects_text.interval_words(result.effects)]
         lines += correction_text.summary_lines(result.effects)
@@ -73,7 +76,7 @@ def _effect_sentences(effects: Estimates) -> list[str]:
 
 def trust(result: Stages) -> list[str]:
     lines = [stability_text.headline(result.stability)] if result.stability else []
-    lines += discovery_text.cautions(result.discovery)
+    lines += discovery_text.cautions(result.discovery) if result.discovery else []
     if result.sensitivity is not None:
         joint = result.sensitivity.tipping_points["effect"] == "nie"
         lines += [
@@ -111,7 +114,7 @@ def withheld_lines(result: Stages) -> list[str]:
 def summary(result: Stages) -> str:
     return paragraphs(
         _opening(result),
-        [*discovery_text.search_lines(result.discovery), *finding(result)],
+        [*(discovery_text.search_lines(result.discovery) if result.discovery else []), *finding(result)],
         form_text.summary_lines(result.effects) if result.effects else [],
         ["How far to trust it", *(f"- {line}" for line in trust(result))],
         [effects_text.diagnostics_words(result.effects)] if result.effects else [],
@@ -119,6 +122,8 @@ def summary(result: Stages) -> str:
 
 
 def screening(result: Stages) -> pd.DataFrame:
+    if result.discovery is None:
+        return pd.DataFrame(columns=["candidate", "type", "verdict", "reason"])
     if result.stability is None:
         return discovery_text.screening(result.discovery)
     return stability_text.screening(result.stability)
@@ -130,11 +135,11 @@ def record(result: Stages) -> dict[str, Any]:
         "format": FORMAT,
         "medgraph": __version__,
         "seed": int(result.arguments["seed"]),
-        "mediators": list(result.discovery.mediators),
-        "outcomes": list(result.discovery.outcomes),
+        "mediators": list(result.mediators),
+        "outcomes": list(result.outcomes),
         "study": study_text.record(result.study),
         "withheld": {"notes": result.withheld.n_notes, "levels": withheld_text.stand_ins(result.withheld)},
-        "discovery": discovery_text.record(result.discovery),
+        "discovery": discovery_text.record(result.discovery) if result.discovery else None,
         "stability": stability_text.record(result.stability) if result.stability else None,
         "effects": effects_text.record(result.effects) if result.effects else None,
         "cohort": {name: records(table) for name, table in cohort_text.tables(cohort).items()} if cohort else None,
@@ -170,7 +175,7 @@ def assumptions(result: Stages) -> list[str]:
     items += (
         ["Each regression has the right form."] if result.effects is None else form_text.assumptions(result.effects)
     )
-    if roles.time is not None:
+    if roles.times:
         items.append("Follow-up ends for reasons unrelated to the outcome, given the variables in its model.")
     if len(study.missing_counts):
         items.append(
@@ -179,8 +184,8 @@ def assumptions(result: Stages) -> list[str]:
     return items
 
 
-def methods(result: Stages) -> str:
-    study, discovery, effects = result.study, result.discovery, result.effects
+def _discovery_methods(result: Stages, discovery: SelectedGraph) -> list[str]:
+    study = result.study
     sentences = [
         f"We analysed {study_text.size(study)} and screened {counted(len(study.roles.candidates), 'candidate')}."
     ]
@@ -201,6 +206,18 @@ def methods(result: Stages) -> str:
             f"Discovery was repeated on {result.stability.replicates[fraction]:,} subsamples of {fraction:.0%} of the "
             "participants, drawn without replacement."
         )
+    return sentences
+
+
+def methods(result: Stages) -> str:
+    study, discovery, effects = result.study, result.discovery, result.effects
+    if discovery is None:
+        sentences = [
+            f"We analysed {study_text.size(study)}. The mediators ({listed(result.mediators, 25)}) were named, and not "
+            "selected from the data by this analysis."
+        ]
+    else:
+        sentences = _discovery_methods(result, discovery)
     if effects is not None:
         first = effects.parts[0]
         priors = "the stated priors" if first.options.priors else "weakly informative priors on standardised variables"

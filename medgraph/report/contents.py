@@ -23,7 +23,9 @@ from medgraph.sensitivity.reliability_sweep import stated_sweep
 
 def folder_contents(result: Stages, folder: Path) -> dict[str, bytes]:
     stages = {name: getattr(result, name) for name in ("effects", "stability", "sensitivity", "missingness")}
-    shown = {name: partial(plot, stage) for name, stage in {**stages, "graph": result}.items() if stage is not None}
+    shown = {name: partial(plot, stage) for name, stage in stages.items() if stage is not None}
+    if result.discovery is not None:
+        shown["graph"] = partial(plot, result)
     if result.effects is not None:
         shown["fits"] = partial(fit_figure, fitted_paths(result.effects))
     if result.sensitivity is not None:

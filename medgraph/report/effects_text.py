@@ -7,7 +7,7 @@ import pandas as pd
 from medgraph.core.options import FEWEST_DRAWS
 from medgraph.core.phrases import listed
 from medgraph.gformula.effect_rows import MAIN, at_level, excludes_zero, in_order, rows_of
-from medgraph.gformula.effects import Estimates
+from medgraph.gformula.effects import Estimates, shown
 from medgraph.gformula.estimands import sequence_of
 from medgraph.gformula.estimate import Estimate
 from medgraph.gformula.intervals import needs_fitted_tail
@@ -185,7 +185,9 @@ def _disagreements(effects: Estimates) -> list[str]:
         return []
     totals = effects.table[(effects.table["effect"] == "total") & (effects.table["scale"] == "difference")]
     totals = totals[totals["level"] != "rmst"]  # with times at visits, its plain difference is of another quantity
-    pairs = totals.merge(effects.unadjusted, on=["outcome", "contrast", "level"], suffixes=("", "_plain"))
+    pairs = totals.merge(
+        effects.unadjusted, on=["outcome", "contrast", "level", "subgroup", "visit"], suffixes=("", "_plain")
+    )
     apart = (pairs["estimate"] - pairs["estimate_plain"]).abs() > 0.75 * (pairs["upper_plain"] - pairs["lower_plain"])
     return [
         f"The total effect on {outcome} is far from the plain difference between arms, which a randomised trial "
@@ -260,9 +262,9 @@ def summary(effects: Estimates) -> str:
 def tables(effects: Estimates) -> dict[str, pd.DataFrame]:
     """Each is a key of the JSON and a CSV file of the results folder."""
     return {
-        "effects": effects.table,
+        "effects": shown(effects.table),
         "four_way": effects.four_way(),
-        "unadjusted": effects.unadjusted,
+        "unadjusted": shown(effects.unadjusted),
         "forms": form_text.form_table(effects),
         "coefficients": effects.coefficients(),
         "diagnostics": effects.diagnostics,

@@ -106,6 +106,10 @@ WORDS: dict[str, Callable[..., str]] = {
         f"Effects are estimated on the {len(outcomes)} nearest outcomes, {listed(outcomes)}. "
         "Use mediate for the others."
     ),
+    "primary_nominates": lambda outcome, others: (
+        f"Candidates were screened against the primary outcome, {outcome}. "
+        f"Others may carry the effects on {listed(others)}."
+    ),
     "split": lambda n_first, participants, n_second: (
         f"The mediators were selected on {size_words(n_first, participants)}, and the effects estimated on the other "
         f"{n_second:,}."

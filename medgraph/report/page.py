@@ -9,6 +9,7 @@ import jinja2
 import pandas as pd
 from markupsafe import Markup
 
+from medgraph.discovery.method import SelectedGraph
 from medgraph.discovery.tabular import TabularGraph
 from medgraph.discovery.undirected import UndirectedGraph
 from medgraph.gformula.effect_rows import MAIN
@@ -34,6 +35,7 @@ from medgraph.report.tables import participants_table
 from medgraph.sensitivity.delta_sweep import DeltaSweep
 from medgraph.sensitivity.reliability_sweep import stated_sweep
 from medgraph.sensitivity.shift_sweep import ShiftSweep
+from medgraph.stability.frequencies import Frequencies
 from medgraph.study.study import Study
 
 MOST_SCREENED = 60
@@ -45,15 +47,6 @@ def report_page(result: Stages, drawings: Mapping[str, bytes]) -> str:
     )
     environment.filters["cells"] = _cells
     template = environment.from_string((files("medgraph.report") / "report.html").read_text("utf-8"))
-    discovery, stability = result.discovery, result.stability
-    screening = discovery_text.evidence_table(discovery).head(MOST_SCREENED)
-    if stability is not None:
-        shares = [stability.frequency("mediator", name) for name in screening["candidate"]]
-        screening.insert(
-            screening.columns.get_loc("verdict"),
-            "nominated in subsamples",
-            ["" if share is None else f"{share:.0%}" for share in shares],
-        )
     return template.render(
         size=study_text.size(result.study),
         description=[
@@ -61,19 +54,14 @@ def report_page(result: Stages, drawings: Mapping[str, bytes]) -> str:
             *withheld_text.omission_words(result.withheld),
         ],
         missing=study_text.missing_by_arm(result.study),
-        search=" ".join(discovery_text.search_lines(discovery)),
-        is_ordered=discovery.method_name == "ordered",
-        stability=stability_text.headline(stability) if stability else None,
+        discovery=_discovery(result.discovery, result.stability) if result.discovery else None,
+        stability=stability_text.headline(result.stability) if result.stability else None,
         headline=analysis_text.headline(result),
         finding=analysis_text.finding(result),
         trust=analysis_text.trust(result),
         assumptions=analysis_text.assumptions(result),
         methods=analysis_text.methods(result),
         participants=participants_table(result),
-        screening=screening,
-        unscreened=len(discovery.screening) - len(screening),
-        robustness=discovery_text.robustness_grid(discovery) if isinstance(discovery, UndirectedGraph) else None,
-        rivals=_rivals(discovery.search) if isinstance(discovery, TabularGraph) else None,
         effects=_effects(result.effects) if result.effects else None,
         cohort=_cohort(cohort) if (cohort := cohort_text.cohort_of(result.effects)) else None,
         delta_caption=sweep_text.delta_caption(result.sensitivity) if result.sensitivity else None,
@@ -99,6 +87,25 @@ def _inline(name: str, drawing: bytes) -> Markup:
     svg = drawing.decode("utf-8")
     svg = re.sub(r"<metadata>.*?</metadata>|<style.*?</style>", "", svg[svg.index("<svg") :], flags=re.DOTALL)
     return Markup(re.sub(r"<[^>]+>", lambda tag: re.sub(r'( id="|href="#|url\(#)', rf"\1{name}-", tag[0]), svg))
+
+
+def _discovery(discovery: SelectedGraph, stability: Frequencies | None) -> dict[str, Any]:
+    screening = discovery_text.evidence_table(discovery).head(MOST_SCREENED)
+    if stability is not None:
+        shares = [stability.frequency("mediator", name) for name in screening["candidate"]]
+        screening.insert(
+            screening.columns.get_loc("verdict"),
+            "nominated in subsamples",
+            ["" if share is None else f"{share:.0%}" for share in shares],
+        )
+    return {
+        "search": " ".join(discovery_text.search_lines(discovery)),
+        "is_ordered": discovery.method_name == "ordered",
+        "screening": screening,
+        "unscreened": len(discovery.screening) - len(screening),
+        "robustness": discovery_text.robustness_grid(discovery) if isinstance(discovery, UndirectedGraph) else None,
+        "rivals": _rivals(discovery.search) if isinstance(discovery, TabularGraph) else None,
+    }
 
 
 def _rivals(search: TableSearch) -> dict[str, Any]:

@@ -21,8 +21,10 @@ from medgraph.stability.frequencies import DISAGREEMENT, Frequencies
 @styled()
 def plot(result: object) -> Picture:
     match result:
+        case Stages(discovery=None):
+            return plot(result.effects)
         case Stages(stability=Frequencies() as stability):
-            graph, is_chain = result.discovery.graph, result.discovery.method_name == "ordered"
+            graph, is_chain = stability.discovery.graph, stability.discovery.method_name == "ordered"
             return graph_figure(
                 graph, is_chain, lambda one, other: stability.frequency("edge", edge_name((one, other)))
             )

@@ -6,6 +6,7 @@ import pandas as pd
 
 from medgraph.core.phrases import listed
 from medgraph.gformula.effect_rows import headline_rows, in_order
+from medgraph.gformula.effects import shown
 from medgraph.report import correction_text
 from medgraph.report.effects_text import effect_name, headline_words, row_text
 from medgraph.report.formats import records, table_text
@@ -76,7 +77,7 @@ def summary(sweep: ReliabilitySweep) -> str:
 
 
 def table(sweep: ReliabilitySweep) -> pd.DataFrame:
-    return sweep.table[sweep.columns(details=True)]
+    return shown(sweep.table[sweep.columns(details=True)])
 
 
 def record(sweep: ReliabilitySweep | None) -> dict[str, Any] | None:

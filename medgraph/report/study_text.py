@@ -78,9 +78,9 @@ def description(study: Study, with_missing: bool = True) -> list[str]:
     if roles.auxiliary:
         use = "only to help impute missing values" if study.incomplete else "and not needed, as nothing is imputed"
         lines.append(f"Auxiliary, {use}: {listed(roles.auxiliary)}.")
-    outcome = study.variables.get(roles.outcome or "")
-    if outcome is not None and outcome.type in ("binary", "survival"):
-        lines.append(f"The event is {outcome.name} = {outcome.levels[-1]}.")
+    for outcome in (study.variables[name] for name in roles.outcomes):
+        if outcome.type in ("binary", "survival"):
+            lines.append(f"The event is {outcome.name} = {outcome.levels[-1]}.")
     if with_missing and len(study.missing_counts):
         table = missing_by_arm(study)
         lines += ["Missing values:", table_text(table.head(MISSING_SHOWN))]

@@ -6,6 +6,7 @@ import pandas as pd
 
 from medgraph.core.phrases import listed
 from medgraph.gformula.effect_rows import MAIN, headline_rows, in_order
+from medgraph.gformula.effects import shown
 from medgraph.report import shift_text, tipping_text
 from medgraph.report.effects_text import describe_studies, effect_name, headline_words, interval_words, row_text, title
 from medgraph.report.formats import records, table_text
@@ -76,7 +77,7 @@ def summary(sweep: DeltaSweep | ShiftSweep) -> str:
 
 
 def tables(sweep: Sweep) -> dict[str, pd.DataFrame]:
-    found = {"effects": sweep.table[sweep.columns(details=True)], "tipping_points": sweep.tipping_points}
+    found = {"effects": shown(sweep.table[sweep.columns(details=True)]), "tipping_points": sweep.tipping_points}
     return found | {"by_rho": sweep.by_rho} if isinstance(sweep, DeltaSweep) else found
 
 

@@ -34,7 +34,8 @@ def csv_tables(result: Stages) -> dict[str, pd.DataFrame]:
         "screening": analysis_text.screening(result),
         "missing": result.study.missing_counts,
     }
-    tables["edges"] = pd.DataFrame(discovery.finding.edges, columns=["from", "to"])
+    if discovery is not None:
+        tables["edges"] = pd.DataFrame(discovery.finding.edges, columns=["from", "to"])
     if isinstance(discovery, UndirectedGraph):
         table = discovery_text.robustness(discovery)
         tables["robustness"] = table.assign(**{name: table[name].map(", ".join) for name in ("mediators", "outcomes")})
@@ -68,9 +69,9 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
 
 def participants_table(result: Stages) -> pd.DataFrame:
     """Means and shares by arm, among those whose value is known."""
-    study, discovery = result.study, result.discovery
+    study = result.study
     roles, arms = study.roles, study.arms()
-    leading = [*roles.baseline, *roles.confounders, *discovery.mediators, *discovery.outcomes]
+    leading = [*roles.baseline, *roles.confounders, *result.mediators, *result.outcomes]
     names = [
         name
         for name in graph_variables(study)

@@ -69,6 +69,7 @@ def _sentence(sweep: DeltaSweep, row: Any) -> str:
 
 def _first_delta_with_zero(sweep: DeltaSweep, point: Any) -> float | None:
     table = at_level(sweep.table[sweep.table["scale"] == "difference"], point.level)
+    table = table[table["subgroup"].isna()]
     for name in ("effect", "mediator", "outcome", "contrast"):
         table = table[table[name] == getattr(point, name)]
     return next((row.delta for row in table.dropna(subset="lower").itertuples() if not excludes_zero(row)), None)

@@ -13,7 +13,7 @@ from medgraph.core.threads import single_blas_thread
 from medgraph.gformula.calibration import calibrate
 from medgraph.gformula.effect_rows import MAIN, headline_rows
 from medgraph.gformula.effects import Estimates
-from medgraph.gformula.estimate import Estimate, Key
+from medgraph.gformula.estimate import LABELS, Estimate, Key
 from medgraph.gformula.measurement_error import TooUnreliable, corrections_at
 from medgraph.gformula.reliability import check_correctable, checked_share
 from medgraph.sensitivity.sweep import Sweep
@@ -109,7 +109,7 @@ def _tipping_points(table: pd.DataFrame, estimate: Estimate) -> list[dict[str, A
             side = (curve["lower"] > 0).astype(int) - (curve["upper"] < 0).astype(int)
             changed = curve.loc[side != side.iloc[-1], "reliability"]
             rows.append({
-                **curve.iloc[-1][list(Key._fields[:-1])].to_dict(),
+                **curve.iloc[-1][LABELS].to_dict(),
                 "excludes_zero": bool(side.iloc[-1]),
                 "reliability": max(changed, default=None),
             })  # fmt: skip

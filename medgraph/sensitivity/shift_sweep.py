@@ -14,7 +14,7 @@ from medgraph.core.options import ShiftOptions
 from medgraph.core.threads import single_blas_thread
 from medgraph.gformula.effect_rows import MAIN, headline_rows
 from medgraph.gformula.effects import Estimates
-from medgraph.gformula.estimate import Estimate, Key
+from medgraph.gformula.estimate import LABELS, Estimate, Key
 from medgraph.sensitivity.shift_refit import ShiftRefit
 from medgraph.sensitivity.sweep import Sweep
 from medgraph.study.roles import as_list
@@ -98,7 +98,7 @@ def _tipping_points(table: pd.DataFrame, estimate: Estimate) -> list[dict[str, A
             ]
             plain = curve[shifts == 0].iloc[0]
             rows.append({
-                **plain[list(Key._fields[:-1])].to_dict(),
+                **plain[LABELS].to_dict(),
                 "excludes_zero": bool(plain["lower"] > 0 or plain["upper"] < 0),
                 "shift": min(crossings, key=abs, default=None),
             })  # fmt: skip

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from medgraph.gformula.estimands import INDIRECT
-from medgraph.gformula.estimate import Estimate, Key
+from medgraph.gformula.estimate import LABELS, Estimate, Key
 from medgraph.gformula.intervals import interval, median
 from medgraph.sensitivity.error_correlation import MOST_DRAWS, correlated
 from medgraph.sensitivity.hidden_confounder import Confounded
@@ -30,7 +30,7 @@ def tipping_points(refits: list[Confounded], level: float) -> Tipping:
             paths = path_model(estimate, contrast, min(MOST_DRAWS, len(estimate.posteriors[0].free)))
             for key, names in _indirect_effects(estimate, contrast.label).items():
                 curve = correlated(estimate, paths, key, names)
-                labels = {name: value for name, value in key._asdict().items() if name != "scale"}
+                labels = {name: getattr(key, name) for name in LABELS}
                 covariate = max(curve.covariates, key=curve.covariates.__getitem__, default=None)
                 points.append({
                     **labels,
@@ -53,7 +53,9 @@ def _indirect_effects(estimate: Estimate, contrast: str) -> dict[Key, tuple[str,
     """On the headline measure, each with its mediators."""
     outcome, level = estimate.models[-1].name, estimate.headline_measure(contrast).level
     return {
-        Key(each.effect, ", ".join(each.mediators), outcome, contrast, level, "difference"): each.mediators
+        Key(
+            each.effect, ", ".join(each.mediators), outcome, contrast, level, "difference", visit=estimate.last_visit
+        ): each.mediators
         for each in estimate.plan.estimands
         if each.effect in INDIRECT and each.contrast == contrast
     }

@@ -44,7 +44,7 @@ class Assembly:
         """A `screened` column may be set aside as unsuitable. One that came `by_pattern` may also be unreadable."""
         roles, doubts = self.roles, {}
         # The outcome comes first, as the others are held against it.
-        for name in [*filter(None, [roles.outcome]), *roles.baseline, *roles.confounders, *roles.candidates]:
+        for name in [*roles.outcomes, *roles.baseline, *roles.confounders, *roles.candidates]:
             own = Questions()
             with own.gathering():
                 self._read(name, own, name in by_pattern, name in screened)
@@ -81,7 +81,7 @@ class Assembly:
         self.columns[name] = column
         if name not in self.roles.baseline and name not in self.roles.confounders:
             questions.ask(self.reader.category_question(column, self.counts))
-        if name == self.roles.outcome:
+        if name in self.roles.outcomes:
             with questions.gathering():
                 self.columns[name] = with_event(column, self.roles)
         if absence:

@@ -27,20 +27,19 @@ from medgraph.study.study import Contrast, Study, columns_in_use
 from medgraph.study.variables import Variable, is_absent, is_constant, level_key, with_levels, without_unit
 
 
-def build_study(data: object, given: Mapping[str, Any], *, mediators: object = None) -> Study:
+def build_study(data: object, given: Mapping[str, Any]) -> Study:
     """`given` holds the roles and `missing`, among any other keywords of a public function."""
     missing = given.get("missing", DEFAULT.missing)
     check_choice("missing", missing, ("impute", "drop"))
     frame, file, notes = opened(data)
     column_names = ColumnNames(frame.columns)
-    roles, unnamed = resolve_roles(column_names, given, mediators)
+    roles, unnamed = resolve_roles(column_names, given)
     by_pattern = unnamed - set(roles.auxiliary)
-    if roles.event is not None and roles.outcome is None:
-        raise MedgraphError("event says which level of the outcome counts, so name the outcome too.")
+    mediators = given.get("mediator")
     roles, exposures = with_exposures(roles)
     modelled = [*roles.baseline, *roles.confounders, *roles.candidates]
     limits.check(len(frame) * len(modelled), limits.VALUES, "values (rows x columns in use)", "Name fewer candidates.")
-    in_use = [roles.treatment, *filter(None, [roles.outcome]), *modelled]
+    in_use = [roles.treatment, *roles.outcomes, *modelled]
     reader, questions = ColumnReader(roles, file), Questions()
 
     frame, counts = counted_rows(frame, roles.count, in_use, notes)
@@ -111,10 +110,10 @@ def checked(study: Study) -> Study:
             raise MedgraphError(
                 f"The arm {roles.treatment} = {arm} has {counted(size, 'observation')}. Check its spelling."
             )
-    if roles.outcome is not None:
-        outcome, column = study.variables[roles.outcome], study.columns[roles.outcome]
+    for name in roles.outcomes:
+        outcome, column = study.variables[name], study.columns[name]
         if not np.any(column == 1) if outcome.type == "survival" else is_constant(column):
-            raise MedgraphError(f"The outcome '{roles.outcome}' never varies, so there is no effect to estimate.")
+            raise MedgraphError(f"The outcome '{name}' never varies, so there is no effect to estimate.")
     idle = [name for name in (*roles.baseline, *roles.confounders) if is_constant(study.columns[name])]
     if not idle:
         return study

@@ -13,12 +13,20 @@ from medgraph.study.withholding import Withheld
 def levels_used(data: object, given: Mapping[str, Any], study: Study, withheld: Withheld) -> dict[str, Any]:
     """`control` and `event`, and `treated` for a continuous exposure. A rare level is left to be chosen again."""
     contrast, arms = study.contrasts[0], study.treatment.levels
-    levels = {"control": arms[0]} if arms else {"control": contrast.control, "treated": contrast.treated}
-    outcome = study.variables.get(study.roles.outcome or "")
-    if outcome is not None and _takes_an_event(data, given, study, outcome):
-        levels["event"] = outcome.levels[-1]
+    levels: dict[str, Any] = (
+        {"control": arms[0]} if arms else {"control": contrast.control, "treated": contrast.treated}
+    )
     stand_ins = {stand_in for column in withheld.levels.values() for stand_in in column}
-    return {name: level for name, level in levels.items() if level not in stand_ins}
+    levels = {name: level for name, level in levels.items() if level not in stand_ins}
+    outcomes = [study.variables[name] for name in study.roles.outcomes]
+    events = {
+        outcome.name: outcome.levels[-1]
+        for outcome in outcomes
+        if _takes_an_event(data, given, study, outcome) and outcome.levels[-1] not in stand_ins
+    }
+    if events:
+        levels["event"] = events if len(outcomes) > 1 else events[outcomes[0].name]
+    return levels
 
 
 def types_chosen(study: Study) -> dict[str, str]:
@@ -32,7 +40,7 @@ def _takes_an_event(data: object, given: Mapping[str, Any], study: Study, outcom
     if outcome.type != "binary" or not any(note.kind == "dropped_incomplete" for note in study.notes):
         return outcome.type in ("binary", "survival")
     try:
-        build_study(data, {**given, "event": outcome.levels[-1]})
+        build_study(data, {**given, "event": {**study.roles.events, outcome.name: outcome.levels[-1]}})
     except MedgraphError:
         return False
     return True

@@ -21,20 +21,22 @@ def with_exposures(roles: Roles) -> tuple[Roles, dict[str, str]]:
     exposures = dict(roles.offset) if isinstance(roles.offset, Mapping) else {}
     if isinstance(roles.offset, str):
         count_columns = [name for name in roles.candidates if types.get(name) == "count"]
-        if roles.outcome is not None and (types.get(roles.outcome) == "count" or not count_columns):
-            count_columns = [roles.outcome]
+        if declared := [name for name in roles.outcomes if types.get(name) == "count"]:
+            count_columns = declared
+        elif not count_columns and not roles.other_outcomes:
+            count_columns = list(roles.outcomes)
         exposures = dict.fromkeys(count_columns, roles.offset)
         if not count_columns:
             raise MedgraphError("offset is a count's exposure, but no column is a count. Declare one with types.")
     for name in exposures:
         if types.setdefault(name, "count") != "count":
             raise MedgraphError(f"offset is a count's exposure, but '{name}' is declared {types[name]}.")
-    if roles.time is not None:
-        if roles.outcome is None or types.setdefault(roles.outcome, "survival") not in ("survival", "count"):
+    for name, time in roles.times.items():
+        if types.setdefault(name, "survival") not in ("survival", "count"):
             raise MedgraphError("time is the follow-up of a survival or count outcome. Name its status as the outcome.")
-        exposures[roles.outcome] = roles.time
+        exposures[name] = time
     for name, kind in types.items():
-        if kind == "survival" and (name != roles.outcome or roles.time is None):
+        if kind == "survival" and name not in roles.times:
             raise MedgraphError(f"To analyse '{name}' as survival, make it the outcome and name its follow-up as time.")
     return replace(roles, types=types), exposures
 
@@ -42,6 +44,7 @@ def with_exposures(roles: Roles) -> tuple[Roles, dict[str, str]]:
 def with_event(column: Column, roles: Roles) -> Column:
     """A two-level outcome with its event second."""
     variable, values, _ = column
+    named = roles.events.get(variable.name)
     if variable.type not in ("binary", "survival"):
         name = variable.name
         if variable.type == "nominal" and name not in roles.types and (others := beside_yes_and_no(variable)):
@@ -50,20 +53,20 @@ def with_event(column: Column, roles: Roles) -> Column:
                 f"and declare any that means no answer, as in {answer('missing_codes', name, others[-1:])}. "
                 f"If all are levels of their own, say {answer('types', name, 'nominal')}."
             )
-        if roles.event is not None:
+        if named is not None:
             raise MedgraphError(
                 f"event is for a two-level outcome, but '{name}' is {variable.type}. Leave event out, recode the "
                 "column, or declare the values that mean no answer with missing_codes (--missing-codes)."
             )
         return column
     timed = variable.type == "survival"
-    if len(variable.levels) == 1 and timed and (roles.event is not None or event_of(variable) == 0):
+    if len(variable.levels) == 1 and timed and (named is not None or event_of(variable) == 0):
         # Nobody was censored.
         return Column(replace(variable, levels=("censored", *variable.levels)), np.where(values == 0, 1, values))
     if len(variable.levels) != 2:
         return column
-    if roles.event is not None:
-        event = variable.code_of(roles.event, "event")
+    if named is not None:
+        event = variable.code_of(named, "event")
     else:
         event = 1 if variable.name in roles.levels and not timed else event_of(variable) or 0
     return Column(*with_levels(variable, values, [1 - event, event]))

@@ -47,8 +47,8 @@ def _declared_codes(study: Study, variable: Variable, given: Mapping[str, Any]) 
     values = []
     if name == roles.treatment:
         values += [roles.control, roles.treated, given.get("arm")]
-    if name == roles.outcome:
-        values.append(roles.event)
+    if name in roles.outcomes:
+        values.append(roles.events.get(name))
         if variable.type == "survival":
             values.append("censored")  # medgraph's own level, where everyone had the event
     held = given.get("mediator_value")

@@ -91,8 +91,10 @@ class Roles(ColumnSettings):
     treatment: str
     control: Any = None
     treated: Any = None
-    outcome: str | None = None
-    event: Any = None
+    outcome: str | None = None  # the primary one
+    other_outcomes: tuple[str, ...] = ()
+    events: Mapping[str, Any] = field(default_factory=dict)  # by outcome
+    times: Mapping[str, str] = field(default_factory=dict)  # likewise
     candidates: tuple[str, ...] = ()
     order: tuple[tuple[str, ...], ...] = ()
     baseline: tuple[str, ...] = ()
@@ -101,8 +103,11 @@ class Roles(ColumnSettings):
     count: str | None = None
     id: str | None = None
     eligible: str | None = None
-    time: str | None = None
     offset: str | Mapping[str, str] | None = None
+
+    @property
+    def outcomes(self) -> tuple[str, ...]:
+        return () if self.outcome is None else (self.outcome, *self.other_outcomes)
 
     def rank(self, name: str) -> int | None:
         """The place of a candidate's group in the declared order."""
@@ -113,7 +118,7 @@ class Roles(ColumnSettings):
         return one is not None and other is not None and one < other
 
 
-def resolve_roles(names: ColumnNames, given: Mapping[str, Any], mediators: object = None) -> tuple[Roles, set[str]]:
+def resolve_roles(names: ColumnNames, given: Mapping[str, Any]) -> tuple[Roles, set[str]]:
     """The checked roles, and the columns that only a pattern brought in. Named mediators replace the candidates."""
     if given.get("treatment") is None:
         raise MedgraphError("Name the treatment's column with treatment (--treatment).")
@@ -125,10 +130,16 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any], mediators: objec
             raise MedgraphError(f"Column '{name}' is given both as {taken[name]} and as {role}. Give it one role.")
         return name
 
-    single = ("treatment", "outcome", "count", "id", "eligible", "time")
+    single = ("treatment", "count", "id", "eligible")
     resolved: dict[str, Any] = {
         role: claim(given[role], role) for role in single if given.get(role) is not None and given[role] is not False
     }
+    mediators = given.get("mediator")
+    if outcomes := tuple(dict.fromkeys(claim(name, "outcome") for name in as_list(given.get("outcome")))):
+        resolved |= {"outcome": outcomes[0], "other_outcomes": outcomes[1:]}
+    resolved["events"] = _by_outcome(given.get("event"), "event", outcomes)
+    times = _by_outcome(given.get("time"), "time", outcomes)
+    resolved["times"] = {name: claim(column, "time") for name, column in times.items()}
     offset = given.get("offset")
     if isinstance(offset, Mapping):
         resolved["offset"] = {names.require(name, "offset"): claim(other, "offset") for name, other in offset.items()}
@@ -175,12 +186,32 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any], mediators: objec
         **resolved,
         control=given.get("control"),
         treated=given.get("treated"),
-        event=given.get("event"),
         candidates=tuple(candidates),
         auxiliary=tuple(auxiliary),
         order=order,
         **vars(resolve_column_settings(names, given)),
     ), by_pattern | unnamed
+
+
+def _by_outcome(value: Any, role: str, outcomes: Sequence[str]) -> dict[str, Any]:
+    """A setting that each outcome may have. Among several, it must say whose it is."""
+    if value is None:
+        return {}
+    if not outcomes:
+        what = "says which level of the outcome counts" if role == "event" else "is the follow-up of an outcome"
+        raise MedgraphError(f"{role} {what}, so name the outcome too.")
+    if not isinstance(value, Mapping):
+        if len(outcomes) > 1:
+            raise MedgraphError(
+                f'With several outcomes, say whose {role} it is: {role}={{"{outcomes[0]}": {value!r}}} '
+                f'(--{role} "{outcomes[0]}={value}").'
+            )
+        return {outcomes[0]: value}
+    known = ColumnNames(outcomes)
+    for name in value:
+        if known.find(name) is None:
+            raise MedgraphError(f"{role} names '{name}', which is not an outcome. {nearest(name, outcomes)}")
+    return {known.require(name, role): setting for name, setting in value.items()}
 
 
 def spare_candidates(names: ColumnNames, given: Mapping[str, Any], roles: Roles) -> list[str]:
@@ -189,7 +220,7 @@ def spare_candidates(names: ColumnNames, given: Mapping[str, Any], roles: Roles)
     if items is None:
         items = [item for group in as_list(given.get("order")) for item in as_list(group)]
     offsets = roles.offset.values() if isinstance(roles.offset, Mapping) else [roles.offset]
-    taken = {roles.treatment, roles.outcome, roles.count, roles.id, roles.eligible, roles.time, *offsets}
+    taken = {roles.treatment, *roles.outcomes, roles.count, roles.id, roles.eligible, *roles.times.values(), *offsets}
     taken |= {*roles.baseline, *roles.confounders, *roles.candidates, *roles.auxiliary}
     found = []
     for item in as_list(items):

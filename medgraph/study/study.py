@@ -187,7 +187,7 @@ class Study:
         roles = self.roles
         groups: dict[str, Iterable[str | None]] = {
             "treatment": [roles.treatment],
-            "outcome": [roles.outcome],
+            "outcome": roles.outcomes,
             "baseline": roles.baseline,
             "confounder": roles.confounders,
             "candidate": roles.candidates,
@@ -198,5 +198,5 @@ class Study:
 
 def columns_in_use(roles: Roles, variables: Mapping[str, Variable]) -> list[str]:
     """In the order of time, with the exposures that they need last."""
-    names = [roles.treatment, *roles.baseline, *roles.confounders, *roles.candidates, *filter(None, [roles.outcome])]
+    names = [roles.treatment, *roles.baseline, *roles.confounders, *roles.candidates, *roles.outcomes]
     return list(dict.fromkeys([*names, *filter(None, (variables[name].exposure for name in names))]))
