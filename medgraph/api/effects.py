@@ -12,7 +12,7 @@ from medgraph.core.errors import MedgraphError
 from medgraph.gformula.balance import balance_table
 from medgraph.gformula.effects import COLUMNS, Estimates
 from medgraph.gformula.overlap import overlap_table
-from medgraph.report import cohort_text, effects_text, form_text, reliability_text
+from medgraph.report import cohort_text, effects_text, form_text
 from medgraph.sensitivity.reliability_sweep import stated_sweep, sweep_reliability
 from medgraph.study.study import Study
 
@@ -118,9 +118,16 @@ class Effects(Result):
 
     def summary(self) -> str:
         words, sweep = effects_text.summary(self.computed), stated_sweep(self.computed)
-        return words if sweep is None else f"{words}\n\n{reliability_text.summary(sweep)}"
+        if sweep is None:
+            return words
+        from medgraph.report import reliability_text  # it loads numba
+
+        return f"{words}\n\n{reliability_text.summary(sweep)}"
 
     def to_dict(self) -> dict[str, Any]:
-        return effects_text.record(self.computed) | {
-            "reliability": reliability_text.record(stated_sweep(self.computed))
-        }
+        record, sweep = effects_text.record(self.computed), stated_sweep(self.computed)
+        if sweep is None:
+            return record
+        from medgraph.report import reliability_text
+
+        return record | {"reliability": reliability_text.record(sweep)}
