@@ -33,7 +33,17 @@ def method_words(sweep: DeltaSweep | ShiftSweep) -> str:
     updated = "which the data update" if options.feedback else "which the data do not update"
     return (
         f"A hidden binary confounder has {spread} on its prevalence and on its links to {links} "
-        f"(in SDs, or on the model's log scale), {updated}.{centre}"
+        f"(in SDs, or on the model's log scale), {updated}.{centre}{_failure_words(sweep)}"
+    )
+
+
+def _failure_words(sweep: DeltaSweep) -> str:
+    shares = [f"{max(share, 0.01):.0%} at delta = {delta:g}" for delta, share in sweep.failed.items() if share]
+    if not shares:
+        return ""
+    return (
+        f" Some of these confounders could not be fitted and were left out ({listed(shares)}), mostly because they "
+        "would explain more variation than the data hold."
     )
 
 
@@ -51,13 +61,17 @@ def tipping_words(sweep: DeltaSweep | ShiftSweep) -> list[str]:
     return shift_text.tipping_words(sweep) if isinstance(sweep, ShiftSweep) else tipping_text.sentences(sweep)
 
 
+def _cell(row: Any) -> str:
+    return row_text(row) if pd.notna(row.estimate) else "no estimate"
+
+
 def grids(sweep: Sweep) -> list[tuple[str, pd.DataFrame]]:
     """A titled table for each contrast, with a row for each value."""
     blocks = []
     for estimate in sweep.effects.parts:
         for contrast in estimate.study.contrasts:
             lines = [
-                {sweep.setting: f"{value:g}", **{effect_name(row): row_text(row) for row in in_order(part, MAIN)}}
+                {sweep.setting: f"{value:g}", **{effect_name(row): _cell(row) for row in in_order(part, MAIN)}}
                 for value, part in headline_rows(sweep.table, estimate, contrast.label).groupby(sweep.setting)
             ]
             if lines:
@@ -91,5 +105,6 @@ def record(sweep: DeltaSweep | ShiftSweep) -> dict[str, Any]:
             "center": options.center,
             "feedback": bool(options.feedback),
             "randomized": bool(options.randomized),
+            "failed": [{"delta": delta, "share": share} for delta, share in sweep.failed.items()],
         }
     return settings | {name: records(table) for name, table in tables(sweep).items()}

@@ -8,7 +8,6 @@ import pandas as pd
 from medgraph.gformula.effect_rows import at_level, excludes_zero
 from medgraph.report.effects_text import effect_name
 from medgraph.sensitivity.delta_sweep import DeltaSweep
-from medgraph.sensitivity.strengths import STRONGEST
 
 DEFINITION = (
     "A hidden confounder shows as a correlation, rho, between the errors of the mediator's and the outcome's models "
@@ -80,9 +79,8 @@ def relation_sentences(sweep: DeltaSweep) -> list[str]:
     for row in sweep.tipping_points[sweep.tipping_points["effect"] == "nie"].itertuples():
         if pd.isna(row.strength):
             lines.append(
-                f"For {_which(sweep, row)}, a correlation of {row.rho:z.2f} is more than a binary confounder of "
-                f"strength up to {STRONGEST:g} was found to cause. That is a limit of binary confounders, and no sign "
-                "of safety."
+                f"For {_which(sweep, row)}, no binary confounder that fits these data was found to cause a "
+                f"correlation of {row.rho:z.2f}. That is a limit of binary confounders, and no sign of safety."
             )
             continue
         line = f"For {_which(sweep, row)}, a correlation of {row.rho:z.2f} matches a strength of {row.strength:.2f}."
