@@ -104,7 +104,7 @@ def test_a_survival_trial_with_missing_values_visits_and_a_shift(tmp_path):
     result = mg.analyze(
         data, candidates=roles.pop("mediator"), **roles, id="person", replicates=10, delta=[0.5], shift=[1], draws=1000
     )
-    assert result.discovery.mediators == ("m",) and result.missingness.column == "m"
+    assert result.discovery.mediators == ("m",) and result.missingness.column == "y"
     assert row(result.effects, "nie", level="rmst").upper < 0 < row(result.effects, "nie", level="risk").lower
     assert "missing not at random" in (result.save(tmp_path / "out") / "report.html").read_text("utf-8")
 

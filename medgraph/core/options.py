@@ -135,7 +135,7 @@ GROUPS: dict[str, list[Option]] = {
         Option("feedback", "let the data update the hidden confounder's parameters", Spelling.FLAG, default=False),
     ],
     "shift": [
-        Option("shift", "shifts of the missing values, in SDs or log odds", Spelling.NUMBERS, "SHIFT",
+        Option("shift", "shifts of the missing values, in SDs, log odds or log hazard", Spelling.NUMBERS, "SHIFT",
                (-2.0, -1.0, -0.5, 0.0, 0.5, 1.0, 2.0)),
         Option("column", "the column to shift; unless given, the outcome, or else a mediator", Spelling.TEXT, "COLUMN"),
         Option("arm", "the arm to shift, or all; unless given, every arm but the control", Spelling.TEXT, "VALUE"),

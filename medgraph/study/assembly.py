@@ -88,7 +88,8 @@ class Assembly:
             suitability.refuse_absence(name, absence, self.missing)
 
     def _absence(self, column: Column) -> Note | None:
-        absence = suitability.absence(column.values, self.counts, self.arms, self.treatment.variable)
+        is_outcome = column.variable.name == self.roles.outcome
+        absence = suitability.absence(column.values, self.counts, self.arms, self.treatment.variable, is_outcome)
         outcome = self.columns.get(self.roles.outcome or "")
         if outcome is None or not is_absent(column.values).any():
             return absence

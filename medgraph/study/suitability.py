@@ -13,6 +13,8 @@ from medgraph.study.names import names_participant
 from medgraph.study.variables import Variable, is_absent, is_constant
 
 _ROW_LABEL = re.compile(r"column 1|unnamed: 0|index|.*[ ._-]id", re.IGNORECASE)
+MOST_MISSING = 0.5
+MOST_LOST = 0.7  # of an outcome, as trials can lose more than half of their people
 FEWEST_PEOPLE = 20  # fewer rows can be all different by chance
 
 
@@ -26,7 +28,9 @@ def is_identifier(name: str, values: NDArray[Any]) -> bool:
     return bool(dense and len(np.unique(values)) == len(values))
 
 
-def absence(column: NDArray[Any], counts: Floats, arms: Ints, treatment: Variable) -> Note | None:
+def absence(
+    column: NDArray[Any], counts: Floats, arms: Ints, treatment: Variable, is_outcome: bool = False
+) -> Note | None:
     """Why too little of a column is there to fill in the rest, or None."""
     absent = is_absent(column)
     if not absent.any():
@@ -37,7 +41,7 @@ def absence(column: NDArray[Any], counts: Floats, arms: Ints, treatment: Variabl
     if not present.all():
         return Note("absent_in_arm", treatment=treatment.name, arm=treatment.levels[int(present.argmin())])
     share = counts @ absent / counts.sum()
-    return Note("mostly_missing", share=float(share)) if share > 0.5 else None
+    return Note("mostly_missing", share=float(share)) if share > (MOST_LOST if is_outcome else MOST_MISSING) else None
 
 
 def apart_from_outcome(column: NDArray[Any], outcome: str, has_outcome: Flags) -> Note | None:
