@@ -61,7 +61,7 @@ GROUPS: dict[str, list[Option]] = {
         Option("treated", "the one level or value to compare with the control", Spelling.TEXT, "VALUE"),
         Option("outcome", "the outcome; for survival, its status. Of several, the first is primary", Spelling.ONE_OR_NAMES,
                "COLUMN"),
-        Option("event", "the level of a two-level outcome or a survival status that counts",
+        Option("event", "the level that counts, of a two-level outcome or a status",
                Spelling.ONE_OR_BY_OUTCOME, "[OUTCOME=]VALUE"),
         Option("censored", "the levels of a survival status that mean censored; any others compete with the event",
                Spelling.LEVELS, "VALUE"),

@@ -88,6 +88,7 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
         counts,
         weights=counts,
         cluster=cluster,
+        person=cluster,
         set_aside=assembly.set_aside,
         notes=tuple(notes),
         helpers=helpers,

@@ -94,7 +94,8 @@ class Roles(ColumnSettings):
     outcome: str | None = None  # the primary one
     other_outcomes: tuple[str, ...] = ()
     events: Mapping[str, Any] = field(default_factory=dict)  # by outcome
-    times: Mapping[str, str] = field(default_factory=dict)  # likewise
+    censored: tuple[Any, ...] = ()
+    times: Mapping[str, str] = field(default_factory=dict)  # by outcome
     candidates: tuple[str, ...] = ()
     order: tuple[tuple[str, ...], ...] = ()
     baseline: tuple[str, ...] = ()
@@ -102,6 +103,11 @@ class Roles(ColumnSettings):
     auxiliary: tuple[str, ...] = ()
     count: str | None = None
     id: str | None = None
+    visit: str | None = None
+    cluster: str | None = None
+    strata: str | None = None
+    weights: str | None = None
+    moderator: str | None = None  # one of the baseline
     eligible: str | None = None
     offset: str | Mapping[str, str] | None = None
 
@@ -130,7 +136,7 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any]) -> tuple[Roles, 
             raise MedgraphError(f"Column '{name}' is given both as {taken[name]} and as {role}. Give it one role.")
         return name
 
-    single = ("treatment", "count", "id", "eligible")
+    single = ("treatment", "count", "id", "visit", "cluster", "strata", "weights", "eligible")
     resolved: dict[str, Any] = {
         role: claim(given[role], role) for role in single if given.get(role) is not None and given[role] is not False
     }
@@ -156,8 +162,12 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any]) -> tuple[Roles, 
             chosen.update({claim(name, role): None for name in free})
         return chosen, set(chosen) - set(named.values())
 
+    if given.get("moderator") is not None:
+        resolved["moderator"] = claim(given["moderator"], "baseline")
     for role in ("baseline", "confounders"):
         resolved[role] = tuple(claim_all(given.get(role), role)[0])
+    if "moderator" in resolved and resolved["moderator"] not in resolved["baseline"]:
+        resolved["baseline"] += (resolved["moderator"],)
     groups = [as_list(group) for group in as_list(given.get("order"))]
     wanted, role = mediators, "mediator"
     if mediators is None:
@@ -186,6 +196,7 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any]) -> tuple[Roles, 
         **resolved,
         control=given.get("control"),
         treated=given.get("treated"),
+        censored=tuple(as_list(given.get("censored"))),
         candidates=tuple(candidates),
         auxiliary=tuple(auxiliary),
         order=order,
@@ -221,6 +232,7 @@ def spare_candidates(names: ColumnNames, given: Mapping[str, Any], roles: Roles)
         items = [item for group in as_list(given.get("order")) for item in as_list(group)]
     offsets = roles.offset.values() if isinstance(roles.offset, Mapping) else [roles.offset]
     taken = {roles.treatment, *roles.outcomes, roles.count, roles.id, roles.eligible, *roles.times.values(), *offsets}
+    taken |= {roles.visit, roles.cluster, roles.strata, roles.weights}
     taken |= {*roles.baseline, *roles.confounders, *roles.candidates, *roles.auxiliary}
     found = []
     for item in as_list(items):

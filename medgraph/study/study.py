@@ -46,7 +46,8 @@ class Study:
     columns: Mapping[str, NDArray[Any]]
     counts: Floats  # how many observations each row stands for; sample sizes and subsamples use these
     weights: Floats  # each row's share in a likelihood or a mean
-    cluster: Ints | None = None  # the participant of each row, where some have several rows
+    cluster: Ints | None = None  # the independent unit of each row, where some units have several rows
+    person: Ints | None = None  # the participant of each row, where some have several
     contrasts: tuple[Contrast, ...] = ()
     set_aside: Mapping[str, Note] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
@@ -97,7 +98,7 @@ class Study:
         return replace(self, variables=variables, columns=columns, helpers={})
 
     def collapsed(self) -> "Study":
-        keys = [*([] if self.cluster is None else [self.cluster]), *self.columns.values()]
+        keys = [*(codes for codes in (self.cluster, self.person) if codes is not None), *self.columns.values()]
         keys += [helper.values for helper in self.helpers.values()]
         example, kind = group_rows(keys, self.n_rows)
         counts, weights = np.bincount(kind, self.counts), np.bincount(kind, self.weights)
@@ -113,10 +114,15 @@ class Study:
         """These rows, with every level kept. Unless `weights` is given, each observation keeps its weight."""
         counts = self.counts[chosen] if counts is None else counts
         weights = counts * (self.weights[chosen] / self.counts[chosen]) if weights is None else weights
-        cluster = None if self.cluster is None else np.unique(self.cluster[chosen], return_inverse=True)[1]
+        cluster, person = (
+            None if codes is None else np.unique(codes[chosen], return_inverse=True)[1]
+            for codes in (self.cluster, self.person)
+        )
         columns = {name: column[chosen] for name, column in self.columns.items()}
         helpers = {name: Helper(variable, values[chosen]) for name, (variable, values) in self.helpers.items()}
-        return replace(self, columns=columns, counts=counts, weights=weights, cluster=cluster, helpers=helpers)
+        return replace(
+            self, columns=columns, counts=counts, weights=weights, cluster=cluster, person=person, helpers=helpers
+        )
 
     def part(self, counts: Floats) -> "Study":
         """The rows at these counts as a study of their own, with its own levels and counts of missing values."""
