@@ -212,5 +212,5 @@ def _shift_options(given: Mapping[str, Any], study: Study) -> ShiftOptions:
         return replace(options, shift=[])
     if options.column is not None:
         shifted_column([study], options.column)
-    shifted_arms(study, options.arm)
+    shifted_arms(study, options.arm, options.column or next(iter(shiftable([study])), None))
     return replace(options, shift=checked_shifts(options.shift))

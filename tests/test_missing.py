@@ -170,3 +170,11 @@ def test_a_split_keeps_people_whole_and_imputes_each_part_alone():
     moved = mg.analyze(data.assign(m=data["m"] + 3 * data["y"].isin(first.columns["y"])), **roles, **QUICK)
     pd.testing.assert_frame_equal(moved.effects.tidy(), result.effects.tidy())
     assert result.effects.level == 0.95 and "Data: 900 observations" in result.summary()
+
+
+def test_an_arm_with_nothing_missing_is_never_shifted():
+    data = linear_trial(200)
+    effects = mg.mediate(data.assign(y=data["y"].mask((data.index % 3 == 0) & (data["a"] == 0))), **ROLES, draws=1000)
+    with pytest.raises(mg.MedgraphError, match="no missing value where a = 1"):
+        mg.assess_missingness(effects, arm=1)
+    assert rows(mg.assess_missingness(effects, shift=[1]), "total")["estimate"].diff().iloc[-1] < -0.2

@@ -112,10 +112,11 @@ def withheld_lines(result: Stages) -> list[str]:
 
 
 def summary(result: Stages) -> str:
+    found = finding(result)
     return paragraphs(
         _opening(result),
-        [*(discovery_text.search_lines(result.discovery) if result.discovery else []), *finding(result)],
-        form_text.summary_lines(result.effects) if result.effects else [],
+        [*(discovery_text.search_lines(result.discovery) if result.discovery else []), *found],
+        [line for line in form_text.summary_lines(result.effects) if line not in found] if result.effects else [],
         ["How far to trust it", *(f"- {line}" for line in trust(result))],
         [effects_text.diagnostics_words(result.effects)] if result.effects else [],
     )

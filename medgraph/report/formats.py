@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+ROUNDING = 1e-12  # what is left of an effect that is zero by construction
+
 
 def records(table: pd.DataFrame) -> list[dict[str, Any]]:
     """Rows for JSON, with None for what is missing or infinite."""
@@ -27,6 +29,8 @@ def p_text(p: float) -> str:
 def interval_text(estimate: float, lower: float, upper: float) -> str:
     """An estimate and its interval, to the digit that Monte Carlo error (about 1% of the width) leaves in doubt."""
     width = upper - lower
+    if max(abs(estimate), abs(lower), abs(upper)) < ROUNDING:
+        return "0 (0 to 0)"
     decimals = max(0, 1 - math.floor(math.log10(width / 2))) if 0 < width < math.inf else 3
     if 0 < lower < width / 10:  # a skewed ratio keeps its small end
         decimals = max(decimals, min(decimals + 2, 1 - math.floor(math.log10(lower))))

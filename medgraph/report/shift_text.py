@@ -2,9 +2,15 @@
 
 import pandas as pd
 
-from medgraph.report.effects_text import effect_name
 from medgraph.report.notes import worded
 from medgraph.sensitivity.shift_sweep import ShiftSweep
+
+EFFECTS = {
+    "total": "The total effect",
+    "nie": "The effect through {}",
+    "sie": "The effect through {} in sequence",
+    "nde": "The effect apart from {}",
+}
 
 
 def method_words(sweep: ShiftSweep) -> str:
@@ -24,10 +30,10 @@ def method_words(sweep: ShiftSweep) -> str:
 def tipping_words(sweep: ShiftSweep) -> list[str]:
     lines = []
     for row in sweep.tipping_points.itertuples():
-        effect = f"{effect_name(row)} effect on {row.outcome} ({row.contrast})"
+        effect = f"{EFFECTS.get(row.effect, EFFECTS['nie']).format(row.mediator)} on {row.outcome} ({row.contrast})"
         change = "include" if row.excludes_zero else "exclude"
         if pd.isna(row.shift):
             lines.append(f"{effect}: no shift tried makes its interval {change} zero.")
         else:
             lines.append(f"{effect}: a shift of {row.shift:.2f} makes its interval {change} zero.")
-    return lines
+    return list(dict.fromkeys(lines))

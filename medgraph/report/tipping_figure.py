@@ -19,7 +19,7 @@ def tipping_figure(sweep: DeltaSweep) -> Picture:
     figure = Picture(figsize=(WIDTH, 2.3 * down + 0.9), layout="constrained")
     grid = figure.subplots(down, across, squeeze=False).ravel()
     for axes, point, curve in zip(grid, points.itertuples(), curves, strict=False):
-        reach = min(0.9, max(0.5, abs(point.rho) + 0.2))
+        reach = max(0.5, min(0.9, abs(point.rho) + 0.2), abs(point.rho) + 0.02)
         rho, estimate, lower, upper = curve[np.abs(curve[:, 0]) <= reach + 1e-9].T
         axes.axhline(0, color=GREY, lw=0.8)
         axes.axvline(0, color=GREY, lw=0.8)

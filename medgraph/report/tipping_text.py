@@ -17,7 +17,8 @@ DEFINITION = (
 )
 E_VALUES = (
     "An E-value is the risk ratio that a confounder would need, both with the outcome and with the treatment at equal "
-    "values of the mediator, to explain the indirect ratio away (Smith and VanderWeele, 2019)."
+    "values of the mediator, to explain the indirect ratio away (Smith and VanderWeele, 2019). For survival, "
+    "that is the ratio of the risks at the horizon."
 )
 RELATION = (
     "The two analyses ask different questions. Rho is one fixed amount of confounding, in the direction that shrinks "
@@ -52,7 +53,10 @@ def _sentence(sweep: DeltaSweep, row: Any) -> str:
         f"at {row.rho_interval:.2f}, and the estimate would be zero at {row.rho:.2f}."
     )
     if pd.notna(row.e_value):
-        text += f" The E-values are {row.e_value_interval:.2f} for the interval and {row.e_value:.2f} for the estimate."
+        text += (
+            f" As a ratio, its E-values are {row.e_value_interval:.2f} for the interval and {row.e_value:.2f} for the "
+            "estimate."
+        )
     if pd.isna(row.covariate):
         text += " No baseline variable is there to compare with."
     else:

@@ -19,6 +19,7 @@ from medgraph.sensitivity.shift_refit import ShiftRefit
 from medgraph.sensitivity.sweep import Sweep
 from medgraph.study.roles import as_list
 from medgraph.study.study import Study
+from medgraph.study.variables import is_absent
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +45,7 @@ def shiftable(studies: Sequence[Study]) -> list[str]:
 def check_shift(study: Study, options: ShiftOptions) -> None:
     """What `sweep_shift` would refuse, without the wait for the effects."""
     checked_shifts(options.shift)
-    shifted_column([study], options.column)
-    shifted_arms(study, options.arm)
+    shifted_arms(study, options.arm, shifted_column([study], options.column))
 
 
 def shifted_column(studies: Sequence[Study], column: str | None) -> str:
@@ -57,13 +57,18 @@ def shifted_column(studies: Sequence[Study], column: str | None) -> str:
     return names[0] if column is None else column
 
 
-def shifted_arms(study: Study, arm: Any) -> tuple[list[int], Note]:
-    levels = study.treatment.levels
+def shifted_arms(study: Study, arm: Any, column: str | None) -> tuple[list[int], Note]:
+    """By default the treated arms, or the control if it alone has gaps. Shifting no value would pass for robustness."""
+    levels, treatment = study.treatment.levels, study.roles.treatment
     if not levels or (arm == "all" and "all" not in levels):
         return list(range(len(levels) or 1)), Note("every_arm")
-    if arm is None:
+    with_gaps = set(range(len(levels)) if column is None else study.arms()[is_absent(study.columns[column])].tolist())
+    if arm is None and with_gaps != {0}:
         return list(range(1, len(levels))), Note("treated_arms")
-    return [study.treatment.code_of(arm, "arm")], Note("one_arm", treatment=study.roles.treatment, arm=arm)
+    code = 0 if arm is None else study.treatment.code_of(arm, "arm")
+    if code not in with_gaps:
+        raise MedgraphError(f"'{column}' has no missing value where {treatment} = {arm}. Shift another arm.")
+    return [code], Note("one_arm", treatment=treatment, arm=levels[code])
 
 
 @single_blas_thread()
@@ -71,7 +76,7 @@ def sweep_shift(effects: Estimates, options: ShiftOptions) -> ShiftSweep:
     """The effects with one column's imputed values shifted, and where each conclusion changes."""
     shifts, studies = checked_shifts(options.shift), [estimate.study for estimate in effects.parts]
     column = shifted_column(studies, options.column)
-    arms, where = shifted_arms(studies[0], options.arm)
+    arms, where = shifted_arms(next(study for study in studies if column in study.incomplete), options.arm, column)
     # An estimate whose models do not hold the column stays as it is, and has no tipping point.
     reached = [estimate for estimate in effects.parts if column in estimate.study.incomplete]
     draws: dict[float, dict[Key, Floats]] = {value: dict(effects.draws) for value in shifts}

@@ -13,7 +13,7 @@ from medgraph.sensitivity.hidden_confounder import Confounded
 from medgraph.sensitivity.path_model import path_model
 from medgraph.sensitivity.strengths import covariate_strength, tipping_strength
 
-RHOS = np.linspace(-0.9, 0.9, 37).round(2) + 0.0
+RHOS = np.union1d(np.arange(-90, 91, 5), [-99, -98, -97, -95, -93, 93, 95, 97, 98, 99]) / 100
 
 
 class Tipping(NamedTuple):
