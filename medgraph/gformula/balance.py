@@ -9,6 +9,7 @@ from scipy import special
 
 from medgraph.core.arrays import Floats, moments
 from medgraph.regression.design import main_term, study_design
+from medgraph.study.sampling_design import compared_size
 from medgraph.study.study import Contrast, Study
 from medgraph.study.variables import Variable, is_absent
 
@@ -89,11 +90,12 @@ def arms_differ(study: Study, contrast: Contrast) -> bool:
     rows, weights, variance = [], [], 0.0
     for arm in (contrast.control, contrast.treated):
         own = np.flatnonzero(study.arms() == arm)
-        people = study.counts[own].sum() if study.cluster is None else len(np.unique(study.cluster[own]))
+        people = compared_size(study, own)
         own = own[:: -(-len(own) // SCREENED_ROWS)]
         rows.append(own)
         weights.append(study.weights[own] / study.weights[own].sum() / 2)
-        variance += 1 / min(people, study.counts[own].sum())  # of a standardised gap, if arms were given at random
+        # Of a standardised gap, if arms were given at random.
+        variance += 1 / min(people, study.kish_size(rows=own))
     sample = study.rows(np.concatenate(rows), weights=np.concatenate(weights))
     blocks = [flexible_columns(sample, name) for name in study.roles.baseline]
     matrix, n_plain = np.vstack(blocks), sum(map(len, blocks))

@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medgraph.core.arrays import Flags, Floats, group_sums, matrix_power
+from medgraph.core.arrays import Flags, Floats, matrix_power
 from medgraph.core.seeds import generator
 from medgraph.posterior.sampling import Posterior, dataset_of_draws
 from medgraph.regression.design import design, slots
 from medgraph.regression.model import Model, Specification
 from medgraph.regression.terms.linear import Linear
 from medgraph.regression.terms.term import Term
+from medgraph.study.sampling_variance import variance_factors
 from medgraph.study.study import Study
 
 
@@ -122,15 +123,8 @@ def _sampling_errors(
         free = posterior.free[chosen]
         scores.append(root.T @ model_rows(model, mode, study).scores)
         standard.append(np.linalg.solve(root, (free - free.mean(axis=0)).T))
-    own, known = (_by_unit(each, study) for each in (influence, np.vstack(scores)))
+    own, known = (variance_factors(each, study) for each in (influence, np.vstack(scores)))
     # The ridge keeps a direction that the rows hardly inform from being followed.
     explained = np.linalg.solve(known @ known.T + 0.01 * np.eye(len(known)), known @ own.T).T
     left = matrix_power(own @ own.T - explained @ known @ own.T, 0.5)
     return (explained @ np.vstack(standard) + left @ rng.standard_normal((len(left), chosen.sum()))).T
-
-
-def _by_unit(by_row: Floats, study: Study) -> Floats:
-    """Columns whose outer products add up to the variance of the weighted sum."""
-    if study.cluster is None:
-        return by_row * (study.weights / np.sqrt(study.counts))
-    return group_sums(by_row * study.weights, study.cluster, study.n_participants)

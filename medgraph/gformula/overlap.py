@@ -16,6 +16,7 @@ from medgraph.families import family_for
 from medgraph.families.family import Response
 from medgraph.gformula.balance import arms_differ, flexible_columns, in_arms, is_cohort, with_whole_baseline
 from medgraph.regression.design import main_term, study_design
+from medgraph.study.sampling_design import compared_size
 from medgraph.study.study import Contrast, Study
 
 RARE = 0.1  # someone has few counterparts in an arm if their chance of it is under this part of the arm's share
@@ -160,9 +161,10 @@ def _best_cut(pair: Study, is_treated: Floats, score: Floats, n_columns: int) ->
     place, arms = np.unique(score, return_inverse=True)[1], (~is_treated, is_treated)
     below = np.array([np.bincount(place, pair.weights * arm).cumsum() / (pair.weights @ arm) for arm in arms])
     best = np.clip(below[:, np.abs(below[0] - below[1]).argmax()], 0, 1)
-    sizes = np.array([pair.counts @ arm for arm in arms]) * pair.n_participants / pair.n
+    n_units = compared_size(pair)
+    sizes = np.array([pair.weights @ arm for arm in arms]) * n_units / pair.weights.sum()
     log_table = _log_choose(sizes, best * sizes).sum() - _log_choose(sizes.sum(), best @ sizes)
-    n_others = pair.n_participants - 1
+    n_others = round(n_units) - 1
     log_ways = np.log(2) + np.logaddexp.reduce(_log_choose(n_others, np.arange(min(n_columns, n_others + 1))))
     return Cut(float(1 - abs(best[0] - best[1])), float(log_table + log_ways))
 

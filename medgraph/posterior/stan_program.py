@@ -74,7 +74,10 @@ class Problem:
         return [replace(self, study=study.rows(rows, weights=n_parts * study.weights[rows])) for rows in shares]
 
     def _merged(self) -> Study:
-        """Rows that these models cannot tell apart become one. They come arm after arm."""
+        """Rows that these models cannot tell apart become one. They come arm after arm.
+
+        Their weights add up, which serves the likelihood alone: a variance needs the rows as they were.
+        """
         study = self.study
         if self.bias is None:
             seen = ~is_absent(study.columns[self.models[0].name])

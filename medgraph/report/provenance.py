@@ -10,6 +10,7 @@ from medgraph.reading.files import read_file
 from medgraph.report.study_file import StudyFile
 from medgraph.study.building import build_study
 from medgraph.study.choices import types_chosen
+from medgraph.study.sampling_design import Groups
 from medgraph.study.withholding import withhold
 
 
@@ -35,5 +36,5 @@ def _gives_the_study(source: Source, result: Stages) -> bool:
         and all(np.array_equal(again.columns[name], column, equal_nan=True) for name, column in study.columns.items())
         and np.array_equal(again.counts, study.counts)
         and np.array_equal(again.weights, study.weights)
-        and np.array_equal(np.asarray(again.cluster), np.asarray(study.cluster))
+        and all(np.array_equal(getattr(again, part), getattr(study, part)) for part in Groups._fields)
     )

@@ -25,7 +25,8 @@ def screening(stability: Frequencies) -> pd.DataFrame:
 def headline(stability: Frequencies) -> str:
     fraction, mediators = stability.quoted_fraction, stability.discovery.mediators
     share = "half" if fraction == 0.5 else f"{fraction:.0%} of"
-    units = "data" if stability.discovery.study.cluster is None else "participants"
+    study = stability.discovery.study
+    units = "clusters" if study.has_clusters else "data" if study.cluster is None else "participants"
     where = f"In {stability.replicates[fraction]:,} subsamples of {share} the {units}"
     shares = {
         name: stability.frequency("mediator", name) or 0.0

@@ -7,6 +7,7 @@ import pandas as pd
 
 from medgraph.core.notes import Note, WithheldReason
 from medgraph.core.phrases import counted, listed
+from medgraph.report import survey_text
 from medgraph.report.formats import records, table_text
 from medgraph.report.notes import all_worded, size_words, worded
 from medgraph.report.withheld_text import rare_level_words
@@ -33,7 +34,8 @@ def type_words(variable: Variable) -> str:
 
 
 def size(study: Study) -> str:
-    return size_words(study.n, None if study.cluster is None else study.n_participants)
+    clusters = f" in {counted(study.n_participants, 'cluster')} ({study.roles.cluster})" if study.has_clusters else ""
+    return size_words(study.n, None if study.person is None else study.n_people) + clusters
 
 
 def reason_words(reason: Note) -> str:
@@ -68,7 +70,7 @@ def description(study: Study, with_missing: bool = True) -> list[str]:
     """The choices that were made for the user, a line each."""
     roles = study.roles
     compared = listed(contrast.label for contrast in study.contrasts)
-    lines = [f"Data: {size(study)}. Treatment {roles.treatment}: {compared}."]
+    lines = [f"Data: {size(study)}. Treatment {roles.treatment}: {compared}.", *survey_text.design_lines(study)]
     by_type: dict[str, list[str]] = {}
     for name, variable in study.variables.items():
         if name != roles.treatment and study.role_of(name) != "exposure":
@@ -101,7 +103,8 @@ def opening(study: Study) -> list[str]:
 def record(study: Study) -> dict[str, Any]:
     return {
         "observations": study.n,
-        "participants": study.n_participants,
+        "participants": study.n_people,
+        "design": survey_text.record(study),
         "arms": study.arm_sizes(),
         "contrasts": [contrast.label for contrast in study.contrasts],
         "variables": [

@@ -68,7 +68,7 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
 
 
 def participants_table(result: Stages) -> pd.DataFrame:
-    """Means and shares by arm, among those whose value is known."""
+    """Means and shares by arm, among those whose value is known. They are weighted, and the counts are not."""
     study = result.study
     roles, arms = study.roles, study.arms()
     leading = [*roles.baseline, *roles.confounders, *result.mediators, *result.outcomes]
@@ -81,23 +81,28 @@ def participants_table(result: Stages) -> pd.DataFrame:
         "All": arms == 0
     }
     rows = [["Observations", *(f"{study.counts[chosen].sum():,.0f}" for chosen in groups.values())]]
-    if study.cluster is not None:
-        rows.append(["Participants", *(f"{len(np.unique(study.cluster[chosen])):,}" for chosen in groups.values())])
+    for label, units in (("Participants", study.person), ("Clusters", study.cluster if study.has_clusters else None)):
+        if units is not None:
+            rows.append([label, *(f"{len(np.unique(units[chosen])):,}" for chosen in groups.values())])
+    of_mean, of_share = "mean (SD)", ""
+    if study.sampling_weights is not None:
+        of_mean, of_share = "weighted mean (SD)", ", n (weighted %)"
+        sizes = (study.kish_size(study.person, np.flatnonzero(chosen)) for chosen in groups.values())
+        rows.append(["Effective size (Kish)", *(f"{size:,.0f}" for size in sizes)])
     for name in names[-MOST_DESCRIBED:]:
         variable, values = study.variables[name], study.values(name)
-        known = [
-            (values[chosen & ~np.isnan(values)], study.weights[chosen & ~np.isnan(values)])
-            for chosen in groups.values()
-        ]
+        known = [np.flatnonzero(chosen & ~np.isnan(values)) for chosen in groups.values()]
         if not variable.levels:
-            spreads = [(*moments(own, weights), weights.sum()) for own, weights in known]
+            spreads = [(*moments(values[own], study.weights[own]), study.counts[own].sum()) for own in known]
             decimals = max(0, 2 - int(np.floor(np.log10(moments(values, study.weights)[1] or 1))))
             cells = [f"{mean:.{decimals}f} ({sd * np.sqrt(n / max(n - 1, 1)):.{decimals}f})" for mean, sd, n in spreads]
-            rows.append([f"{name}, mean (SD)", *cells])
+            rows.append([f"{name}, {of_mean}", *cells])
         first = 1 if len(variable.levels) == 2 else 0  # one share describes two levels
         for code, level in list(enumerate(variable.levels))[first:MOST_LEVELS_DESCRIBED]:
-            counts = [(weights @ (own == code), weights.sum()) for own, weights in known]
-            rows.append(
-                [f"{name} = {level}", *(f"{count:,.0f} ({count / max(total, 1):.0%})" for count, total in counts)]
-            )
+            cells = [
+                f"{study.counts[own] @ (values[own] == code):,.0f} "
+                f"({study.weights[own] @ (values[own] == code) / (study.weights[own].sum() or 1):.0%})"
+                for own in known
+            ]
+            rows.append([f"{name} = {level}{of_share}", *cells])
     return pd.DataFrame(rows, columns=["", *groups])

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medgraph.core.arrays import Floats, Ints, group_sums, matrix_power
+from medgraph.core.arrays import Floats, matrix_power
 from medgraph.core.seeds import generator
 from medgraph.families.family import Response
 from medgraph.gformula.estimate import Estimate
@@ -18,6 +18,7 @@ from medgraph.gformula.modelling import interacting_mediators
 from medgraph.regression.design import design, main_term, slots
 from medgraph.regression.terms.term import Term
 from medgraph.sensitivity.latent_errors import LARGEST_CORRELATION, Errors, correlation, errors_of
+from medgraph.study.sampling_variance import variance_factors
 from medgraph.study.study import Contrast, Study
 
 MOST_ROWS = 50_000
@@ -34,7 +35,7 @@ class PathModel(NamedTuple):
 
 
 def path_model(estimate: Estimate, contrast: Contrast, n_draws: int) -> PathModel:
-    study, units, unit_counts = _stacked(estimate)
+    study, sample = _stacked(estimate)
     terms, weights, treatment = _shared_terms(estimate), study.weights, study.roles.treatment
     values = {name: study.values(name) for name in (treatment, *study.roles.baseline)}
     matrix = design(terms, values, intercept=True)
@@ -61,12 +62,11 @@ def path_model(estimate: Estimate, contrast: Contrast, n_draws: int) -> PathMode
             estimates.append(np.arctanh(rho))  # Fisher's z, whose sampling distribution is nearly normal
             influences.append(influence * own / (1 - rho**2))
 
-    totals = group_sums(np.array(influences), units, len(unit_counts))
+    by_row = np.reshape(influences, (len(estimates), -1, sample.n_rows)).sum(axis=1)
+    factors = variance_factors(by_row / sample.weights, sample)
     noise = generator(estimate.options.seed, "paths").standard_normal((n_draws + 1, len(estimates)))
     noise[0] = 0
-    shifts, scores = np.split(
-        estimates + noise @ matrix_power((totals / unit_counts) @ totals.T, 0.5), [len(errors) - 1], axis=1
-    )
+    shifts, scores = np.split(estimates + noise @ matrix_power(factors @ factors.T, 0.5), [len(errors) - 1], axis=1)
     correlations = np.ones((len(groups), n_draws + 1, len(errors), len(errors)))
     first, second = np.array(pairs).T
     by_group = np.tanh(scores).reshape(n_draws + 1, len(groups), -1).swapaxes(0, 1)
@@ -78,18 +78,15 @@ def path_model(estimate: Estimate, contrast: Contrast, n_draws: int) -> PathMode
     return PathModel(shifts, correlations, _covariates(study, terms, matrix, errors))
 
 
-def _stacked(estimate: Estimate) -> tuple[Study, Ints, Floats]:
-    """The rows of some imputations, the independent unit of each, and how many people each unit stands for."""
+def _stacked(estimate: Estimate) -> tuple[Study, Study]:
+    """Some rows in several imputations, one after another, and the same rows once."""
     study, rows = estimate.study, np.arange(estimate.study.n_rows)
     if len(rows) > MOST_ROWS:
         rows = generator(estimate.options.seed, "paths", "rows").choice(rows, MOST_ROWS, replace=False)
     datasets = estimate.datasets[: -(-STACKED_ROWS // len(rows))]
     columns = {name: np.concatenate([each.columns[name][rows] for each in datasets]) for name in datasets[0].columns}
-    rows = np.tile(rows, len(datasets))
-    stack = replace(study.rows(rows, study.counts[rows] / len(datasets)), columns=columns)
-    if stack.cluster is None:
-        return stack, rows, study.counts
-    return stack, stack.cluster, np.ones(stack.n_participants)
+    sample, rows = study.rows(rows), np.tile(rows, len(datasets))
+    return replace(study.rows(rows, study.counts[rows] / len(datasets)), columns=columns), sample
 
 
 def _shared_terms(estimate: Estimate) -> list[Term]:

@@ -34,7 +34,7 @@ def _shuffle_counts(units: Ints, sizes: Ints, seeds: Ints, deck: Ints, tally: In
 
 
 class Subsamples:
-    """Participants are the units: with repeated visits, all of a person's rows come or go together."""
+    """Of the independent units: all the rows of a cluster, or of a participant, come or go together."""
 
     def __init__(self, study: Study, fractions: Floats, seed: int) -> None:
         self.study, self.seed = study, seed

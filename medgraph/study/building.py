@@ -16,13 +16,21 @@ from medgraph.core.phrases import counted
 from medgraph.reading.labels import MOST_ORDINAL_LEVELS
 from medgraph.study.assembly import Assembly
 from medgraph.study.columns import Column, ColumnReader, opened
-from medgraph.study.dependence import FEWEST_OBSERVATIONS, repeated_units, unit_question, weights_question
+from medgraph.study.dependence import FEWEST_OBSERVATIONS, is_covered, repeated_units, unit_question, weights_question
 from medgraph.study.helpers import read_helpers
 from medgraph.study.meanings import control_of
 from medgraph.study.outcomes import with_exposures
 from medgraph.study.questions import Questions
 from medgraph.study.roles import ColumnNames, Roles, resolve_roles, spare_candidates
-from medgraph.study.rows import counted_rows, eligible_rows, participants
+from medgraph.study.rows import counted_rows, eligible_rows
+from medgraph.study.sampling_design import (
+    Groups,
+    assigned_units,
+    read_groups,
+    relative_weights,
+    weighted_rows,
+    with_checked_design,
+)
 from medgraph.study.study import Contrast, Study, columns_in_use
 from medgraph.study.variables import Variable, is_absent, is_constant, level_key, with_levels, without_unit
 
@@ -47,8 +55,11 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
         questions.ask(weights_question(frame, counts, roles.count, in_use))
         if questions:  # such counts would make every other doubt look certain
             counts = np.ones(len(frame))
+    sample, sample_counts = frame.reset_index(drop=True), counts
+    frame = sample
     with questions.gathering():
         frame, counts = eligible_rows(frame, counts, roles.eligible, notes)
+    frame, counts = weighted_rows(frame, counts, roles.weights, notes)
     # With one arm in place of a treatment that cannot be read, the other columns still get their questions.
     treatment = Column(Variable(roles.treatment, "binary", ("",)), np.zeros(len(frame), np.int16))
     with questions.gathering():
@@ -60,17 +71,17 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
         treatment = Column(treatment.variable, treatment.values[assigned])
 
     cells = {str(name): column for name, column in frame.items()}
-    units, cluster = [] if roles.id is None else [roles.id], None
-    if given.get("id") is None:
-        explained = {roles.count, *exposures.values(), *in_use} - by_pattern
-        units = repeated_units(cells, explained, treatment.values)
-        questions += [unit_question(cells[name]) for name in units]
+    units, groups = [] if roles.id is None else [roles.id], Groups()
     with questions.gathering():
-        cluster = participants(frame, roles.id, counts)
+        groups = read_groups(sample, sample_counts, frame.index.to_numpy(), roles, notes)
+    if given.get("id") is None:
+        explained = {roles.count, roles.cluster, roles.strata, roles.weights, *exposures.values(), *in_use} - by_pattern
+        units = repeated_units(cells, explained, treatment.values, groups.cluster)
+        questions += [unit_question(cells[name]) for name in units if not is_covered(cells[name], groups.cluster)]
 
     assembly = Assembly(cells, counts, roles, reader, treatment, missing, questions, notes)
     assembly.read_variables(by_pattern, screened=set(roles.candidates) if mediators is None else by_pattern)
-    assembly.ask_about_categories(cluster)
+    assembly.ask_about_categories(assigned_units(groups.cluster, groups.person, treatment.values))
     assembly.add_exposures(exposures, units)
     helpers = {}
     if missing == "impute" and any(is_absent(column.values).any() for column in assembly.columns.values()):
@@ -81,14 +92,15 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
     roles = replace(roles, candidates=tuple(name for name in roles.candidates if name not in assembly.set_aside))
     variables = {name: assembly.columns[name].variable for name in assembly.columns}
     names = columns_in_use(roles, variables)
+    sampling_weights = relative_weights(frame, roles.weights)
     study = Study(
         roles,
         {name: variables[name] for name in names},
         {name: assembly.columns[name].values for name in names},
         counts,
-        weights=counts,
-        cluster=cluster,
-        person=cluster,
+        weights=counts if sampling_weights is None else counts * sampling_weights,
+        **groups._asdict(),
+        sampling_weights=sampling_weights,
         set_aside=assembly.set_aside,
         notes=tuple(notes),
         helpers=helpers,
@@ -96,11 +108,18 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
     if study.incomplete:
         study = replace(study, missing_counts=study.count_missing())
         study = _complete_cases(study) if missing == "drop" else study
-    return checked(replace(study, contrasts=_contrasts(study))).collapsed()
+    study = checked(replace(study, contrasts=_contrasts(study)))
+    return with_checked_design(study).collapsed().with_scaled_weights()
 
 
 def checked(study: Study) -> Study:
     """The study, if enough is left of it to analyse. Adjusting for a constant is no adjustment, so those go."""
+    if study.has_clusters and study.n_participants < FEWEST_OBSERVATIONS:
+        raise MedgraphError(
+            f"The data hold {counted(study.n_participants, 'cluster')} of '{study.roles.cluster}', and an honest "
+            f"interval needs at least {FEWEST_OBSERVATIONS}. If each holds both arms, adjust for it as baseline "
+            "instead. If clusters are numbered anew in each stratum, give strata (--strata) too."
+        )
     if study.n < FEWEST_OBSERVATIONS or study.n_participants < FEWEST_OBSERVATIONS:
         people = "" if study.cluster is None else f" of {counted(study.n_participants, 'participant')}"
         held = counted(study.n, "observation") + people

@@ -19,7 +19,9 @@ HEAD_ROWS = 200
 CHANCE = 1e-4  # for all the columns together
 
 
-def repeated_units(columns: Mapping[str, pd.Series], explained: Collection[object], dose: NDArray[Any]) -> list[str]:
+def repeated_units(
+    columns: Mapping[str, pd.Series], explained: Collection[object], dose: NDArray[Any], cluster: Ints | None
+) -> list[str]:
     """The columns that seem to tie rows together. Such rows, counted as people, narrow every interval."""
     arms = np.unique(dose, return_inverse=True)[1]
     found = []
@@ -27,7 +29,7 @@ def repeated_units(columns: Mapping[str, pd.Series], explained: Collection[objec
         if name in explained:
             continue
         if names_participant(name):
-            if has_repeats(cells):
+            if has_repeats(cells) and (cluster is None or _repeats_within(cells, cluster)):
                 found.append(name)
         elif not _is_plainly_no_unit(cells, arms) and _are_units_of_assignment(name, columns, arms):
             found.append(name)
@@ -37,6 +39,21 @@ def repeated_units(columns: Mapping[str, pd.Series], explained: Collection[objec
 def has_repeats(cells: pd.Series) -> bool:
     codes, labels = grouped(cells)
     return 5 <= len(labels) < int(np.sum(codes >= 0))
+
+
+def _repeats_within(cells: pd.Series, cluster: Ints) -> bool:
+    """Each cluster may number its own people."""
+    codes = grouped(cells)[0]
+    known = codes >= 0
+    return len(group_rows([cluster[known], codes[known]], int(known.sum()))[0]) < known.sum()
+
+
+def is_covered(cells: pd.Series, cluster: Ints | None) -> bool:
+    """Whether the clusters already hold together the rows that this column ties."""
+    if cluster is None:
+        return False
+    codes = grouped(cells)[0]
+    return names_participant(str(cells.name)) or determines(codes[codes >= 0], cluster[codes >= 0])
 
 
 def _is_plainly_no_unit(cells: pd.Series, arms: Ints) -> bool:
@@ -50,7 +67,7 @@ def _is_plainly_no_unit(cells: pd.Series, arms: Ints) -> bool:
 def _are_units_of_assignment(name: str, columns: Mapping[str, pd.Series], arms: Ints) -> bool:
     codes, labels = grouped(columns[name])
     known = codes >= 0
-    if len(labels) < 3 or not _determines(codes[known], arms[known]):
+    if len(labels) < 3 or not determines(codes[known], arms[known]):
         return False
     sizes, arm_of = np.bincount(codes[known]), np.zeros(len(labels), np.int64)
     arm_of[codes[known]] = arms[known]
@@ -73,7 +90,8 @@ def _are_units_of_assignment(name: str, columns: Mapping[str, pd.Series], arms: 
     return groups_by_arm.min() > 1 and not any(_is_crossing(codes[known], arms[known], other) for other in others)
 
 
-def _determines(groups: Ints, values: Ints) -> bool:
+def determines(groups: Ints, values: NDArray[Any]) -> bool:
+    """Whether each group has one value."""
     value_of = np.zeros(groups.max() + 1, values.dtype)
     value_of[groups] = values
     return bool(np.all(value_of[groups] == values))
@@ -81,7 +99,7 @@ def _determines(groups: Ints, values: Ints) -> bool:
 
 def _is_crossing(groups: Ints, arms: Ints, other: Ints) -> bool:
     """Whether the groups are just the arms crossed with another column, as are the cells of a factorial design."""
-    if not _determines(groups, other) or _determines(other + 1, arms):
+    if not determines(groups, other) or determines(other + 1, arms):
         return False
     return len(group_rows([arms, other], len(arms))[0]) == groups.max() + 1
 
@@ -90,8 +108,10 @@ def unit_question(cells: pd.Series) -> str:
     codes, labels = grouped(cells)
     name = cells.name
     together = f'say id="{name}" (--id "{name}")'
+    if not names_participant(str(name)):
+        together = f'say cluster="{name}" (--cluster "{name}") for a group, or id="{name}" (--id "{name}") for a person'
     if len(labels) < FEWEST_OBSERVATIONS:
-        together = f"they are too few for an honest interval, as id (--id) needs {FEWEST_OBSERVATIONS}"
+        together = f"they are too few for an honest interval, as cluster and id need {FEWEST_OBSERVATIONS}"
     what = "the participant" if names_participant(str(name)) else "the participant, or a group that was assigned whole"
     cause = "" if names_participant(str(name)) else ", and each lies in one arm"
     return (
@@ -129,6 +149,6 @@ def weights_question(frame: pd.DataFrame, counts: Floats, name: str, in_use: Seq
     return (
         f"Column '{name}' is given as count, but looks like survey weights: the {n_rows:,} rows seem to be people, not "
         f"cells of a table. As counts they would make {counts.sum():,.0f} observations, and intervals far too narrow. "
-        "medgraph takes no weights, so leave count (--count) out. If each row really stands for so many, say "
-        f"{answer('types', name, 'count')}."
+        f'Give it as weights="{name}" (--weights "{name}") in place of count; a loglinear fit alone takes none. '
+        f"If each row really stands for so many, say {answer('types', name, 'count')}."
     )

@@ -36,9 +36,9 @@ def _has_named_categories(variable: Variable) -> bool:
 def _people_by_level(study: Study, name: str) -> NDArray[Any]:
     codes, n_levels = study.columns[name].astype(np.int64), len(study.variables[name].levels)
     known = codes >= 0
-    if study.cluster is None:
+    if study.person is None:
         return np.bincount(codes[known], study.counts[known], n_levels)
-    pairs = np.unique(study.cluster[known].astype(np.int64) * n_levels + codes[known])  # of a person and a level
+    pairs = np.unique(study.person[known].astype(np.int64) * n_levels + codes[known])  # of a person and a level
     return np.bincount(pairs % n_levels, minlength=n_levels)
 
 

@@ -2,7 +2,7 @@
 
 import fnmatch
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from medgraph.core.errors import MedgraphError, check_choice, nearest
@@ -132,7 +132,8 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any]) -> tuple[Roles, 
 
     def claim(value: object, role: str) -> str:
         name = names.require(value, role)
-        if taken.setdefault(name, role) != role:
+        is_adjusted_group = role == "baseline" and taken.get(name) in ("cluster", "strata")
+        if taken.setdefault(name, role) != role and not is_adjusted_group:
             raise MedgraphError(f"Column '{name}' is given both as {taken[name]} and as {role}. Give it one role.")
         return name
 
@@ -192,6 +193,9 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any]) -> tuple[Roles, 
         candidates, by_pattern = claim_all(wanted, role)
         auxiliary, unnamed = claim_all(auxiliary_items, "auxiliary")
     order = _order(names, groups, candidates, resolved["confounders"], strict=mediators is None)
+    settings = resolve_column_settings(names, given)
+    # A stratum's or a cluster's number is only a label.
+    labels = {name: "nominal" for name in resolved["baseline"] if taken[name] in ("cluster", "strata")}
     return Roles(
         **resolved,
         control=given.get("control"),
@@ -200,7 +204,7 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any]) -> tuple[Roles, 
         candidates=tuple(candidates),
         auxiliary=tuple(auxiliary),
         order=order,
-        **vars(resolve_column_settings(names, given)),
+        **vars(replace(settings, types={**labels, **settings.types})),
     ), by_pattern | unnamed
 
 

@@ -1,4 +1,4 @@
-"""Which rows count, how often, and whose they are."""
+"""Which rows count, and how often."""
 
 from collections.abc import Sequence
 
@@ -6,11 +6,9 @@ import numpy as np
 import pandas as pd
 
 from medgraph.core import limits
-from medgraph.core.arrays import Floats, Ints
+from medgraph.core.arrays import Floats
 from medgraph.core.errors import MedgraphError, quoted
 from medgraph.core.notes import Note
-from medgraph.core.phrases import counted
-from medgraph.reading.cells import clean_column
 from medgraph.study.totals import margin_rows, n_summary_rows
 from medgraph.study.variables import encode, level_key, numbers_of
 
@@ -39,7 +37,7 @@ def counted_rows(
         raise MedgraphError(
             f"Column '{count}' holds counts, so each must be a whole number, zero or more. "
             f"Data row {wrong.argmax() + 1} has {'none' if np.isnan(value) else format(value, 'g')}. "
-            "If they are survey weights, leave count (--count) out, as medgraph takes no weights."
+            "If they are survey weights, give them as weights (--weights) in place of count."
         )
     if not counts.any():
         raise MedgraphError(f"Every count in column '{count}' is zero.")
@@ -69,13 +67,3 @@ def eligible_rows(
     if not kept.all():
         notes.append(Note("ineligible", n=counts[~kept].sum(), name=eligible))
     return frame[kept], counts[kept]
-
-
-def participants(frame: pd.DataFrame, name: str | None, counts: Floats) -> Ints | None:
-    """Each row's participant, or None where nobody has two observations."""
-    if name is None:
-        return None
-    codes, distinct = pd.factorize(clean_column(frame[name], []), sort=True)
-    if np.any(codes < 0):
-        raise MedgraphError(f"The id '{name}' is empty in {counted(np.sum(codes < 0), 'row')}. Give every row an id.")
-    return None if len(distinct) == counts.sum() else codes

@@ -9,7 +9,7 @@ from medgraph.study.study import Study
 
 
 def split_study(study: Study, share: float, seed: int) -> tuple[Study, Study]:
-    """Two parts with no participant in both, each with its share of every arm. Nothing is imputed before this."""
+    """Two parts with no cluster or person in both, each with its share of every arm. Nothing is imputed first."""
     check_between("split", share, 0, 1)
     rng, arms = generator(seed, "split"), study.arms()
     sizes = study.counts.astype(np.int64)

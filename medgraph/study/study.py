@@ -48,6 +48,9 @@ class Study:
     weights: Floats  # each row's share in a likelihood or a mean
     cluster: Ints | None = None  # the independent unit of each row, where some units have several rows
     person: Ints | None = None  # the participant of each row, where some have several
+    stratum: Ints | None = None  # the sampling stratum of each row
+    stratum_sizes: Floats | None = None  # the independent units sampled in each, before any row was left out
+    sampling_weights: Floats | None = None  # of one observation of each row, where they differ; their mean is one
     contrasts: tuple[Contrast, ...] = ()
     set_aside: Mapping[str, Note] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
@@ -64,7 +67,44 @@ class Study:
 
     @property
     def n_participants(self) -> int:
+        """The independent units, which may be clusters. `n_people` counts people."""
         return self.n if self.cluster is None else int(self.cluster.max()) + 1
+
+    @property
+    def n_people(self) -> int:
+        return self.n if self.person is None else int(self.person.max()) + 1
+
+    @property
+    def has_clusters(self) -> bool:
+        """Whether the independent units are groups that the user gave as `cluster`, and not participants."""
+        return self.cluster is not None and self.roles.cluster is not None
+
+    @property
+    def has_design(self) -> bool:
+        """Whether the observations are anything but a simple random sample, so that no model's own variance holds."""
+        return self.cluster is not None or self.stratum is not None or self.sampling_weights is not None
+
+    @property
+    def effective_people(self) -> float:
+        return self.kish_size(self.person)
+
+    @property
+    def kish_share(self) -> float:
+        """The share of the observations' information that unequal weights leave."""
+        return 1.0 if self.sampling_weights is None else self.kish_size() / float(self.counts.sum())
+
+    def kish_size(self, groups: Ints | None = None, rows: Ints | None = None) -> float:
+        """Kish's effective number of observations in these rows, or of the groups that they are in."""
+        chosen = slice(None) if rows is None else rows
+        counts = self.counts[chosen]
+        if self.sampling_weights is None:
+            return float(counts.sum() if groups is None else len(np.unique(groups[chosen])))
+        weights = self.sampling_weights[chosen]
+        if groups is not None:
+            group = np.unique(groups[chosen], return_inverse=True)[1]
+            weights = np.bincount(group, counts * weights) / np.bincount(group, counts)
+            counts = np.ones(len(weights))
+        return float((counts @ weights) ** 2 / (counts @ np.square(weights)))
 
     @property
     def treatment(self) -> Variable:
@@ -100,6 +140,7 @@ class Study:
     def collapsed(self) -> "Study":
         keys = [*(codes for codes in (self.cluster, self.person) if codes is not None), *self.columns.values()]
         keys += [helper.values for helper in self.helpers.values()]
+        keys += [part for part in (self.stratum, self.sampling_weights) if part is not None]
         example, kind = group_rows(keys, self.n_rows)
         counts, weights = np.bincount(kind, self.counts), np.bincount(kind, self.weights)
         if self.incomplete:
@@ -121,12 +162,29 @@ class Study:
         columns = {name: column[chosen] for name, column in self.columns.items()}
         helpers = {name: Helper(variable, values[chosen]) for name, (variable, values) in self.helpers.items()}
         return replace(
-            self, columns=columns, counts=counts, weights=weights, cluster=cluster, person=person, helpers=helpers
+            self,
+            columns=columns,
+            counts=counts,
+            weights=weights,
+            cluster=cluster,
+            person=person,
+            stratum=None if self.stratum is None else self.stratum[chosen],
+            sampling_weights=None if self.sampling_weights is None else self.sampling_weights[chosen],
+            helpers=helpers,
         )
+
+    def with_scaled_weights(self) -> "Study":
+        """Sampling weights get a mean of one, so that they add up to the sample's size. Equal ones are none."""
+        if self.sampling_weights is None:
+            return self
+        if np.ptp(self.sampling_weights) == 0:
+            return replace(self, weights=self.counts, sampling_weights=None)
+        each = self.sampling_weights / np.average(self.sampling_weights, weights=self.counts)
+        return replace(self, weights=self.counts * each, sampling_weights=each)
 
     def part(self, counts: Floats) -> "Study":
         """The rows at these counts as a study of their own, with its own levels and counts of missing values."""
-        part = self.rows(counts > 0, counts[counts > 0]).without_empty_levels()
+        part = self.rows(counts > 0, counts[counts > 0]).without_empty_levels().with_scaled_weights()
         return replace(part, missing_counts=part.count_missing()) if self.incomplete else part
 
     def count_missing(self) -> pd.DataFrame:
@@ -183,6 +241,10 @@ class Study:
         wide = self.widened()
         for name in [*self.columns, *(name for name in self.roles.auxiliary if name in self.helpers)]:
             digest.update(np.nan_to_num(wide.values(name) + 0.0, nan=np.pi).astype("<f4").tobytes())
+        groups = (self.cluster, self.person) if self.has_clusters else ()
+        for part in (*groups, self.stratum, self.stratum_sizes, self.sampling_weights):
+            if part is not None:
+                digest.update(part.astype("<f4").tobytes())
         return digest.hexdigest()[:16]
 
     def arm_sizes(self) -> dict[str, int]:
