@@ -80,7 +80,7 @@ def estimates(world, n, seed):
 
 def nominations(design, seed):
     """No candidate mediates: half are moved by the treatment, and half bear on the outcome."""
-    rng, n = np.random.default_rng(seed), 500
+    rng, n = np.random.default_rng(seed), 120 if design == "small" else 500  # Kish's size under the weights
     school = np.arange(n) // 25
 
     def noise():
@@ -91,7 +91,7 @@ def nominations(design, seed):
     y = a + 0.7 * sum(columns[f"linked{k}"] for k in range(3)) + noise()
     data = pd.DataFrame(columns | {"a": a, "y": y})
     binary = (data > data.mean()).astype(int)[["a", "moved0", "linked0", "linked1", "y"]]
-    given = {"none": {}, "weights": {"weights": "w"}, "schools": {"cluster": "school"}}[design]
+    given = {"weights": {"weights": "w"}, "schools": {"cluster": "school"}}.get(design, {})
     extra = {"w": rng.lognormal(0, 1.2, n), "school": school}
     rows = []
     for method, frame in (("ordered", data), ("undirected", data), ("loglinear", binary)):
@@ -100,10 +100,12 @@ def nominations(design, seed):
             frame.assign(**extra), treatment="a", outcome="y", candidates=candidates, id=False,
             method="ordered" if method == "ordered" else "undirected", **given,
         )  # fmt: skip
-        absent = [("y" if name.startswith("moved") else "a", name) for name in candidates]
+        absent = [("y", name) for name in candidates if name.startswith("moved")]
+        if method == "ordered":  # an undirected graph rightly joins the causes of the outcome
+            absent += [("a", name) for name in candidates if name.startswith("linked")]
         rows.append({
             "design": design, "method": method, "false mediator": bool(found.mediators),
-            "false links": np.mean([found.graph.has_edge(*edge) for edge in absent]) if method == "ordered" else np.nan,
+            "false links": np.mean([found.graph.has_edge(*edge) for edge in absent]),
         })  # fmt: skip
     return rows
 
@@ -119,7 +121,7 @@ def main():
     if "discovery" in parts:
         settings.runs = runs
         rows = pd.DataFrame(
-            [row for each in ("none", "weights", "schools") for row in repeat(nominations, settings, each)]
+            [row for each in ("none", "small", "weights", "schools") for row in repeat(nominations, settings, each)]
         )
         show(rows.groupby(["method", "design"]).mean(), "surveys_discovery")
 

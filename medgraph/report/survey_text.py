@@ -12,11 +12,12 @@ from medgraph.study.study import Study
 SURVEY_WORDS: dict[str, Callable[..., str]] = {
     "zero_weights": lambda n, name: f"Left out {counted(n, 'observation')} where the weight {name} is zero.",
     "numbered_within": lambda name, outer: (
-        f"Values of {name} recur in more than one {outer}, so they are taken as numbered anew in each."
+        f"Values of {name} recur in more than one {outer}, so they are taken as numbered anew in each. "
+        f"If one {name} really spans several, the intervals may be too narrow: leave {outer} out."
     ),
     "lonely_strata": lambda n, unit: (
-        f"{_strata(n)} {'has' if n == 1 else 'have'} only one {unit}. It is compared with the whole sample and not "
-        "with its own stratum, which widens the intervals."
+        f"{_strata(n)} {'has' if n == 1 else 'have'} only one {unit}. Such a {unit} is compared with the whole "
+        "sample and not with its own stratum, which widens the intervals."
     ),
     "strata_pooled": lambda name, is_adjusted: (
         f"The strata ({name}) are small and adjusted for, so the variance does not allow for them a second time."

@@ -5,7 +5,6 @@ variance that allows for the design comes from here.
 """
 
 import numpy as np
-from scipy import special
 
 from medgraph.core.arrays import Floats, Ints, group_sums
 from medgraph.study.study import Study
@@ -67,6 +66,8 @@ def cautious_effects(effects: Floats, study: Study) -> Floats:
     A few heavy rows pull a fit towards themselves and so hide their variance, hence the floor at Kish's design effect.
     Few clusters give the statistic the tails of t, and not of the normal.
     """
+    from scipy import special  # inspect does without it
+
     if study.sampling_weights is not None:
         effects = np.maximum(effects, 1 / study.kish_share)
     if not study.has_clusters:
