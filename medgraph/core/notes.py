@@ -19,6 +19,7 @@ SAVABLE_KINDS = frozenset(
         "free_text",
         "identifier",
         "ineligible",
+        "lonely_strata",
         "margin_rows",
         "mostly_missing",
         "never_with_outcome",
@@ -26,9 +27,12 @@ SAVABLE_KINDS = frozenset(
         "no_treatment",
         "no_values",
         "not_numbers_or_levels",
+        "numbered_within",
+        "strata_pooled",
         "summary_rows",
         "unusable_helpers",
         "unused_frequencies",
+        "zero_weights",
     ]
 )
 

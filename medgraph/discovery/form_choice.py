@@ -62,9 +62,10 @@ class FormChoice:
         self, study: Study, criterion: Criterion, adjusted: Sequence[str], open_: Sequence[str], by_arm: bool
     ) -> None:
         """With `by_arm`, a predictor's slope may differ between arms."""
-        if study.cluster is not None:  # a row repeated under one id counts once, as in the search's own criterion
+        if study.person is not None:  # a row repeated under one id counts once, as in the search's own criterion
             share = study.n_rows / study.n
             study = replace(study, counts=study.counts * share, weights=study.weights * share)
+        study = replace(study, weights=study.weights * study.kish_share)  # unequal weights hold less evidence
         self.study, self.criterion = study, criterion
         self.adjustments: dict[str, list[Term]] = {}
         self.extensions: dict[str, dict[str, list[Term]]] = {}

@@ -159,6 +159,8 @@ class TreatmentLinks:
 def _effective_size(pulls: Floats, whole: Sample) -> float:
     """A rare level leaves its evidence to a few participants, of whom a subsample may hold any share."""
     squares, weights, study = np.square(pulls), whole.weights, whole.study
+    if study.sampling_weights is not None:
+        squares, weights = squares * np.square(study.sampling_weights), study.counts
     if study.cluster is not None:
         squares = group_sums(squares * weights, study.cluster, study.n_participants)
         weights = np.ones(study.n_participants)

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from medgraph.core.arrays import Floats, group_sums
+from medgraph.core.arrays import Floats
 from medgraph.core.seeds import generator
 from medgraph.families.family import Response
 from medgraph.gformula.estimate import Estimate, Key
 from medgraph.posterior.sampling import dataset_of_draws
+from medgraph.study.sampling_variance import design_freedom, sum_variances
 
 REPLICATES = 200
 MOST_ROWS = 5_000
@@ -30,13 +31,10 @@ def plain_differences(estimate: Estimate) -> list[tuple[Key, float, float, float
             means, pulls = outcome.family.plain_means(response.rows(rows), study.weights[rows])
             difference += sign * means
             influence[:, rows] = sign * pulls
-        if study.cluster is None:
-            variance = influence**2 @ (study.weights**2 / study.counts)
-        else:
-            variance = np.square(group_sums(influence * study.weights, study.cluster, study.n_participants)).sum(axis=1)
-        freedom = study.n_participants - 2
+        variance = sum_variances(influence, study)
+        freedom = max(1, min(design_freedom(study), study.kish_size() - 1) - 1)
         margins = special.stdtrit(freedom, (1 + estimate.options.interval) / 2) * np.sqrt(
-            variance * study.n_participants / freedom
+            variance * study.n_participants / (study.n_participants - 2)
         )
         for measure, gap, margin in zip(outcome.family.measures, difference, margins, strict=True):
             key = Key("total", None, outcome.name, contrast.label, measure.level, "difference")
@@ -56,7 +54,7 @@ def predictive_checks(estimate: Estimate) -> list[dict[str, Any]]:
     results = []
     for model, posterior in zip(estimate.models, estimate.posteriors, strict=True):
         # Where dropout depends on what no model holds, the observed values alone would not be like the model's.
-        response = Response.of(dataset if study.helpers or study.cluster is not None else study, model.name)
+        response = Response.of(dataset if study.helpers or study.has_design else study, model.name)
         rows = people[~np.isnan(response.values[people])]
         response, matrix = response.rows(rows), model.design(dataset)[:, rows]
         groups = {arm: study.arms()[rows] == code for code, arm in enumerate(arms)}
@@ -65,13 +63,13 @@ def predictive_checks(estimate: Estimate) -> list[dict[str, Any]]:
         for code, (arm, chosen) in enumerate(groups.items()):
             if chosen.sum() < 2:
                 continue
-            ones = np.ones(chosen.sum())
+            each = (study.weights / study.counts)[rows[chosen]]
             like, etas, own_aux = response.rows(chosen), coefficients @ matrix[:, chosen], aux[model.stratum_of(code)]
             copies = (
                 model.family.simulate(etas[:, draw], own_aux[:, draw, None], like, rng) for draw in range(REPLICATES)
             )
-            replicated = [model.family.check_statistics(copy, ones) for copy in copies]
-            for statistic, seen in model.family.check_statistics(like, ones).items():
+            replicated = [model.family.check_statistics(copy, each) for copy in copies]
+            for statistic, seen in model.family.check_statistics(like, each).items():
                 if statistic != "mean" and not model.shape_matters:
                     continue
                 values: Floats = np.array([each[statistic] for each in replicated])

@@ -15,8 +15,8 @@ IMPUTATIONS = 20
 
 
 def keeps_imputed_outcome(study: Study) -> bool:
-    """An imputed outcome adds only noise to its own model, unless it draws on helpers or on other visits."""
-    return study.roles.outcome in study.incomplete and (bool(study.helpers) or study.cluster is not None)
+    """An imputed outcome adds only noise to its own model, unless it draws on helpers or on the design."""
+    return study.roles.outcome in study.incomplete and (bool(study.helpers) or study.has_design)
 
 
 def completed_datasets(study: Study, models: Specification, options: EffectOptions) -> list[Study]:

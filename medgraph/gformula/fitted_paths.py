@@ -183,7 +183,7 @@ class _Fit:
 
     def _people(self, rows: Ints) -> int:
         study = self.study
-        return round(study.counts[rows].sum()) if study.cluster is None else len(np.unique(study.cluster[rows]))
+        return round(study.counts[rows].sum()) if study.person is None else len(np.unique(study.person[rows]))
 
     def _bins(self, name: str, chosen: Flags) -> list[Ints]:
         """The rows at each level, or in each of some equal shares of a number's range that keep ties together."""

@@ -83,8 +83,8 @@ def _rough_completion(study: Study, terms: Mapping[str, Sequence[Term]], seed: i
 
 
 def has_sandwich(model: Model, study: Study, options: EffectOptions) -> bool:
-    """With clusters every model is corrected. Without, the adaptive form corrects those whose variance is free."""
-    return study.cluster is not None or (options.form == "adaptive" and model.family.variance != "fixed")
+    """A sampling design corrects every model. Without one, the adaptive form corrects those whose variance is free."""
+    return study.has_design or (options.form == "adaptive" and model.family.variance != "fixed")
 
 
 def _check_clusters(study: Study) -> None:
@@ -92,9 +92,10 @@ def _check_clusters(study: Study) -> None:
         return
     for arm, level in enumerate(study.treatment.levels):
         if len(np.unique(study.cluster[study.arms() == arm])) == 1:
+            unit = study.roles.cluster or study.roles.id
             raise MedgraphError(
-                f"The arm {study.roles.treatment} = {level} has one value of '{study.roles.id}', so the treatment's "
-                "effect cannot be told from that participant's own. Each arm needs at least two."
+                f"The arm {study.roles.treatment} = {level} has one value of '{unit}', so the treatment's "
+                "effect cannot be told from that unit's own. Each arm needs at least two."
             )
 
 

@@ -31,7 +31,7 @@ def nominated_targets(discovery: SelectedGraph, study: Study, options: EffectOpt
         notes.append(Note("primary_nominates", outcome=roles.outcome, others=roles.other_outcomes))
     if is_split:
         first = discovery.study
-        participants = None if first.cluster is None else first.n_participants
+        participants = None if first.person is None else first.n_people
         notes.append(Note("split", n_first=first.n, participants=participants, n_second=study.n))
     parts = [part_of(study, mediators, outcome, confounders) for outcome in outcomes]
     return Targets(parts, options, level, tuple(notes), are_nominated=True)

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medgraph.core.arrays import Floats, Ints, group_rows, group_sums, matrix_power
+from medgraph.core.arrays import Floats, Ints, group_rows, matrix_power
 from medgraph.gformula.evaluation import Rows
 from medgraph.posterior.stan_program import confounder_dose
 from medgraph.regression.model import Specification
+from medgraph.study.sampling_variance import unit_counts, unit_totals, within_strata
 from medgraph.study.study import Study
 
 MOST_DIRICHLET_UNITS = 2_000  # beyond this a Dirichlet-weighted mean is normal, and is drawn as such
@@ -51,20 +52,20 @@ class Population:
         return Line(present, np.cumsum(weights[present]))
 
     def bootstrap_means(self, values: Floats, dataset: int, n_draws: int, rng: np.random.Generator) -> Floats:
-        """Draws x quantities, from their values by pattern. Participants are the units that get random weights."""
+        """Draws x quantities, from their values by pattern. The independent units get random weights."""
         study, weights = self.study, self.weights(dataset)
         mean = values @ weights / weights.sum()
         # A unit stands for `counts` participants, each of weight `sizes`, who each add `totals` to the weighted sum.
         counts: Floats
         sizes: Floats
-        if study.cluster is None:
+        if not study.has_design:
             counts = np.bincount(self.patterns[dataset], study.counts, len(self))[weights > 0]
             sizes = weights[weights > 0] / counts
             totals = (values[:, weights > 0] - mean[:, None]) * sizes
         else:
-            counts, sizes = np.ones(study.n_participants), np.bincount(study.cluster, study.weights)
-            by_row = (values[:, self.patterns[dataset]] - mean[:, None]) * study.weights
-            totals = group_sums(by_row, study.cluster, study.n_participants)
+            counts, sizes = unit_counts(study), unit_totals(np.ones((1, study.n_rows)), study)[0]
+            totals = within_strata(unit_totals(values[:, self.patterns[dataset]] - mean[:, None], study), study)
+            totals -= (totals @ counts / counts.sum())[:, None]
         if len(counts) > MOST_DIRICHLET_UNITS:
             root = matrix_power((totals * counts) @ totals.T, 0.5) / (counts @ sizes)
             return mean + rng.standard_normal((n_draws, len(mean))) @ root

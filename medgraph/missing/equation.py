@@ -37,7 +37,7 @@ class Equation:
         self.name, self.gaps, self.seen = name, np.flatnonzero(is_gap), np.flatnonzero(~is_gap)  # within the arm
         self.response, self.like = response.rows(self.seen), response.rows(self.gaps)
         variable, weights, counts = study.variables[name], study.weights[rows][self.seen], study.counts[rows][self.seen]
-        self.n = float(counts.sum())
+        self.n = study.kish_size(rows=rows[self.seen])
         self.weights = weights * (self.n / weights.sum())  # the posterior is as wide as the observations make it
         self.family = family_for(variable, self.response, self.weights)
         if variable.type == "survival" and is_at_visits(self.response, counts):

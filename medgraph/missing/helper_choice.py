@@ -105,7 +105,7 @@ def _forward(
         roots = np.sqrt(study.weights[own] / study.weights[own].mean())
         known, rest = given[: max(1, len(own) // 3), own] * roots, np.vstack([response[own], offered[:, own]]) * roots
         left.append(rest - (rest @ np.linalg.pinv(known)) @ known)
-        freedom.append(study.counts[own].sum() - len(known))
+        freedom.append((study.counts[own].sum() - len(known)) * study.kish_share)
     threshold = special.chdtri(len(left), min(LENIENT_P, FALSE_ENTRIES / len(offered)))
     entered: list[tuple[int, float]] = []
     while len(entered) < most:

@@ -7,6 +7,7 @@ import numpy as np
 from medgraph.core.arrays import Ints, row_keys
 from medgraph.core.seeds import generator
 from medgraph.missing.chain import Chain, Forms, in_turn
+from medgraph.missing.design_helpers import design_helpers
 from medgraph.missing.helper_choice import FEWEST_OBSERVED, targets_of
 from medgraph.missing.helper_forms import with_helper_terms
 from medgraph.missing.shifting import Replay
@@ -38,7 +39,7 @@ def impute(
     Unless `with_survival`, a survival outcome stays missing: such a row is as good as censored at time zero. The draws
     of the column `replayed` can be made again with a shift. Neither option changes the other values that are drawn.
     """
-    helpers = {**study.helpers, **in_other_arms(study, targets_of(study))}
+    helpers = {**study.helpers, **in_other_arms(study, targets_of(study)), **design_helpers(study)}
     wide = replace(study, helpers=helpers).widened()
     if helpers and forms is not None:
         forms = with_helper_terms(forms, wide, helpers, targets_of(study))

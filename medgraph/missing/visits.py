@@ -26,10 +26,10 @@ class People:
 
     @classmethod
     def of(cls, study: Study, rows: Ints) -> "People | None":
-        """None unless enough people have several visits in these rows."""
+        """None unless enough people have several visits in these rows. Without visits, clusters take their place."""
         if study.cluster is None:
             return None
-        people = cls(study.cluster[rows], study.counts[rows])
+        people = cls((study.cluster if study.person is None else study.person)[rows], study.counts[rows])
         return people if np.sum(people.sizes > 1) >= FEWEST_PEOPLE else None
 
     def means(self, block: Floats) -> Floats:
@@ -85,7 +85,7 @@ def in_other_arms(study: Study, names: list[str]) -> dict[str, Helper]:
     """Where people cross over, each column's mean in the person's other arms, which an arm's own rows do not show."""
     if study.cluster is None or not study.treatment.levels:
         return {}
-    person, helpers = study.cluster, {}
+    person, helpers = study.cluster if study.person is None else study.person, {}
     spell = person * len(study.treatment.levels) + study.arms()
     for name in names:
         variable, values = study.variables[name], study.values(name)

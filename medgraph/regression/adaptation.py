@@ -124,7 +124,7 @@ class Adaptation:
         names = {roles.treatment, *roles.candidates}
         mains = [term for term in self.given.terms if isinstance(term, Basis) and term.name in names]
         held = {frozenset(term.variables) for term in model.terms if not isinstance(term.parts[-1], Spline)}
-        room = int(study.n_participants / OBSERVATIONS_A_COLUMN) - model.n_parameters
+        room = int(study.effective_people / OBSERVATIONS_A_COLUMN) - model.n_parameters
         offered = products(study, mains, dict.fromkeys(names, 1.0), held | {*self.barred}, room)
         added = tuple(each.term for each in offered if roles.treatment in each.term.variables)
         return replace(model, terms=(*model.terms, *added), selected=(*model.selected, *added))
@@ -176,7 +176,7 @@ class Adaptation:
         contrasts = covariance[early] - covariance[early + 1]
         change = contrasts @ rows.scores @ study.weights
         statistic = change @ np.linalg.solve(contrasts[:, early] - contrasts[:, early + 1], change)
-        return bool(statistic * study.n_participants / study.n > special.chdtri(len(early), WANING_P))
+        return bool(statistic * study.effective_people / study.n > special.chdtri(len(early), WANING_P))
 
     def _by_arm_if_supported(self, model: Model) -> Model:
         """By score tests of the first way in which the arms' shapes can differ, and of all ways at once."""
@@ -190,7 +190,7 @@ class Adaptation:
         rows = model_rows(by_arm, point, self.complete)
         score, shared = rows.scores @ self.complete.weights, np.arange(model.n_parameters)
         # Repeated visits tell little more of a shape than one does.
-        share = self.complete.n_participants / self.complete.n
+        share = self.complete.effective_people / self.complete.n
 
         def statistic(places: Floats) -> float:
             own = rows.information[np.ix_(places, places)] + 0.1 * np.eye(len(places))

@@ -24,7 +24,7 @@ def misfit(study: Study, family: Family, terms: tuple[Term, ...]) -> Misfit:
     """Of a normal or a negative binomial model."""
     fit, values = fit_terms(study, family, terms), study.values(family.variable.name)
     mean = family.expected(fit.coefficients.T @ study_design(terms, study, intercept=True), fit.aux)[0]
-    shares, n = study.weights / study.weights.sum(), study.n_participants
+    shares, n = study.weights / study.weights.sum(), study.effective_people
 
     def excess(happened: Floats, chances: Floats) -> float:
         """A difference of one or two rows never counts."""

@@ -21,6 +21,7 @@ from medgraph.regression.design import slots, study_design
 from medgraph.regression.fitting import Fit, WeightedDesign, regression_for
 from medgraph.regression.terms.spline import Spline
 from medgraph.regression.terms.term import Basis, Term
+from medgraph.study.sampling_variance import within_strata
 from medgraph.study.study import Study
 from medgraph.study.variables import is_absent
 
@@ -37,7 +38,7 @@ class Quadratic(NamedTuple):
 
     score: Floats
     information: Floats
-    # With clusters, the scores' variance if rows were independent, and as it is.
+    # With a design, the scores' variance if rows were independent and weights were counts, and as it is.
     by_row: Floats | None
     by_cluster: Floats | None
 
@@ -177,7 +178,7 @@ def _search(
 def _quadratic(study: Study, family: Family, terms: Sequence[Term], point: Floats) -> Quadratic:
     size = len(point) - len(family.aux_names)
     score, information = -PRIOR_PRECISION * point, PRIOR_PRECISION * np.eye(len(point))
-    by_row = np.zeros_like(information)
+    by_row, unclustered = np.zeros_like(information), np.zeros_like(information)
     totals = np.zeros((len(point), 0 if study.cluster is None else study.n_participants))
     for start in range(0, study.n_rows, ROWS_AT_ONCE):
         chosen = np.arange(start, min(start + ROWS_AT_ONCE, study.n_rows))
@@ -190,18 +191,24 @@ def _quadratic(study: Study, family: Family, terms: Sequence[Term], point: Float
         rows = derivatives_at(family, data, eta, point[size:], block.weights)
         score += np.append(matrix @ (rows.score * block.weights).T, rows.aux_score @ block.weights)
         information += information_of(matrix, block.weights, rows)
-        if study.cluster is not None:
+        if study.has_design:
             weighted = parameter_scores(matrix, rows) * block.weights
-            by_row += (weighted / block.counts) @ weighted.T
-            totals += group_sums(weighted, study.cluster[chosen], study.n_participants)
-    if study.cluster is None:
+            sampling = 1 if block.sampling_weights is None else block.sampling_weights
+            by_row += (weighted / (block.counts * sampling)) @ weighted.T
+            if study.cluster is None:  # strata are left out here, as they would need every row's scores at once
+                unclustered += (weighted / block.counts) @ weighted.T
+            else:
+                totals += group_sums(weighted, study.cluster[chosen], study.n_participants)
+    if not study.has_design:
         return Quadratic(score, information, None, None)
-    totals -= totals.mean(axis=1, keepdims=True)
+    if study.cluster is None:
+        return Quadratic(score, information, by_row, unclustered)
+    totals = within_strata(totals - totals.mean(axis=1, keepdims=True), study)
     return Quadratic(score, information, by_row, totals @ totals.T)
 
 
 def _design_effect(quadratic: Quadratic, contrasts: Floats) -> float:
-    """How much clustering raises the variance of these sums of scores, on average (Rao and Scott)."""
+    """How much the design raises the variance of these sums of scores, on average (Rao and Scott)."""
     if quadratic.by_row is None or quadratic.by_cluster is None:
         return 1.0
     together, alone = (
@@ -217,4 +224,4 @@ def effective_size(study: Study, response: str) -> float:
     if variable.levels:
         totals = np.bincount(study.columns[response][seen], study.counts[seen], 2)
         n = min(n, 3 * (totals[1] if variable.type == "survival" else n - totals.max()))
-    return max(1.0, float(n))
+    return max(1.0, float(n) * study.kish_share)

@@ -24,6 +24,7 @@ from medgraph.report import (
     reliability_text,
     stability_text,
     study_text,
+    survey_text,
     sweep_text,
     withheld_text,
 )
@@ -168,9 +169,7 @@ def assumptions(result: Stages) -> list[str]:
         f"Nothing confounds the mediators with the outcome {adjusted}. Randomising the treatment does not ensure this.",
         "No confounder of the mediators and the outcome is itself moved by the treatment, unless it is modelled.",
         "Every arm could occur at any covariate values, and measurement error is small, unless it is corrected for.",
-        "Participants are independent of one another."
-        if study.cluster is not None
-        else "Rows are independent. Repeated visits without an id make every interval too narrow.",
+        *survey_text.assumptions(study),
     ]
     items += (
         ["Each regression has the right form."] if result.effects is None else form_text.assumptions(result.effects)
@@ -204,7 +203,7 @@ def _discovery_methods(result: Stages, discovery: SelectedGraph) -> list[str]:
         fraction = result.stability.quoted_fraction
         sentences.append(
             f"Discovery was repeated on {result.stability.replicates[fraction]:,} subsamples of {fraction:.0%} of the "
-            "participants, drawn without replacement."
+            f"{'clusters' if result.study.has_clusters else 'participants'}, drawn without replacement."
         )
     return sentences
 

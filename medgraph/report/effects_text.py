@@ -11,7 +11,7 @@ from medgraph.gformula.effects import Estimates, shown
 from medgraph.gformula.estimands import sequence_of
 from medgraph.gformula.estimate import Estimate
 from medgraph.gformula.intervals import needs_fitted_tail
-from medgraph.report import form_text, study_text
+from medgraph.report import form_text, study_text, survey_text
 from medgraph.report.formats import interval_text, percent, records, table_text
 from medgraph.report.model_names import measure_words
 from medgraph.report.notes import all_worded
@@ -231,16 +231,12 @@ def handling_notes(estimate: Estimate) -> list[str]:
         if len(estimate.datasets) == 1:
             how = "their rows still inform the other models"
         notes.append(f"Missing values are taken as missing at random, and {how}; the effects refer to everyone.")
-        sources = list(study.helpers)
-        if study.cluster is not None:
-            sources.append(f"the other rows of the same {study.roles.id}")
+        sources = [*study.helpers, *survey_text.imputation_sources(study)]
         if sources:
             notes.append(f"Beside the models' own columns, the imputations draw on {listed(sources, len(sources))}.")
         if unused := [name for name in study.roles.auxiliary if name not in study.helpers]:
             notes.append(f"Auxiliary, but not found to help: {listed(unused)}.")
-    if study.cluster is not None:
-        notes.append(f"Intervals count participants ({study.roles.id}) as the independent units.")
-    return notes
+    return notes + survey_text.units_sentences(study)
 
 
 def summary(effects: Estimates) -> str:

@@ -10,7 +10,7 @@ from medgraph.gformula.estimate import Estimate
 from medgraph.gformula.modelling import has_sandwich, interacting_mediators
 from medgraph.regression.model import Model
 from medgraph.regression.terms.term import Basis, Term
-from medgraph.report import correction_text
+from medgraph.report import correction_text, survey_text
 from medgraph.report.model_names import coefficient_scale, own_shape_words, regression_words
 
 COLUMNS = [
@@ -176,8 +176,8 @@ def coefficient_notes(effects: Estimates) -> list[str]:
 
 def sandwich_words(effects: Estimates) -> list[str]:
     study = effects.parts[0].study
-    if study.cluster is not None:
-        return ["Intervals are sandwich-corrected for clustering (CR2, with Bell and McCaffrey's degrees of freedom)."]
+    if study.has_design:
+        return [survey_text.sandwich_sentence(study)]
     names = dict.fromkeys(
         model.name for estimate, model in _models(effects) if has_sandwich(model, estimate.study, estimate.options)
     )

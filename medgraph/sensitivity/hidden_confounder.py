@@ -165,8 +165,11 @@ class Confounded:
     def with_feedback(self, center: Floats, scale: Floats, uniform: bool, seed: int) -> Refitted:
         """The paper's joint posterior, in which the data update the bias too."""
         estimate = self.estimate
-        if estimate.study.cluster is not None:
-            raise MedgraphError("feedback=True treats rows as independent, so it cannot be used with id. Leave it out.")
+        if estimate.study.has_design:
+            raise MedgraphError(
+                "feedback=True treats rows as independent, so it cannot be used with id, cluster, strata or weights. "
+                "Leave it out."
+            )
         posterior = sample_posterior(
             "the hidden confounder",
             [Problem(self.models, self.priors, dataset, (center, scale), uniform) for dataset in estimate.datasets],
