@@ -3,18 +3,22 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from medgraph.core.arrays import Floats
+from medgraph.gformula.single_paths import ARROW, LONGEST_CHAIN, all_paths, is_identified, switched_along
 from medgraph.gformula.worlds import World
+from medgraph.regression.model import Specification
 from medgraph.study.study import Contrast, Study
 
 SCALES = {"difference": lambda means: means, "risk_ratio": np.log, "rate_ratio": np.log, "odds_ratio": special.logit}
 # The two interaction parts of the four-way decomposition. Like the remainder, they can be exactly zero.
 INTERACTIONS = ("interaction_reference", "interaction_mediated")
+ROUNDING = 1e-13  # as a share of the means: an effect so small is an exact zero
 INDIRECT = ("nie", "iie", "sie")
 
 
@@ -29,6 +33,7 @@ class Plan:
     worlds: Sequence[World]
     estimands: Sequence[Estimand]
     weights: Floats  # estimands x worlds
+    unidentified: Sequence[str] = ()  # the single paths that are left out
 
     @property
     def main_weights(self) -> Floats:
@@ -55,17 +60,33 @@ def sequence_of(study: Study) -> list[list[int]]:
     return [[place for place, rank in enumerate(ranks) if rank == group] for group in known]
 
 
-def plan_effects(study: Study, fixed: tuple[float, ...]) -> Plan:
+def plan_effects(study: Study, fixed: tuple[float, ...], models: Specification) -> Plan:
     sums = {
         Estimand(effect, names, contrast.label): terms
         for contrast in study.contrasts
-        for (effect, names), terms in _effects(study, contrast, fixed).items()
+        for (effect, names), terms in (_effects(study, contrast, fixed) | _paths(study, contrast)).items()
     }
+    left_out = [key for key, terms in sums.items() if not all(is_identified(models, world) for _, world in terms)]
+    sums = {key: terms for key, terms in sums.items() if key not in left_out}
     totals: dict[World, Floats] = defaultdict(lambda: np.zeros(len(sums)))
     for row, terms in enumerate(sums.values()):
         for weight, world in terms:
             totals[world][row] += weight
-    return Plan(list(totals), list(sums), np.array(list(totals.values())).T)
+    unidentified = list(dict.fromkeys(key.mediators[0] for key in left_out))
+    return Plan(list(totals), list(sums), np.array(list(totals.values())).T, unidentified)
+
+
+def _paths(study: Study, contrast: Contrast) -> dict[tuple[str, tuple[str, ...]], Sum]:
+    """The paths leave the outcome's arm one by one, so those that start at a mediator add up to its sie."""
+    names, off, on = study.roles.candidates, contrast.control, contrast.treated
+    if len(sequence_of(study)) != len(names) or len(names) > LONGEST_CHAIN:
+        return {}
+    switched, effects = partial(switched_along, len(names)), {}
+    for turn, path in enumerate(all_paths(len(names))):
+        from_control = _difference(switched(off, on, turn + 1), switched(off, on, turn))
+        from_treated = _difference(switched(on, off, turn), switched(on, off, turn + 1))
+        effects[ARROW.join(names[place] for place in path)] = _scaled(0.5, from_control, from_treated)
+    return {("path", (label,)): terms for label, terms in effects.items()}
 
 
 def _effects(study: Study, contrast: Contrast, fixed: tuple[float, ...]) -> dict[tuple[str, tuple[str, ...]], Sum]:
@@ -128,4 +149,6 @@ def on_scale(weights: Floats, means: Floats, scale: str) -> Floats:
     """Effects from one measure's means (worlds x draws), with ratios left as logs."""
     if scale != "difference":
         means = np.clip(means, 1e-300, 1 - 1e-16 if scale == "odds_ratio" else np.inf)
-    return weights @ SCALES[scale](means)
+    scaled = SCALES[scale](means)
+    effects = weights @ scaled
+    return np.where(np.abs(effects) < ROUNDING * np.abs(scaled).max(axis=0), 0, effects)

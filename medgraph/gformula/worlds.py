@@ -9,6 +9,8 @@ import numpy as np
 from medgraph.core.arrays import Floats
 from medgraph.regression.model import Model, Specification
 
+Path = tuple[int, ...]  # the places of the mediators that it passes on its way to the outcome
+
 
 class World(NamedTuple):
     arm: float  # the treatment that the outcome and any confounders receive
@@ -16,6 +18,7 @@ class World(NamedTuple):
     natural: bool = False  # mediators keep their dependence on the confounders that the outcome meets
     apart: tuple[int, float] | None = None  # one mediator, drawn independently of the others under this treatment
     fixed: tuple[float, ...] = ()  # values that the mediators are held at
+    path_arms: tuple[tuple[Path, float], ...] = ()  # the treatment on each path, where a mediator's paths differ
 
 
 class Copy(Enum):
@@ -40,6 +43,9 @@ def outcome_parents(
     names = [model.name for model in models if model.role == "mediator"]
     if world.fixed:
         mediators = {name: np.full((1, 1, 1), value) for name, value in zip(names, world.fixed, strict=True)}
+    elif world.path_arms:
+        arms = dict(world.path_arms)
+        mediators = {name: _along(models, (place,), arms, draw, correct) for place, name in enumerate(names)}
     else:
         mediators = _mediators(models, world.mediator_arms, Copy.OWN if world.natural else Copy.DONOR, draw, correct)
     if world.apart is not None:
@@ -74,6 +80,17 @@ def _mediators(
             own_draw = _correcting(draw, correct, _in_turn(models[:place], arm, copy, {}, draw))
         drawn[name] = _in_turn(models[: place + 1], arm, copy, drawn, own_draw)[name]
     return drawn
+
+
+def _along(
+    models: Specification, path: Path, arms: Mapping[Path, float], draw: Draw, correct: Correct | None
+) -> Floats:
+    """The first mediator of a path, as the rest of that path meets it."""
+    *earlier, place = [place for place, model in enumerate(models) if model.role == "mediator"][: path[0] + 1]
+    given = {models[at].name: _along(models, (rank, *path), arms, draw, correct) for rank, at in enumerate(earlier)}
+    if correct is not None:
+        draw = _correcting(draw, correct, _in_turn(models[:place], arms[path], Copy.DONOR, {}, draw))
+    return _in_turn(models[: place + 1], arms[path], Copy.DONOR, given, draw)[models[place].name]
 
 
 def _in_turn(
