@@ -11,10 +11,11 @@ from medgraph.gformula.effects import Estimates, shown
 from medgraph.gformula.estimands import sequence_of
 from medgraph.gformula.estimate import Estimate
 from medgraph.gformula.intervals import needs_fitted_tail
-from medgraph.report import form_text, study_text
+from medgraph.report import crossover_text, form_text, study_text
 from medgraph.report.formats import interval_text, percent, records, table_text
 from medgraph.report.model_names import measure_words
 from medgraph.report.notes import all_worded
+from medgraph.study.crossover import is_crossover
 from medgraph.study.variables import is_constant
 
 NAMES = {
@@ -22,6 +23,7 @@ NAMES = {
     "nie": "Indirect",
     "iie": "Through {}",
     "sie": "Through {}, in sequence",
+    "path": "Path via {} only",
     "nde": "Direct",
     "remainder": "Remainder",
     "nie_control": "Indirect, in controls",
@@ -90,7 +92,8 @@ def title(estimate: Estimate, contrast: str, measure: str | None = None) -> str:
 
 
 def describe_studies(effects: Estimates) -> str:
-    lines = (line for estimate in effects.parts for line in study_text.description(estimate.study))
+    studies = [estimate.study for estimate in effects.parts]
+    lines = (line for study in studies for line in (*study_text.description(study), *crossover_text.finding(study)))
     return "\n".join(dict.fromkeys(lines))
 
 
@@ -198,8 +201,8 @@ def _disagreements(effects: Estimates) -> list[str]:
 
 def _cautions(estimate: Estimate) -> list[str]:
     study, roles = estimate.study, estimate.study.roles
-    notes = form_text.omissions(estimate)
-    if roles.candidates and not roles.baseline:
+    notes = [*form_text.omissions(estimate), *crossover_text.cautions(study), *_path_notes(estimate)]
+    if roles.candidates and not roles.baseline and not is_crossover(study):
         notes.append("No baseline variables are named, so confounding of mediator and outcome is unadjusted.")
     if roles.candidates and roles.confounders:
         notes.append(
@@ -221,6 +224,31 @@ def _cautions(estimate: Estimate) -> list[str]:
     if estimate.added_variance > 0.05:
         notes.append(f"Simulating the mediators widens intervals by up to {estimate.added_variance / 2:.0%}.")
     return notes
+
+
+def _path_notes(estimate: Estimate) -> list[str]:
+    notes, roles, left_out = [], estimate.study.roles, estimate.plan.unidentified
+    if left_out:
+        is_linear = estimate.models[-1].family.variable.type == "continuous"
+        cure = ' If that is credible, form="linear" (--form linear) assumes it.'
+        notes.append(
+            f"The single paths to {roles.outcome} via {listed(left_out, len(left_out))} are left out, as they are not "
+            "identified. Parting them needs the joint distribution of a mediator under both treatments, which no data "
+            "show, unless the later models are linear and additive in the mediators."
+            + (cure if is_linear and estimate.options.form == "adaptive" else "")
+        )
+    if roles.confounders and any(each.effect == "path" for each in estimate.plan.estimands):
+        notes.append(f"A single path names only its mediators, and may pass {listed(roles.confounders)} on its way.")
+    return notes
+
+
+def path_methods(effects: Estimates) -> list[str]:
+    if not any(key.effect == "path" for key in effects.draws):
+        return []
+    return [
+        "Each mediator's effect in sequence was split into the single paths that start at it (Daniel et al., 2015), "
+        "where the models' form identified them."
+    ]
 
 
 def handling_notes(estimate: Estimate) -> list[str]:
