@@ -27,7 +27,7 @@ def fixed_effects(data, response, columns):
 
 @pytest.mark.parametrize("seed", range(2))
 def test_unbalanced_data_and_a_changing_covariate_give_the_fixed_effects_fit(seed):
-    data = crossover(120, seed, through=0.4, periods=3).sample(frac=0.7, random_state=seed)
+    data = crossover(150, seed, through=0.4, periods=3).sample(frac=0.7, random_state=seed)
     data["w"] = data["trait"] + np.random.default_rng(seed).standard_normal(len(data))
     data = data.assign(second=1 * (data["period"] == 1), third=1 * (data["period"] == 2))
     effects = mg.mediate(data, mediator="m", baseline=["w"], visit="period", form="linear", **ROLES)

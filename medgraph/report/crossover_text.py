@@ -22,7 +22,17 @@ def cautions(study: Study) -> list[str]:
         if study.roles.visit is None
         else f"The periods are given by '{study.roles.visit}', which is adjusted for."
     )
-    return [f"Comparing people with themselves assumes no carry-over from one period to the next. {period}"]
+    notes = [f"Comparing people with themselves assumes no carry-over from one period to the next. {period}"]
+
+    def any_discrete(names: tuple[str, ...]) -> bool:
+        return any(study.variables[name].type != "continuous" for name in names)
+
+    if any_discrete(study.roles.candidates) and any_discrete(study.roles.outcomes):
+        notes.append(
+            "Where neither a mediator nor the outcome is continuous, the comparison within people is approximate, "
+            "and a strong trait can move an effect by about a tenth of its size."
+        )
+    return notes
 
 
 def methods(study: Study) -> list[str]:
