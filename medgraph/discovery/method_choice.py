@@ -7,6 +7,7 @@ from medgraph.core.threads import single_blas_thread
 from medgraph.discovery.method import Method, SelectedGraph, graph_variables
 from medgraph.loglinear.search.criteria import SearchSettings
 from medgraph.missing.pooling import Stack
+from medgraph.study.crossover import is_crossover
 from medgraph.study.study import Study
 
 
@@ -22,13 +23,14 @@ def choose_method(study: Study, options: DiscoveryOptions) -> Method:
     """Each method is imported only when it is chosen, as each loads compiled code of its own."""
     method = options.method or ("undirected" if study.roles.outcome is None else "ordered")
     _check_method(method, study)
-    if method == "undirected" and all(study.variables[name].levels for name in graph_variables(study)):
+    is_table = all(study.variables[name].levels for name in graph_variables(study))
+    if method == "undirected" and is_table and not is_crossover(study):
         from medgraph.discovery.tabular import Tabular
 
         settings = SearchSettings.of(options, usual_rule="aic")
         return Tabular(study, settings, Stack.of(study, options.seed), options.structural_zeros, options.seed)
     settings = SearchSettings.of(options, usual_rule="bic")
-    _refuse_loglinear_options(method, options, settings)
+    _refuse_loglinear_options(method, options, settings, is_table)
     is_adaptive = options.form == "adaptive"
     if method == "ordered":
         from medgraph.discovery.ordered import Ordered
@@ -53,12 +55,17 @@ def _check_method(method: str, study: Study) -> None:
         raise NothingLeft("No candidate is left to search among.", study.set_aside)
 
 
-def _refuse_loglinear_options(method: str, options: DiscoveryOptions, settings: SearchSettings) -> None:
+def _refuse_loglinear_options(method: str, options: DiscoveryOptions, settings: SearchSettings, is_table: bool) -> None:
     given = [name for name in ("space", "required", "forbidden", "structural_zeros") if getattr(options, name)]
     if settings.criterion.is_test:
         given.append('criterion="test"')
     if settings.direction == "exhaustive":
         given.append('direction="exhaustive"')
+    if given and is_table and method == "undirected":
+        raise MedgraphError(
+            f"{listed(given)} only applies to a loglinear search, which cannot compare people with themselves. Leave "
+            "it out, or give cluster (--cluster) in place of id to compare different people."
+        )
     if given:
         why = "an outcome is named" if method == "ordered" else "some columns are not categorical"
         raise MedgraphError(

@@ -19,6 +19,7 @@ from medgraph.regression.design import nested_terms
 from medgraph.regression.fitting import Regression, WeightedDesign, regression_for
 from medgraph.regression.stepwise import Predictors, Selection, Stepwise
 from medgraph.regression.terms.term import Term
+from medgraph.study.crossover import is_crossover, within_people
 
 # Extended BIC's extra 2 log p for each predictor is phased in between these numbers of predictors.
 FEW, MANY = 10, 200
@@ -58,6 +59,10 @@ class Regressions:
             if name != response_only
         }
         self.predictors = Predictors(stack.study, variables, self.forms.all_adjustments())
+        # Where the treatment varies within people, every regression is of departures from the person's means.
+        self.person = stack.study.person if is_crossover(stack.study) else None
+        if self.person is not None:
+            self.predictors.matrix[:] = within_people(self.predictors.matrix, self.person, stack.study.weights)
         self.finer = np.zeros_like(self.predictors.sizes)
         for name, terms in self.extensions.items():
             self.finer[self.predictors.place[name], 2] = finer_columns(terms)
@@ -136,6 +141,9 @@ class Sample:
 
     def design_of(self, matrix: Floats, rows: Ints | None = None) -> WeightedDesign:
         rows = self.rows if rows is None else rows
+        if self.shared.person is not None and len(rows) < len(self.rows):  # the means are of the rows in use
+            matrix = within_people(matrix.take(rows, axis=1), self.shared.person[rows], self.weights[rows])
+            return WeightedDesign(matrix, self.weights[rows])
         return WeightedDesign(matrix if len(rows) == matrix.shape[1] else matrix.take(rows, axis=1), self.weights[rows])
 
     def rows_with(self, name: str) -> Ints:
@@ -152,6 +160,9 @@ class Sample:
     def regression_on(self, design: WeightedDesign, name: str) -> Regression | None:
         """None where the variable does not vary in this sample."""
         variable, response = self.study.variables[name], Response.of(self.study, name).rows(self.rows_with(name))
+        if self.shared.person is not None and variable.type == "continuous" and len(design.weights):
+            person = self.shared.person[self.rows_with(name)]
+            response = response._replace(values=within_people(response.values[None], person, design.weights)[0])
         values = response.values
         varies = len(values) > 1 and (values if variable.type == "survival" else values != values[0]).any()
         return regression_for(family_for(variable, response, design.weights), design, response) if varies else None

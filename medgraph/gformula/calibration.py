@@ -17,6 +17,7 @@ from medgraph.regression.design import design, slots
 from medgraph.regression.model import Model, Specification
 from medgraph.regression.terms.linear import Linear
 from medgraph.regression.terms.term import Term
+from medgraph.study.crossover import within_share
 from medgraph.study.study import Study
 
 
@@ -91,6 +92,7 @@ def _slopes(
     for name in names:
         squares = np.square(values[name] - np.average(values[name], weights=study.weights))
         variance, rise = np.average(squares, weights=study.weights), derivative(name, values)
+        rise *= within_share(study)
         g = inverse @ (rise @ shares)
         points.append(variance * readers @ g)
         pulls.append(

@@ -7,7 +7,7 @@ import pandas as pd
 
 from medgraph.gformula.estimate import Estimate
 
-MAIN = ("total", "nie", "iie", "sie", "nde", "remainder")
+MAIN = ("total", "nie", "iie", "sie", "path", "nde", "remainder")
 
 
 def rows_of(table: pd.DataFrame, estimate: Estimate) -> pd.DataFrame:

@@ -27,6 +27,7 @@ from medgraph.posterior.sampling import CHAINS, Posterior, dataset_of_draws, sam
 from medgraph.posterior.sandwich import stretched
 from medgraph.posterior.stan_program import Problem
 from medgraph.regression.model import Model, Specification
+from medgraph.regression.person_means import with_means_for
 from medgraph.study.study import Study
 
 
@@ -119,13 +120,14 @@ def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study]
     models, priors = models_and_priors(study, options)
     check_correctable(models, with_error, study.roles.treatment)
     fixed = fixed_values(study, options.mediator_value)
-    plan = plan_effects(study, fixed)
-    datasets = datasets or completed_datasets(study, models, options)
+    plan = plan_effects(study, fixed, models)
+    datasets = with_means_for(models, datasets or completed_datasets(study, models, options))
     if options.terms and study.incomplete:
         check_imputed_values([term for model in models for term in model.terms], datasets)
     unit = CHAINS * len(datasets)
     sampling = replace(options, draws=-(-max(options.draws, FEWEST_DRAWS) // unit) * unit)
     imputed = set(study.incomplete) - set(datasets[0].incomplete)
+    imputed |= {mean.name for model in models for mean in model.person_means if imputed & set(model.columns_used)}
     posteriors = [
         sample_posterior(
             f"'{model.name}'",
@@ -140,7 +142,7 @@ def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study]
         for place, model in enumerate(models)
     ]
     posteriors = _with_sandwich(models, priors, posteriors, datasets, options)
-    population = Population(models, datasets if imputed & set(study.roles.baseline) else datasets[:1])
+    population = Population(models, datasets if imputed & set(datasets[0].roles.baseline) else datasets[:1])
     estimate = Estimate(study, options, models, priors, plan, fixed, datasets, population, posteriors, {}, 0.0)
     corrections = corrections_at(calibrate(models, with_error, posteriors, datasets, options.seed), reliability)
     estimate = replace(estimate, reliability=reliability, corrections=corrections)

@@ -14,6 +14,7 @@ from medgraph.gformula.horizon import survival_horizon
 from medgraph.posterior.priors import NormalPrior, Prior, names_a_product, normal_prior, priors_by_model
 from medgraph.regression.design import beyond_linear
 from medgraph.regression.model import Model, Specification
+from medgraph.regression.person_means import with_person_means
 from medgraph.regression.specification import Request, causal_order, specify
 from medgraph.regression.terms.term import Basis, Term
 from medgraph.regression.written_terms import written_terms
@@ -39,7 +40,8 @@ def models_and_priors(study: Study, options: EffectOptions) -> tuple[Specificati
         interaction = True
     with_priors = [name for name, prior in given.items() if any(part is not None for part in vars(prior).values())]
     request = Request(options.form == "adaptive", interaction, settings, terms, with_priors)
-    models = specify(study, request, cache(lambda: _rough_completion(study, terms, options.seed)))
+    imputed = cache(lambda: _rough_completion(study, terms, options.seed))
+    models = with_person_means(specify(study, request, imputed), study, imputed)
     return models, [normal_prior(model, given[model.name]) for model in models]
 
 

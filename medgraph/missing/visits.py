@@ -15,6 +15,7 @@ from medgraph.regression.derivatives import derivatives_at
 from medgraph.study.study import Helper, Study
 
 FEWEST_PEOPLE = 5  # in an arm, to tell how much people differ
+MOST_COMPLETE = 10  # responses whose values in a person's other arms help
 
 
 class People:
@@ -87,7 +88,11 @@ def in_other_arms(study: Study, names: list[str]) -> dict[str, Helper]:
         return {}
     person, helpers = study.cluster, {}
     spell = person * len(study.treatment.levels) + study.arms()
-    for name in names:
+    # A comparison within people needs every response of the other periods, the complete ones too.
+    responses = [*study.roles.confounders, *study.roles.candidates, *study.roles.outcomes]
+    complete = [name for name in responses if name not in study.incomplete][-MOST_COMPLETE:]
+    has_gap = np.any([np.isnan(study.values(name)) for name in study.incomplete], axis=0)
+    for name in dict.fromkeys([*names, *complete]):
         variable, values = study.variables[name], study.values(name)
         if variable.type in ("nominal", "survival") or name in study.roles.baseline:
             continue
@@ -95,7 +100,7 @@ def in_other_arms(study: Study, names: list[str]) -> dict[str, Helper]:
             np.bincount(person, part)[person] - np.bincount(spell, part)[spell]
             for part in (study.counts * np.nan_to_num(values), study.counts * ~np.isnan(values))
         )
-        if np.any((sizes > 0) & np.isnan(values)):
+        if np.any((sizes > 0) & (has_gap if name in complete else np.isnan(values))):
             label = f"{name}\0in other arms"  # no column can have this name
             means = np.where(sizes > 0, totals / np.maximum(sizes, 1e-9), np.nan)
             helpers[label] = Helper(replace(variable, name=label, type="continuous", levels=(), exposure=None), means)

@@ -92,7 +92,8 @@ def _coefficient_prior(model: Model, prior: Prior) -> NormalPrior:
             return {place(term): entry for term, entry in (value or {}).items()}
         if not isinstance(value, numbers.Real):
             raise MedgraphError(f"The prior's {part} for '{response}' must be a number, or a dictionary by term name.")
-        return dict.fromkeys(np.delete(np.arange(len(labels)), model.places_of(model.selected)).tolist(), value)
+        added = model.places_of([*model.selected, *model.person_means])
+        return dict.fromkeys(np.delete(np.arange(len(labels)), added).tolist(), value)
 
     covariance = np.zeros_like(rows)
     named: set[int] = set()

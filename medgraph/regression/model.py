@@ -39,6 +39,7 @@ class Model:
     arm_labels: tuple[str, ...] = ()  # of the strata, where there are several
     selected: tuple[Term, ...] = ()  # those of the terms that the data chose
     shape_matters: bool = True  # false where the effects rest on the response's mean alone
+    person_means: tuple[Term, ...] = ()  # those of the terms that compare people with themselves
 
     @property
     def name(self) -> str:

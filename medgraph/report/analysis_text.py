@@ -18,6 +18,7 @@ from medgraph.pipeline import Stages
 from medgraph.report import (
     cohort_text,
     correction_text,
+    crossover_text,
     discovery_text,
     effects_text,
     form_text,
@@ -52,7 +53,7 @@ def finding(result: Stages) -> list[str]:
     if result.effects is not None:
         lines += [*_effect_sentences(result.effects), effects_text.interval_words(result.effects)]
         lines += correction_text.summary_lines(result.effects)
-    return lines
+    return lines + crossover_text.finding(result.study)
 
 
 def _effect_sentences(effects: Estimates) -> list[str]:
@@ -175,6 +176,7 @@ def assumptions(result: Stages) -> list[str]:
     items += (
         ["Each regression has the right form."] if result.effects is None else form_text.assumptions(result.effects)
     )
+    items += crossover_text.assumptions(study)
     if roles.times:
         items.append("Follow-up ends for reasons unrelated to the outcome, given the variables in its model.")
     if len(study.missing_counts):
@@ -224,6 +226,8 @@ def methods(result: Stages) -> str:
         sentences += [
             f"Effects were estimated by the Bayesian g-formula, with {priors}.",
             *form_text.methods_sentences(effects),
+            *crossover_text.methods(study),
+            *effects_text.path_methods(effects),
             "Expected outcomes were averaged over the mediators' distribution and, by the Bayesian "
             "bootstrap, over the covariates.",
             f"Differences are posterior means{' (medians of heavy-tailed draws)' if effects.medians else ''} "

@@ -9,7 +9,7 @@ from medgraph.sensitivity.sweep import Sweep
 
 MOST_PANELS = 12
 MOST_CURVES = 9
-MARKS = {"total": (INK, "D"), "nde": (BLUE, "s"), "remainder": (GREY, "v")}
+MARKS = {"total": (INK, "D"), "nde": (BLUE, "s"), "remainder": (GREY, "v"), "path": (GREY, "o")}
 INDIRECT_MARK = (VERMILION, "o")
 
 
@@ -78,7 +78,8 @@ def setting_figure(sweep: Sweep, axis_words: str, marked: float | None = None) -
         for contrast in estimate.study.contrasts
         if len(rows := headline_rows(table, estimate, contrast.label))
     ][: MOST_PANELS // 3]
-    curves = [in_order(rows[rows[setting] == rows[setting].min()], MAIN[:-1])[:MOST_CURVES] for _, _, rows in groups]
+    drawn = tuple(effect for effect in MAIN[:-1] if effect != "path")
+    curves = [in_order(rows[rows[setting] == rows[setting].min()], drawn)[:MOST_CURVES] for _, _, rows in groups]
     n_rows = [-(-len(own) // 3) for own in curves]
     figure = Picture(figsize=(WIDTH, 2.1 * sum(n_rows) + 0.55 * len(groups)), layout="constrained")
     parts = figure.subfigures(len(groups), 1, height_ratios=n_rows, squeeze=False)[:, 0]

@@ -84,7 +84,8 @@ def model_words(estimate: Estimate, model: Model) -> str:
     if model.arm_labels:
         words = words.removeprefix("proportional ")
     if source_of(estimate, model) == "terms":
-        words += f" on the given terms ({', '.join(term.name for term in model.terms) or 'none'})"
+        given = [term.name for term in model.terms if term not in model.person_means]
+        words += f" on the given terms ({', '.join(given) or 'none'})"
     else:
         if curves := list(dict.fromkeys(term.variable.name for term in _curves(model.terms))):
             features.append(f"{'curves' if len(curves) > 1 else 'a curve'} in {listed(curves, 50)}")

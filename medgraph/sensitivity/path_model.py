@@ -18,6 +18,8 @@ from medgraph.gformula.modelling import interacting_mediators
 from medgraph.regression.design import design, main_term, slots
 from medgraph.regression.terms.term import Term
 from medgraph.sensitivity.latent_errors import LARGEST_CORRELATION, Errors, correlation, errors_of
+from medgraph.sensitivity.within_errors import rulers_among, with_errors_within_people
+from medgraph.study.crossover import within_share
 from medgraph.study.study import Contrast, Study
 
 MOST_ROWS = 50_000
@@ -36,6 +38,8 @@ class PathModel(NamedTuple):
 def path_model(estimate: Estimate, contrast: Contrast, n_draws: int) -> PathModel:
     study, units, unit_counts = _stacked(estimate)
     terms, weights, treatment = _shared_terms(estimate), study.weights, study.roles.treatment
+    covariates = study.roles.baseline
+    study, terms = with_errors_within_people(study, terms, estimate.models)
     values = {name: study.values(name) for name in (treatment, *study.roles.baseline)}
     matrix = design(terms, values, intercept=True)
     errors = [
@@ -72,10 +76,12 @@ def path_model(estimate: Estimate, contrast: Contrast, n_draws: int) -> PathMode
     by_group = np.tanh(scores).reshape(n_draws + 1, len(groups), -1).swapaxes(0, 1)
     correlations[..., first, second] = correlations[..., second, first] = by_group
     for place, model in enumerate(estimate.models):  # rho is for a mediator's true score
-        correlations[..., place, place] -= (1 - estimate.reliability.get(model.name, 1)) / errors[place].spread ** 2
+        error = (1 - estimate.reliability.get(model.name, 1)) * np.average(within_share(study), weights=weights)
+        correlations[..., place, place] -= error / errors[place].spread ** 2
     for own in correlations:  # correlations that were estimated pair by pair need not fit together
         own += max(0, LEAST_EIGENVALUE - np.linalg.eigvalsh(own[0])[0]) * np.eye(len(errors))
-    return PathModel(shifts, correlations, _covariates(study, terms, matrix, errors))
+    added = _covariates(study, terms, matrix, errors)
+    return PathModel(shifts, correlations, {name: added[name] for name in rulers_among(covariates, study)})
 
 
 def _stacked(estimate: Estimate) -> tuple[Study, Ints, Floats]:

@@ -104,7 +104,9 @@ def _tipping_points(table: pd.DataFrame, estimate: Estimate) -> list[dict[str, A
     """For each effect, the highest reliability at which its interval lies otherwise to zero than at the top."""
     rows = []
     for contrast in estimate.study.contrasts:
-        part = headline_rows(table[table["effect"].isin(MAIN[1:-1])], estimate, contrast.label)
+        part = headline_rows(
+            table[table["effect"].isin(MAIN[1:-1]) & (table["effect"] != "path")], estimate, contrast.label
+        )
         for _, curve in part.groupby(["effect", "mediator"], sort=False):
             side = (curve["lower"] > 0).astype(int) - (curve["upper"] < 0).astype(int)
             changed = curve.loc[side != side.iloc[-1], "reliability"]

@@ -19,6 +19,7 @@ from medgraph.gformula.population import Population
 from medgraph.posterior.laplace import Approximation, approximate
 from medgraph.posterior.stan_program import Problem
 from medgraph.posterior.stan_runners import Density
+from medgraph.regression.person_means import with_means_for
 from medgraph.study.study import Study
 
 
@@ -53,6 +54,7 @@ class ShiftRefit:
         for each in self.completed:
             replays = [each.replays[arm] for arm in self.arms if arm in each.replays]
             datasets.append(shifted(study, each.study, replays, self.column, shift))
+        datasets = with_means_for(self.estimate.models, datasets)
         if self.column == study.roles.outcome or keeps_imputed_outcome(study):
             return datasets
         return [without_imputed_outcome(dataset, study) for dataset in datasets]
@@ -69,7 +71,7 @@ class ShiftRefit:
             frees[place] = _carried(
                 frees[place], Pooled.of(normals), Pooled.of(self._normals(place, datasets, normals))
             )
-        if self.column in estimate.study.roles.baseline:
+        if self.column in estimate.study.roles.baseline or any(model.person_means for model in estimate.models):
             estimate = replace(estimate, population=Population(estimate.models, datasets))
         return estimate.standardise(frees)[0]
 

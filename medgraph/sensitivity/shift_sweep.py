@@ -88,7 +88,9 @@ def _tipping_points(table: pd.DataFrame, estimate: Estimate) -> list[dict[str, A
     """The shift nearest zero at which an interval's end crosses zero, by linear interpolation."""
     rows = []
     for contrast in estimate.study.contrasts:
-        part = headline_rows(table[table["effect"].isin(MAIN[:-1])], estimate, contrast.label)
+        part = headline_rows(
+            table[table["effect"].isin(MAIN[:-1]) & (table["effect"] != "path")], estimate, contrast.label
+        )
         for _, curve in part.groupby(["effect", "mediator"], sort=False, dropna=False):
             shifts = curve["shift"].to_numpy()
             crossings = [

@@ -16,6 +16,7 @@ from medgraph.core.phrases import counted
 from medgraph.reading.labels import MOST_ORDINAL_LEVELS
 from medgraph.study.assembly import Assembly
 from medgraph.study.columns import Column, ColumnReader, opened
+from medgraph.study.crossover import crossover_roles
 from medgraph.study.dependence import FEWEST_OBSERVATIONS, repeated_units, unit_question, weights_question
 from medgraph.study.helpers import read_helpers
 from medgraph.study.meanings import control_of
@@ -67,6 +68,7 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
         questions += [unit_question(cells[name]) for name in units]
     with questions.gathering():
         cluster = participants(frame, roles.id, counts)
+        roles = crossover_roles(roles, treatment.values, cluster)
 
     assembly = Assembly(cells, counts, roles, reader, treatment, missing, questions, notes)
     assembly.read_variables(by_pattern, screened=set(roles.candidates) if mediators is None else by_pattern)
