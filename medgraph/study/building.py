@@ -16,6 +16,7 @@ from medgraph.core.phrases import counted
 from medgraph.reading.labels import MOST_ORDINAL_LEVELS
 from medgraph.study.assembly import Assembly
 from medgraph.study.columns import Column, ColumnReader, opened
+from medgraph.study.crossover import crossover_roles
 from medgraph.study.dependence import FEWEST_OBSERVATIONS, is_covered, repeated_units, unit_question, weights_question
 from medgraph.study.helpers import read_helpers
 from medgraph.study.meanings import control_of
@@ -78,6 +79,8 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
         explained = {roles.count, roles.cluster, roles.strata, roles.weights, *exposures.values(), *in_use} - by_pattern
         units = repeated_units(cells, explained, treatment.values, groups.cluster)
         questions += [unit_question(cells[name]) for name in units if not is_covered(cells[name], groups.cluster)]
+    with questions.gathering():
+        roles = crossover_roles(roles, treatment.values, groups.person)
 
     assembly = Assembly(cells, counts, roles, reader, treatment, missing, questions, notes)
     assembly.read_variables(by_pattern, screened=set(roles.candidates) if mediators is None else by_pattern)
