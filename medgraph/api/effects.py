@@ -12,7 +12,7 @@ from medgraph.core.errors import MedgraphError
 from medgraph.gformula.balance import balance_table
 from medgraph.gformula.effects import COLUMNS, Estimates, shown
 from medgraph.gformula.overlap import overlap_table
-from medgraph.report import cohort_text, effects_text, form_text
+from medgraph.report import cohort_text, effects_text, form_text, subgroup_text
 from medgraph.sensitivity.reliability_sweep import stated_sweep, sweep_reliability
 from medgraph.study.study import Study
 
@@ -58,6 +58,14 @@ class Effects(Result):
         from medgraph.report.fit_figure import fit_figure
 
         return fit_figure(fitted_paths(self.computed))
+
+    def plot_subgroups(self) -> "Figure":
+        """With a moderator, the effects in each subgroup and their differences, or the effects against its value."""
+        from medgraph.report.subgroup_figure import subgroup_figure
+
+        if not subgroup_text.is_moderated(self.computed):
+            raise MedgraphError("These effects have no subgroups. Name a moderator (--moderator) to get them.")
+        return subgroup_figure(self.computed)
 
     def by_reliability(self, reliabilities: float | Sequence[float] | None = None) -> pd.DataFrame:
         """The rows of `tidy()` at each reliability: by default the stated one, and 0.5 to 1 as far as the data allow.
@@ -118,6 +126,7 @@ class Effects(Result):
 
     def summary(self) -> str:
         words, sweep = effects_text.summary(self.computed), stated_sweep(self.computed)
+        words = "\n\n".join([words, *subgroup_text.summary_blocks(self.computed)])
         if sweep is None:
             return words
         from medgraph.report import reliability_text  # it loads numba

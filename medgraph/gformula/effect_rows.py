@@ -23,6 +23,13 @@ def all_rows_of(table: pd.DataFrame, estimate: Estimate) -> pd.DataFrame:
     return table[(table["outcome"] == estimate.models[-1].name) & keep]
 
 
+def subgroup_rows_of(table: pd.DataFrame, estimate: Estimate, contrast: str) -> pd.DataFrame:
+    """One contrast's rows on the headline measure at the last visit, for everyone and for each subgroup."""
+    table = at_level(all_rows_of(table, estimate), estimate.headline_measure(contrast).level)
+    table = table[table["contrast"] == contrast]
+    return table if estimate.last_visit is None else table[table["visit"] == estimate.last_visit]
+
+
 def at_level(table: pd.DataFrame, level: Any) -> pd.DataFrame:
     return table if level is None else table[table["level"] == level]
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -19,9 +19,10 @@ from medgraph.gformula.evaluation import Draws, Evaluator
 from medgraph.gformula.fixed_values import fixed_values
 from medgraph.gformula.measurement_error import Correction, corrections_at
 from medgraph.gformula.modelling import check_imputed_values, has_sandwich, models_and_priors
-from medgraph.gformula.population import Population
+from medgraph.gformula.population import MOST_DIRICHLET_UNITS, Population
 from medgraph.gformula.reliability import check_correctable, check_reliability
 from medgraph.gformula.standardisation import standardised_means
+from medgraph.gformula.subgroups import Subgroups, subgroups_of, with_numeric_moderator
 from medgraph.posterior.priors import NormalPrior
 from medgraph.posterior.sampling import CHAINS, Posterior, dataset_of_draws, sample_posterior
 from medgraph.posterior.sandwich import stretched
@@ -62,6 +63,7 @@ class Estimate:
     added_variance: float
     reliability: Mapping[str, float] = field(default_factory=dict)  # as stated, by mediator
     corrections: Mapping[Model, Correction] = field(default_factory=dict)  # for the error that it implies
+    subgroups: Subgroups | None = None
 
     @cached_property
     def evaluator(self) -> Evaluator:
@@ -94,6 +96,40 @@ class Estimate:
 
     def standardise(self, frees: Sequence[Floats], hidden: Floats | None = None) -> tuple[dict[Key, Floats], float]:
         """The effects at these draws of the models' parameters, and the share of variance that sampling rows adds."""
+        effects, added_variance = self.population_effects(frees, hidden)
+        if self.subgroups is None:
+            return effects, added_variance
+        found = {value: self.at(value).population_effects(frees, hidden) for value in self.subgroups.needed}
+        for label, value in self.subgroups.values.items():
+            effects |= {key._replace(subgroup=label): draws for key, draws in found[value][0].items()}
+        # A share of a total that may be zero is too unsteady to compare.
+        keys = [key for key in effects if key.subgroup is None and key.effect != "proportion_mediated"]
+        compared = {
+            key: dict(
+                self.subgroups.compared({at: own[key] for at, (own, _) in found.items()}, key.scale != "difference")
+            )
+            for key in keys
+        }
+        for label in self.subgroups.comparisons:
+            effects |= {key._replace(subgroup=label): compared[key][label] for key in keys}
+        return effects, max(added_variance, *(added for _, added in found.values()))
+
+    def at(self, value: float) -> Self:
+        """The same fit, with the population of one level of the moderator, or with everyone at one value of it."""
+        assert self.subgroups is not None
+        moderator = self.subgroups.moderator
+        if not moderator.levels:
+            return replace(self, population=self.population.held_at(moderator.name, value), subgroups=None)
+        options = self.options
+        # Other people get other bootstrap weights, but a cluster keeps its own in every subgroup.
+        if self.study.cluster is None or self.study.n_participants > MOST_DIRICHLET_UNITS:
+            options = replace(options, seed=int(generator(options.seed, "subgroup", int(value)).integers(2**31)))
+        return replace(self, population=self.population.within(moderator.name, value), options=options, subgroups=None)
+
+    def population_effects(
+        self, frees: Sequence[Floats], hidden: Floats | None = None
+    ) -> tuple[dict[Key, Floats], float]:
+        """`standardise` for the population as a whole. A design with another g-formula replaces this alone."""
         means, added_variance = standardised_means(self.averager(frees, hidden), self.options.n_jobs)
         return self.effects_from(means), added_variance
 
@@ -114,6 +150,8 @@ class Estimate:
 
 def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study] | None = None) -> Estimate:
     """`datasets` replaces the usual imputations, as a shift analysis needs."""
+    study = with_numeric_moderator(study, options.at)
+    subgroups = subgroups_of(study, options.at)
     reliability = check_reliability(study, options.reliability)
     with_error = [name for name, share in reliability.items() if share < 1]
     models, priors = models_and_priors(study, options)
@@ -143,7 +181,7 @@ def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study]
     population = Population(models, datasets if imputed & set(study.roles.baseline) else datasets[:1])
     estimate = Estimate(study, options, models, priors, plan, fixed, datasets, population, posteriors, {}, 0.0)
     corrections = corrections_at(calibrate(models, with_error, posteriors, datasets, options.seed), reliability)
-    estimate = replace(estimate, reliability=reliability, corrections=corrections)
+    estimate = replace(estimate, reliability=reliability, corrections=corrections, subgroups=subgroups)
     draws, added_variance = estimate.standardise([posterior.free for posterior in posteriors])
     return replace(estimate, draws=draws, added_variance=added_variance)
 

@@ -71,9 +71,9 @@ def _check_defined(study: Study, terms: Mapping[str, Sequence[Term]], options: E
                 raise MedgraphError(f"{part.name} is not defined where '{name}' is {value:g}. Change {option}.")
 
 
-def imputation_forms(models: Specification, options: EffectOptions) -> dict[str, list[Term]] | None:
+def imputation_forms(study: Study, models: Specification, options: EffectOptions) -> dict[str, list[Term]] | None:
     forms = {model.name: beyond_linear(model.terms) for model in models}
-    return forms if options.form == "adaptive" or options.terms else None
+    return forms if options.form == "adaptive" or options.terms or study.roles.moderator else None
 
 
 def _rough_completion(study: Study, terms: Mapping[str, Sequence[Term]], seed: int) -> Study:

@@ -1,7 +1,9 @@
 """The covariate distribution that effects are averaged over, and its Bayesian bootstrap."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from copy import copy
+from dataclasses import replace
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -37,13 +39,32 @@ class Population:
         example, pattern = group_rows([*values.values(), dose], len(dose))
         self.rows = Rows(values, dose).take(example)
         self.patterns = pattern.reshape(len(datasets), study.n_rows)
+        self._studies = [study] * len(datasets)  # whose counts and weights each data set has
+
+    def within(self, name: str, code: float) -> Self:
+        """The people at one level. The others stay at a weight of zero, so that every cluster keeps its place."""
+        kept, part = self.rows.values[name] == code, copy(self)
+        part.rows = self.rows.take(np.flatnonzero(kept))
+        part.patterns = np.maximum(np.cumsum(kept) - 1, 0)[self.patterns]
+        part._studies = [
+            replace(study, counts=study.counts * members, weights=study.weights * members)
+            for study, members in zip(self._studies, kept[self.patterns], strict=True)
+        ]
+        part.study = part._studies[0]
+        return part
+
+    def held_at(self, name: str, value: float) -> Self:
+        """Everyone, with one covariate set to a value."""
+        held = copy(self)
+        held.rows = self.rows._replace(values={**self.rows.values, name: np.full(len(self), value)})
+        return held
 
     def __len__(self) -> int:
         return len(self.rows.dose)
 
     def weights(self, dataset: int) -> Floats:
         """Of each pattern."""
-        return np.bincount(self.patterns[dataset], self.study.weights, len(self))
+        return np.bincount(self.patterns[dataset], self._studies[dataset].weights, len(self))
 
     def line(self, dataset: int, order: Ints | None = None) -> Line:
         weights = self.weights(dataset)
@@ -52,7 +73,7 @@ class Population:
 
     def bootstrap_means(self, values: Floats, dataset: int, n_draws: int, rng: np.random.Generator) -> Floats:
         """Draws x quantities, from their values by pattern. Participants are the units that get random weights."""
-        study, weights = self.study, self.weights(dataset)
+        study, weights = self._studies[dataset], self.weights(dataset)
         mean = values @ weights / weights.sum()
         # A unit stands for `counts` participants, each of weight `sizes`, who each add `totals` to the weighted sum.
         counts: Floats

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import combinations
 
 import numpy as np
 from scipy import special
@@ -18,13 +19,15 @@ from medgraph.regression.derivatives import model_rows
 from medgraph.regression.design import main_term
 from medgraph.regression.misfit import misfit
 from medgraph.regression.model import Model
+from medgraph.regression.moderation import three_way_products
 from medgraph.regression.selection import OBSERVATIONS_A_COLUMN, fit_terms, supported_terms
 from medgraph.regression.terms.linear import Linear
 from medgraph.regression.terms.spline import Spline
-from medgraph.regression.terms.term import Basis
+from medgraph.regression.terms.term import Basis, Term
 from medgraph.study.study import Study
 
 FEWEST_IN_A_STRATUM = 30  # observations in every arm, or half as many events, for each to have its own shape
+FEWEST_IN_A_SUBGROUP = 15  # likewise in each stratum of a moderator's level, whose difference is the question
 MISFIT = 2.0  # a z-score
 STRONG = 0.3  # the share of a variance that is explained
 ONE_DIRECTION = 2.7  # a score statistic on one degree of freedom: p = 0.1
@@ -56,6 +59,9 @@ class Adaptation:
 
     def model(self, matters: bool, has_priors: bool) -> Model:
         """`matters` says whether the effects depend on more than the response's mean."""
+        return self._by_subgroup_if_supported(self._with_shape(matters, has_priors))
+
+    def _with_shape(self, matters: bool, has_priors: bool) -> Model:
         variable = self.given.family.variable
         model = self._with_terms(self.given.family, self.complete)
         if variable.type == "survival":
@@ -113,21 +119,32 @@ class Adaptation:
         if self.barred is None:
             return self.given
         is_linear = family is self.given.family and isinstance(family, Normal)
-        added = tuple(supported_terms(study, family, self.given.terms, self.barred, tails=is_linear))
-        return replace(self.given, terms=(*self.given.terms, *added), selected=added)
+        return self._extended(
+            self.given, supported_terms(study, family, self.given.terms, self.barred, tails=is_linear)
+        )
+
+    def _extended(self, model: Model, chosen: Sequence[Term]) -> Model:
+        added = (*chosen, *three_way_products(self.complete, [*model.terms, *chosen]))
+        return replace(model, terms=(*model.terms, *added), selected=(*model.selected, *added))
 
     def _with_slopes_by_arm_if_skewed(self, model: Model) -> Model:
         """Causes multiply a skewed outcome such as a cost, so the arms' slopes differ, and its noise hides that."""
         study, roles = self.complete, self.complete.roles
         if self.barred is None or misfit(study, model.family, model.terms).shape < 3 * MISFIT:
             return model
-        names = {roles.treatment, *roles.candidates}
-        mains = [term for term in self.given.terms if isinstance(term, Basis) and term.name in names]
+        return self._with_slopes_by(roles.treatment, model, roles.candidates)
+
+    def _with_slopes_by(self, group: str, model: Model, names: Sequence[str]) -> Model:
+        """With the product of the group and each of these variables, as far as there is room."""
+        if self.barred is None:
+            return model
+        mains = [term for term in self.given.terms if isinstance(term, Basis) and term.name in (group, *names)]
         held = {frozenset(term.variables) for term in model.terms if not isinstance(term.parts[-1], Spline)}
-        room = int(study.n_participants / OBSERVATIONS_A_COLUMN) - model.n_parameters
-        offered = products(study, mains, dict.fromkeys(names, 1.0), held | {*self.barred}, room)
-        added = tuple(each.term for each in offered if roles.treatment in each.term.variables)
-        return replace(model, terms=(*model.terms, *added), selected=(*model.selected, *added))
+        others = {frozenset(pair) for pair in combinations(names, 2) if group not in pair}
+        room = int(self.complete.n_participants / OBSERVATIONS_A_COLUMN) - model.n_parameters
+        strength = dict.fromkeys([group, *names], 1.0)
+        offered = products(self.complete, mains, strength, held | others | {*self.barred}, room)
+        return self._extended(model, [each.term for each in offered])
 
     def _arm_labels(self, evidence: Floats) -> tuple[str, ...]:
         """Of every arm, if the model holds the treatment and each arm has enough `evidence`, which is by row."""
@@ -179,25 +196,45 @@ class Adaptation:
         return bool(statistic * study.n_participants / study.n > special.chdtri(len(early), WANING_P))
 
     def _by_arm_if_supported(self, model: Model) -> Model:
-        """By score tests of the first way in which the arms' shapes can differ, and of all ways at once."""
         labels = self._arm_labels(self.seen.counts)
-        n_ways = model.family.departures.shape[1]
-        if not labels or not n_ways:
+        by_arm = replace(model, arm_labels=labels)
+        return by_arm if labels and self._shapes_differ(model, by_arm) else model
+
+    def _by_subgroup_if_supported(self, model: Model) -> Model:
+        """A mediator that spreads more in one subgroup has another effect there, wherever its shape matters."""
+        study, name = self.seen, self.seen.roles.moderator
+        if model.role == "outcome" or not model.shape_matters or name not in model.predictors:
             return model
-        by_arm, fit = replace(model, arm_labels=labels), fit_terms(self.complete, model.family, model.terms)
-        point = np.zeros(by_arm.n_parameters)
-        point[: model.n_parameters] = np.append(fit.coefficients, model.family.unconstrain(fit.aux))
-        rows = model_rows(by_arm, point, self.complete)
-        score, shared = rows.scores @ self.complete.weights, np.arange(model.n_parameters)
+        labels = self._arm_labels(study.counts)  # strata are runs of rows, so subgroups can only split the arms
+        if name is None or not study.variables[name].levels or (study.treatment.levels and not labels):
+            return model
+        by_subgroup = replace(model, arm_labels=labels, moderator=study.variables[name])
+        sizes = [self.complete.counts[rows].sum() for rows in by_subgroup.strata(self.complete)]
+        if min(sizes) < FEWEST_IN_A_SUBGROUP or not self._shapes_differ(model, by_subgroup):
+            return model
+        if isinstance(model.family, Transformation):  # its slopes are in residual SDs, so they differ with the spread
+            return self._with_slopes_by(name, by_subgroup, model.predictors)
+        return by_subgroup
+
+    def _shapes_differ(self, coarse: Model, fine: Model) -> bool:
+        """By score tests of the first way in which the finer strata's shapes can differ, and of all ways at once."""
+        family, study = coarse.family, self.complete
+        n_ways = family.departures.shape[1]
+        if not n_ways:
+            return False
+        fit = fit_terms(study, family, coarse.terms)
+        shared = np.append(fit.coefficients, family.unconstrain(fit.aux))
         # Repeated visits tell little more of a shape than one does.
-        share = self.complete.n_participants / self.complete.n
+        share = study.n_participants / study.n
 
-        def statistic(places: Floats) -> float:
-            own = rows.information[np.ix_(places, places)] + 0.1 * np.eye(len(places))
-            return share * float(score[places] @ np.linalg.solve(own, score[places]))
+        def statistics(model: Model) -> Floats:
+            rows = model_rows(model, np.append(shared, np.zeros(model.n_parameters - len(shared))), study)
+            score, every = rows.scores @ study.weights, np.arange(model.n_parameters)
+            found = []
+            for places in (np.append(every[: len(shared)], every[len(shared) :: n_ways]), every):
+                own = rows.information[np.ix_(places, places)] + 0.1 * np.eye(len(places))
+                found.append(share * score[places] @ np.linalg.solve(own, score[places]))
+            return np.array(found)
 
-        every, base = np.arange(by_arm.n_parameters), statistic(shared)
-        first = statistic(np.append(shared, every[model.n_parameters :: n_ways])) - base
-        n_others = len(labels) - 1
-        differs = first > ONE_DIRECTION * n_others or statistic(every) - base > 2 * n_ways * n_others + 1
-        return by_arm if differs else model
+        (first, whole), n_added = statistics(fine) - statistics(coarse), fine.n_strata - coarse.n_strata
+        return bool(first > ONE_DIRECTION * n_added or whole > 2 * n_ways * n_added + 1)

@@ -87,9 +87,26 @@ def curves_by_group(
     groups.sort(key=lambda main: main.name != study.roles.treatment)
     firsts = [each.term.part(0, 1) for each in splines if isinstance(each.term, Spline)]
     terms = [Product(group, first, is_centred=True) for group in groups for first in firsts]
+    terms = [term for term in terms if not _is_moderation(study, term)]
     terms = [term for term in terms if frozenset(term.variables) not in barred][: max(0, room) // (FEW_GROUPS - 1)]
     penalty = FINER + _penalty(len(terms))
     return [Candidate(term, penalty, (len(term.labels),)) for term in terms if _fills_its_cells(study, term)]
+
+
+def moderated_curves(study: Study, mains: Sequence[Basis], splines: Sequence[Candidate]) -> list[Candidate]:
+    """A path may bend with a continuous moderator, and a curved path may differ by subgroup.
+
+    They are what the user asked about, so they pay no more than a curve does.
+    """
+    firsts = [each.term.part(0, 1) for each in splines if isinstance(each.term, Spline)]
+    terms = [Product(_by_rank(study, main), first, is_centred=True) for main in mains for first in firsts]
+    terms = [term for term in terms if _is_moderation(study, term) and len(term.labels) <= WIDEST_PRODUCT]
+    return [Candidate(term, _penalty(len(terms)), (len(term.labels),)) for term in terms]
+
+
+def _is_moderation(study: Study, term: Term) -> bool:
+    roles, names = study.roles, set(term.variables)
+    return roles.moderator in names and not names.isdisjoint({roles.treatment, *roles.candidates})
 
 
 def refinements(study: Study, terms: Sequence[Term], barred: Collection[frozenset[str]]) -> Iterator[Candidate]:

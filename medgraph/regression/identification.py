@@ -1,5 +1,7 @@
 """Whether the data can tell a model's causes from the columns beside them. A prior would answer even where not."""
 
+from itertools import permutations
+
 import numpy as np
 
 from medgraph.core.arrays import Floats
@@ -54,7 +56,7 @@ def _why_not(term: Term, response: str, study: Study) -> str:
             "Leave out what restates it."
         )
     cause = "It cannot be told apart from the other predictors"
-    for one, other in (term.variables, term.variables[::-1]):
+    for one, other in permutations(term.variables, 2):
         for code, level in enumerate(study.variables[one].levels):
             within = np.unique(study.values(other)[study.values(one) == code])
             absent = [name for place, name in enumerate(study.variables[other].levels) if place not in within]
@@ -62,7 +64,8 @@ def _why_not(term: Term, response: str, study: Study) -> str:
                 cause = f"No row has {one} = {level} and {other} = {absent[0]}"
             elif len(within) == 1:
                 cause = f"'{other}' never varies where {one} = {level}"
+    needless = "moderator" if study.roles.moderator in term.variables else "interaction"
     return (
         f"The interaction {term.name} in the model of '{response}' cannot be estimated. {cause}. "
-        "Merge levels, or leave the interaction out."
+        f"Merge levels, or leave the {needless} out."
     )

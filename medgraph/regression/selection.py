@@ -74,6 +74,7 @@ def supported_terms(
     def room() -> int:
         return candidates.MOST_COLUMNS // family.n_equations - sum(len(each.term.labels) for each in offered)
 
+    offered += candidates.moderated_curves(study, mains, splines)
     offered += candidates.products(study, mains, strength, held | {*barred}, room())
     offered += candidates.curves_by_group(study, mains, splines, barred, room())
     sizes: dict[Candidate, int] = {}
