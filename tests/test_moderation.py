@@ -7,7 +7,9 @@ from scipy.special import expit
 import medgraph as mg
 from medgraph.cli.main import main
 from medgraph.gformula.plain import plain_means
+from medgraph.gformula.subgroups import subgroups_of
 from medgraph.gformula.worlds import noises
+from medgraph.study.building import build_study
 
 FILES = ROOT / "tests" / "files"
 FAST = {"draws": 1000, "n_jobs": 1}
@@ -170,3 +172,16 @@ def test_the_command_reports_and_a_rerun_repeats_it(tmp_path):
     assert (first / "subgroups.svg").exists()
     assert not main(["run", str(first / "study.toml"), "--n-jobs", "1", "--out", str(second)])
     assert (first / "effects.csv").read_bytes() == (second / "effects.csv").read_bytes()
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_default_values_lie_in_the_data_and_are_what_their_labels_say(seed):
+    """In any units, and where most people share one value."""
+    rng = np.random.default_rng(seed)
+    values = (rng.lognormal(size=200) * (rng.random(200) < (0.1, 1)[seed % 2]) - seed) * 10.0 ** (2 * seed - 5)
+    given = {**ROLES, "moderator": "w", "types": {"w": "continuous"}, "missing_codes": {"w": []}}
+    subgroups = subgroups_of(build_study(trial(200).assign(w=values), given), None)
+    assert subgroups.comparisons["slope"].step > 0
+    for label, value in subgroups.values.items():
+        assert values.min() <= value <= values.max()
+        assert float(label) == pytest.approx(value, rel=1e-11)

@@ -39,7 +39,7 @@ class Population:
         example, pattern = group_rows([*values.values(), dose], len(dose))
         self.rows = Rows(values, dose).take(example)
         self.patterns = pattern.reshape(len(datasets), study.n_rows)
-        self._studies = [study] * len(datasets)  # whose counts and weights each data set has
+        self._studies = [study] * len(datasets)  # whose weights each data set has
 
     def within(self, name: str, code: float) -> Self:
         """The people at one level. The others stay at a weight of zero, so that every cluster keeps its place."""
@@ -47,10 +47,9 @@ class Population:
         part.rows = self.rows.take(np.flatnonzero(kept))
         part.patterns = np.maximum(np.cumsum(kept) - 1, 0)[self.patterns]
         part._studies = [
-            replace(study, counts=study.counts * members, weights=study.weights * members)
+            replace(study, weights=study.weights * members)
             for study, members in zip(self._studies, kept[self.patterns], strict=True)
         ]
-        part.study = part._studies[0]
         return part
 
     def held_at(self, name: str, value: float) -> Self:
@@ -79,7 +78,7 @@ class Population:
         counts: Floats
         sizes: Floats
         if study.cluster is None:
-            counts = np.bincount(self.patterns[dataset], study.counts, len(self))[weights > 0]
+            counts = np.bincount(self.patterns[dataset], study.counts * (study.weights > 0), len(self))[weights > 0]
             sizes = weights[weights > 0] / counts
             totals = (values[:, weights > 0] - mean[:, None]) * sizes
         else:
