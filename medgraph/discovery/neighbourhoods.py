@@ -46,11 +46,16 @@ class Regressions:
     """What subsamples share: the design, and each link's inflation, which the whole study estimates best."""
 
     def __init__(
-        self, stack: Stack, settings: SearchSettings, forms: LinkForms | None, response_only: str | None = None
+        self,
+        stack: Stack,
+        settings: SearchSettings,
+        forms: LinkForms | None,
+        response_only: str | None = None,
+        is_linear: bool = False,
     ) -> None:
-        """`forms` is None under the linear form."""
+        """`forms` is None under the linear form, unless it holds a moderator's products: then `is_linear` says so."""
         self.stack, self.settings, self.response_only = stack, settings, response_only
-        self.is_adaptive, self.forms = forms is not None, forms or LinkForms()
+        self.is_adaptive, self.forms = forms is not None and not is_linear, forms or LinkForms()
         self.extensions = self.forms.all_extensions()
         variables = {
             name: [*nested_terms(stack.study, name), *self.extensions.get(name, ())]

@@ -12,6 +12,7 @@ from medgraph.core.arrays import Floats, Ints
 from medgraph.core.notes import Note
 from medgraph.discovery.form_choice import ordered_forms
 from medgraph.discovery.method import Edge, Finding, Method, SelectedGraph, edge_name
+from medgraph.discovery.moderation import ModeratedLinks, with_moderator
 from medgraph.discovery.neighbourhoods import Neighbourhood, Regressions, Sample
 from medgraph.discovery.treatment_links import TreatmentLinks
 from medgraph.loglinear.fit import chi_squared_p
@@ -46,15 +47,16 @@ class Ordered(Method):
     def __init__(self, study: Study, settings: SearchSettings, seed: int, is_adaptive: bool) -> None:
         assert study.roles.outcome is not None
         self.study, self.settings, self.roles, self.outcome = study, settings, study.roles, study.roles.outcome
-        forms = ordered_forms(study, settings.criterion) if is_adaptive else None
+        forms = with_moderator(ordered_forms(study, settings.criterion) if is_adaptive else None, study)
         stack = Stack.of(study, seed, leave_missing=self.outcome, forms=forms.by_response() if forms else None)
-        self.regressions = Regressions(stack, settings, forms, self.outcome)
+        self.regressions = Regressions(stack, settings, forms, self.outcome, is_linear=not is_adaptive)
         # The treatment stays in every model, or a side effect could stand in for a direct effect.
         self.adjusted = [*self.roles.baseline, self.roles.treatment, *self.roles.confounders]
         self.repeats_all_links = (
             bool(self.roles.order) or self.regressions.predictors.matrix.size <= LARGEST_FULL_REPEAT
         )
-        self.links = TreatmentLinks(self.regressions, self.roles.candidates, self.roles.baseline, self.roles.treatment)
+        links = ModeratedLinks if self.roles.moderator in study.variables else TreatmentLinks
+        self.links = links(self.regressions, self.roles.candidates, self.roles.baseline, self.roles.treatment)
 
     def chain(self, sample: Sample, among_candidates: bool = True) -> Chain:
         roles = self.roles
@@ -150,6 +152,8 @@ class ChainGraph(SelectedGraph):
         """How the candidate enters the outcome's model, where there is a choice."""
         variable, shared = self.study.variables[name], self.finder.regressions
         kinds = {type(term) for term in shared.extensions.get(name, ())} if state == 2 else set()
+        if kinds and self.study.roles.moderator in shared.extensions[name][-1].variables:
+            return f"by {self.study.roles.moderator}"
         if variable.type == "ordinal":
             form = "factor" if state == 2 else "score"
         elif shared.is_adaptive and not variable.levels:

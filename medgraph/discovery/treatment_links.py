@@ -12,6 +12,7 @@ from medgraph.discovery.spread import spread_ratios
 from medgraph.regression.design import study_design
 from medgraph.regression.fitting import RIDGE, SEPARATED, Fit, Regression, WeightedDesign
 from medgraph.regression.terms.spline import Spline
+from medgraph.regression.terms.term import Term
 
 # A subsample's linearised statistic settles a link when it is not within this factor of the threshold, and the
 # subsample has enough effective observations, and enough for each parameter.
@@ -29,13 +30,24 @@ class Screen(NamedTuple):
 
 
 class TreatmentLinks:
-    def __init__(self, shared: Regressions, names: Sequence[str], baseline: Sequence[str], treatment: str) -> None:
+    def __init__(
+        self,
+        shared: Regressions,
+        names: Sequence[str],
+        baseline: Sequence[str],
+        treatment: str,
+        products: Sequence[Term] = (),
+    ) -> None:
+        """`products` of the treatment are tested together with it."""
         self.shared, self.names, predictors = shared, names, shared.predictors
         study, forms = shared.stack.study, shared.forms
         # Only a term that bears on the treatment can confound it. The outcome's are a second chance to catch one.
         either = [*shared.adjustment(treatment), *shared.adjustment(shared.response_only or treatment)]
         self.adjustment = [term for term in dict.fromkeys(either) if set(term.variables) <= set(baseline)]
-        given, cause = predictors.rows_of([*baseline, *self.adjustment], True), predictors.rows_of([treatment], False)
+        given, cause = (
+            predictors.rows_of([*baseline, *self.adjustment], True),
+            predictors.rows_of([treatment, *products], False),
+        )
         self.matrix = predictors.matrix[np.concatenate([given, cause])]
         self.given, self.cause = np.arange(len(given)), np.arange(len(given), len(self.matrix))
         self.continuous = [name for name in names if shared.stack.study.variables[name].type == "continuous"]

@@ -27,6 +27,7 @@ class Calibration(NamedTuple):
     neighbours: tuple[Term, ...]  # its terms in the other mediators and the confounders
     arms: tuple[float, ...]
     slopes: Floats  # draws x arms x names x (names, then the neighbours' columns)
+    moderator: str | None = None  # if it has levels; the arms of `slopes` then repeat for each
 
 
 def calibrate(
@@ -52,7 +53,13 @@ def calibrate(
         for model, (point, _), part in zip(held, fits, parts, strict=True):
             draws = slopes.setdefault(model, np.empty((len(owner), *point.shape)))
             draws[owner == number] = point + part.reshape(-1, *point.shape)
-    return {model: Calibration(held[model], neighbours[model], arms, slopes[model]) for model in held}
+    moderator = _moderator_with_levels(datasets[0])
+    return {model: Calibration(held[model], neighbours[model], arms, slopes[model], moderator) for model in held}
+
+
+def _moderator_with_levels(study: Study) -> str | None:
+    name = study.roles.moderator
+    return name if name is not None and study.variables[name].levels else None
 
 
 def _without(terms: Sequence[Term], names: Sequence[str]) -> list[Term]:
@@ -63,17 +70,19 @@ def _slopes(
     model: Model, names: Sequence[str], neighbours: Sequence[Term], arms: Sequence[float], study: Study
 ) -> tuple[Floats, Floats]:
     """The slopes on one data set, and along a further axis the influence on them of a unit of each row's weight."""
-    treatment = study.roles.treatment
+    treatment, moderator = study.roles.treatment, _moderator_with_levels(study)
+    groups = {treatment, *filter(None, [moderator])}
     terms = [*neighbours, *(term for term in _without(model.terms, names) if term not in neighbours)]
     terms += [Linear.of(study, name) for name in names]
-    # Where the model gives each arm its own slope, each arm's own spread decides how much that slope has shrunk.
+    # Where the model gives each arm or subgroup its own slope, its own spread decides how much that slope has shrunk.
     terms += [
         term
         for term in model.terms
-        if any(set(term.variables) == {treatment, name} for name in names)
-        and all(isinstance(part, Linear) or part.variables == (treatment,) for part in term.parts)
+        if len(term.parts) > 1
+        and any(set(term.variables) - groups == {name} for name in names)
+        and all(isinstance(part, Linear) or part.variables[0] in groups for part in term.parts)
     ]
-    values = {name: study.values(name) for name in {treatment, *model.predictors}}
+    values = {name: study.values(name) for name in {*groups, *model.predictors}}
     seen = ~np.isnan(study.values(model.name))
     unit = seen / (study.weights @ seen)
     columns, shares = design(terms, values, True), unit * study.weights
@@ -86,6 +95,9 @@ def _slopes(
     picked = np.eye(len(columns))[1 : slots(neighbours, True)[-1].stop if neighbours else 1]
     one_row = {name: column[:1] for name, column in values.items()}
     in_arms = [{**one_row, treatment: np.full(1, arm, float)} for arm in arms]
+    if moderator is not None:
+        codes = range(len(study.variables[moderator].levels))
+        in_arms = [{**at, moderator: np.full(1, code, float)} for code in codes for at in in_arms]
     readers = np.array([np.vstack([*(derivative(name, at).T for name in names), picked]) for at in in_arms])
     points, pulls = [], []
     for name in names:

@@ -60,13 +60,20 @@ def predictive_checks(estimate: Estimate) -> list[dict[str, Any]]:
         rows = people[~np.isnan(response.values[people])]
         response, matrix = response.rows(rows), model.design(dataset)[:, rows]
         groups = {arm: study.arms()[rows] == code for code, arm in enumerate(arms)}
+        strata = model.strata_of(dataset.arms(), dataset.columns)[rows].astype(np.intp)
+        if moderator := model.moderator:
+            groups = {
+                f"{arm}, {moderator.name} = {level}": chosen & (dataset.columns[moderator.name][rows] == code)
+                for arm, chosen in groups.items()
+                for code, level in enumerate(moderator.levels)
+            }
         own = np.flatnonzero(dataset_of_draws(len(posterior.free), len(estimate.datasets)) == 0)
         coefficients, aux = model.unpack(posterior.free[rng.choice(own, REPLICATES)])
-        for code, (arm, chosen) in enumerate(groups.items()):
+        for arm, chosen in groups.items():
             if chosen.sum() < 2:
                 continue
             ones = np.ones(chosen.sum())
-            like, etas, own_aux = response.rows(chosen), coefficients @ matrix[:, chosen], aux[model.stratum_of(code)]
+            like, etas, own_aux = response.rows(chosen), coefficients @ matrix[:, chosen], aux[strata[chosen][0]]
             copies = (
                 model.family.simulate(etas[:, draw], own_aux[:, draw, None], like, rng) for draw in range(REPLICATES)
             )

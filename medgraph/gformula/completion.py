@@ -33,7 +33,7 @@ def imputations(
     from medgraph.missing.imputation import impute  # complete data do without numba
 
     with_survival = keeps_imputed_outcome(study) or replayed == study.roles.outcome
-    forms = imputation_forms(models, options)
+    forms = imputation_forms(study, models, options)
     return impute(study, IMPUTATIONS, options.seed, forms=forms, with_survival=with_survival, replayed=replayed)
 
 

@@ -79,6 +79,9 @@ class Evaluator:
 
         `uniforms` is noises x rows.
         """
+        subgroups = self._subgroups(rows)
+        if np.ptp(subgroups):
+            return self._means_by_subgroup(subgroups, draws, rows, resolution, uniforms, weights)
         states: list[tuple[Floats | None, Floats, Floats]] = [(None, np.ones((1, 1)), uniforms)]
         if draws.hidden is not None:
             prevalence, intercept, slope = draws.hidden[:3, :, None]
@@ -99,6 +102,29 @@ class Evaluator:
                 parts.append(np.stack(list(block.sums(resolution, chance * weights))))
         return sum(parts[1:], parts[0])
 
+    def _subgroups(self, rows: Rows) -> Floats:
+        """Of each row, where some model gives each subgroup its own shape. A block of rows takes one shape."""
+        moderator = next((model.moderator for model in self.models if model.moderator), None)
+        return np.zeros(1) if moderator is None else rows.values[moderator.name]
+
+    def _means_by_subgroup(
+        self, subgroups: Floats, draws: Draws, rows: Rows, resolution: int, uniforms: Floats, weights: Floats | None
+    ) -> Floats:
+        members = [np.flatnonzero(subgroups == code) for code in np.unique(subgroups)]
+        parts = [
+            self.means(
+                draws,
+                rows.take(own),
+                resolution,
+                uniforms[:, own] if len(uniforms) else uniforms,
+                None if weights is None else weights[..., own],
+            )
+            for own in members
+        ]
+        if weights is None:
+            return np.concatenate(parts, axis=-1)[..., np.argsort(np.concatenate(members))]
+        return sum(parts[1:], parts[0])
+
 
 class _Block:
     """Values are nodes x draws x rows, and linear predictors have the equations before those."""
@@ -112,7 +138,8 @@ class _Block:
         self.corrections = draws.corrections
 
     def aux(self, model: Model, arm: float) -> Floats:
-        return self.parameters[model].aux[model.stratum_of(arm), :, None, :, None]
+        subgroup = int(self.rows.values[model.moderator.name][0]) if model.moderator else 0
+        return self.parameters[model].aux[model.stratum_of(arm, subgroup), :, None, :, None]
 
     def eta(self, model: Model, arm: float, parents: Mapping[str, Floats]) -> Floats:
         if (model, arm) not in self.predictors:

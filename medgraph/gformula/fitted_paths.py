@@ -127,7 +127,7 @@ class _Fit:
         eta, arms = self._eta(values, parameters), values[self.study.roles.treatment]
         means = np.empty(eta.shape[1:])
         for stratum, aux in enumerate(parameters.aux):
-            own = arms == stratum if self.model.n_strata > 1 else np.ones(len(arms), bool)
+            own = self.model.strata_of(arms, values) == stratum
             if own.any() and isinstance(self.family, Transformation):
                 means[:, own] = _transformed_means(self.family, eta[0][:, own], aux)
             elif own.any():

@@ -32,6 +32,7 @@ class Correction(NamedTuple):
     neighbours: tuple[Term, ...]
     arms: tuple[float, ...]
     gains: Floats  # draws x arms x names x (names, then the neighbours' columns)
+    moderator: str | None = None  # if it has levels; the arms of `gains` then repeat for each
 
     def take(self, draws: Ints) -> "Correction":
         return self._replace(gains=self.gains[draws])
@@ -51,10 +52,10 @@ class Correction(NamedTuple):
         for term in self.neighbours:
             moves += list(term.columns({**known, **parents}) - term.columns({**known, **usual}))
         corrected = dict(parents)
-        for name, gains in zip(self.names, self.gains[:, self.arms.index(arm)].transpose(1, 2, 0), strict=True):
-            corrected[name] = sum(
-                (gain[:, None] * move for gain, move in zip(gains, moves, strict=True)), parents[name]
-            )
+        subgroups = np.zeros(1, np.intp) if self.moderator is None else known[self.moderator].ravel().astype(np.intp)
+        by_row = self.gains[:, subgroups * len(self.arms) + self.arms.index(arm)]
+        for name, gains in zip(self.names, by_row.transpose(2, 3, 0, 1), strict=True):
+            corrected[name] = sum((gain * move for gain, move in zip(gains, moves, strict=True)), parents[name])
         return corrected
 
 
@@ -62,7 +63,7 @@ def corrections_at(
     calibrations: Mapping[Model, Calibration], reliability: Mapping[str, float]
 ) -> dict[Model, Correction]:
     corrections = {}
-    for model, (names, neighbours, arms, slopes) in calibrations.items():
+    for model, (names, neighbours, arms, slopes, moderator) in calibrations.items():
         errors = np.array([1 - reliability[name] for name in names])
         if not errors.any():
             continue
@@ -78,7 +79,7 @@ def corrections_at(
             )
         shrinkage /= np.maximum(worst / (1 - LEAST_TRUE_SHARE), 1)[:, None, None, None]
         gains = np.linalg.solve(np.eye(len(names)) - shrinkage[..., : len(names)], shrinkage)
-        corrections[model] = Correction(names, neighbours, arms, gains)
+        corrections[model] = Correction(names, neighbours, arms, gains, moderator)
     return corrections
 
 

@@ -14,6 +14,7 @@ from medgraph.gformula.horizon import survival_horizon
 from medgraph.gformula.kept_terms import check_paths_are_open, kept_terms, parsed_for_any_part
 from medgraph.gformula.overlap import check_overlap
 from medgraph.gformula.reliability import check_reliability
+from medgraph.gformula.subgroups import subgroups_of
 from medgraph.missing.helper_choice import with_chosen_helpers
 from medgraph.posterior.stan_runners import require_cmdstan
 from medgraph.study.building import build_study, checked
@@ -50,6 +51,7 @@ def checked_options(study: Study, options: EffectOptions) -> EffectOptions:
     for name in timed or study.roles.outcomes[:1]:
         survival_horizon(replace(study, roles=replace(study.roles, outcome=name)), options.horizon)
     parsed_for_any_part(study, options.terms)
+    subgroups_of(study, options.at)
     return replace(options, reliability=check_reliability(study, options.reliability))
 
 

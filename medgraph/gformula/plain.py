@@ -23,10 +23,12 @@ def plain_means(
     study: Study,
     uniforms: Mapping[Noise, Floats],
     corrections: Mapping[Model, Correction] | None = None,
+    subgroup: int = 0,
 ) -> Floats:
     """The expected outcome, as worlds x measures x draws x rows.
 
-    Each of `uniforms` is replicates x 1 x rows. The result is the mean over the replicates.
+    Each of `uniforms` is replicates x 1 x rows. The result is the mean over the replicates. Where a model gives each
+    subgroup its own shape, every row takes that of `subgroup`.
     """
     draws_of = dict(zip(models, parameters, strict=True))
     baseline = {name: study.values(name)[None, None] for name in study.roles.baseline}
@@ -36,7 +38,9 @@ def plain_means(
         values = {**baseline, study.roles.treatment: np.full((1, 1, study.n_rows), arm), **parents}
         columns = design(model.terms, values, model.family.has_intercept)
         coefficients, aux = draws_of[model]
-        return np.einsum("edc,csdr->esdr", coefficients, columns), aux[model.stratum_of(arm), :, None, :, None]
+        return np.einsum("edc,csdr->esdr", coefficients, columns), aux[
+            model.stratum_of(arm, subgroup), :, None, :, None
+        ]
 
     def draw(model: Model, arm: float, copy: Copy, parents: Mapping[str, Floats]) -> Floats:
         eta, aux = predictor(model, arm, parents)

@@ -74,12 +74,16 @@ class Problem:
         return [replace(self, study=study.rows(rows, weights=n_parts * study.weights[rows])) for rows in shares]
 
     def _merged(self) -> Study:
-        """Rows that these models cannot tell apart become one. They come arm after arm."""
+        """Rows that these models cannot tell apart become one. They come stratum after stratum."""
         study = self.study
         if self.bias is None:
             seen = ~is_absent(study.columns[self.models[0].name])
             study = study if seen.all() else study.rows(seen)
-        names = dict.fromkeys([study.roles.treatment, *(name for model in self.models for name in model.columns_used)])
+        strata = [study.roles.treatment] if study.treatment.levels else []
+        strata += [model.moderator.name for model in self.models if model.moderator]
+        names = dict.fromkeys(
+            [*strata, study.roles.treatment, *(name for model in self.models for name in model.columns_used)]
+        )
         example, kind = group_rows((study.columns[name] for name in names), study.n_rows)
         return study.rows(example, np.bincount(kind, study.counts), np.bincount(kind, study.weights))
 

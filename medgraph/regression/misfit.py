@@ -35,8 +35,14 @@ def misfit(study: Study, family: Family, terms: tuple[Term, ...]) -> Misfit:
         limits = {values.min(), np.floor(np.median(values)), values.max() - 1}
         below = {limit: special.betainc(shape, limit + 1, shape / (shape + mean)) for limit in limits}
         return Misfit(0.0, max(abs(excess(values <= limit, chances)) for limit, chances in below.items()))
-    # Each arm may get its own spread, so that is no misfit.
+    # Each arm may get its own spread, as may each subgroup within it, so that is no misfit.
     arms, distinct = study.arms(), np.unique(values)
+    if (
+        (name := study.roles.moderator)
+        and any(name in term.variables for term in terms)
+        and study.variables[name].levels
+    ):
+        arms = arms * len(study.variables[name].levels) + study.columns[name]
     variances = np.bincount(arms, shares * np.square(values - mean))[arms] / np.bincount(arms, shares)[arms]
     spread = np.sqrt(np.maximum(variances, 1e-12 * family.unit**2))
     at_ends = (

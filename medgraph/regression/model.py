@@ -10,8 +10,9 @@ import numpy as np
 from medgraph.core.arrays import Floats, Ints
 from medgraph.families.family import Family, Response
 from medgraph.regression.design import slots, study_design
-from medgraph.regression.terms.term import Term
+from medgraph.regression.terms.term import Term, Values
 from medgraph.study.study import Study
+from medgraph.study.variables import Variable
 
 Role = Literal["confounder", "mediator", "outcome"]
 
@@ -30,7 +31,8 @@ class Parameters(NamedTuple):
 class Model:
     """The parameters are the coefficients, the family's aux, and how each further stratum's aux depart from those.
 
-    A model has one stratum, or one for each arm: then every arm has its own cut points, hazards or spread.
+    A model has one stratum, or one for each arm: then every arm has its own cut points, hazards or spread. With a
+    `moderator`, each arm is split further by its levels.
     """
 
     family: Family
@@ -39,6 +41,7 @@ class Model:
     arm_labels: tuple[str, ...] = ()  # of the strata, where there are several
     selected: tuple[Term, ...] = ()  # those of the terms that the data chose
     shape_matters: bool = True  # false where the effects rest on the response's mean alone
+    moderator: Variable | None = None
 
     @property
     def name(self) -> str:
@@ -46,8 +49,15 @@ class Model:
         return self.family.variable.name
 
     @property
+    def stratum_labels(self) -> list[str]:
+        if self.moderator is None:
+            return list(self.arm_labels)
+        levels = [f"{self.moderator.name}[{level}]" for level in self.moderator.levels]
+        return [f"{arm}, {level}" for arm in self.arm_labels for level in levels] or levels
+
+    @property
     def n_strata(self) -> int:
-        return len(self.arm_labels) or 1
+        return len(self.stratum_labels) or 1
 
     @cached_property
     def predictors(self) -> tuple[str, ...]:
@@ -74,14 +84,21 @@ class Model:
     def design(self, study: Study) -> Floats:
         return study_design(self.terms, study, self.family.has_intercept)
 
-    def stratum_of(self, arm: float) -> int:
-        return int(arm) if self.n_strata > 1 else 0
+    def stratum_of(self, arm: float, subgroup: int = 0) -> int:
+        within = int(arm) if self.arm_labels else 0
+        return within if self.moderator is None else within * len(self.moderator.levels) + subgroup
+
+    def strata_of(self, arms: Floats, values: Values) -> Floats:
+        """Of each row."""
+        within = arms * bool(self.arm_labels)
+        return within if self.moderator is None else within * len(self.moderator.levels) + values[self.moderator.name]
 
     def strata(self, study: Study) -> list[Ints]:
         """The rows of each stratum."""
         if self.n_strata == 1:
             return [np.arange(study.n_rows)]
-        return [np.flatnonzero(study.arms() == arm) for arm in range(self.n_strata)]
+        strata = self.strata_of(study.arms(), study.columns)
+        return [np.flatnonzero(strata == stratum) for stratum in range(self.n_strata)]
 
     @property
     def n_coefficients(self) -> int:
@@ -140,7 +157,7 @@ class Model:
         }
         for stratum, own in enumerate(aux):
             extra = self.family.reported_aux(own, raw[..., 0])
-            suffix = f", {self.arm_labels[stratum]}" if self.n_strata > 1 else ""
+            suffix = f", {self.stratum_labels[stratum]}" if self.n_strata > 1 else ""
             draws |= {("", name + suffix): values for name, values in zip(self.family.aux_names, extra, strict=True)}
         return draws
 

@@ -12,6 +12,7 @@ from medgraph.families.family import Response, Settings
 from medgraph.regression.design import main_term
 from medgraph.regression.identification import check_identified
 from medgraph.regression.model import Model, Role, Specification
+from medgraph.regression.moderation import moderator_products
 from medgraph.regression.terms.log import Log
 from medgraph.regression.terms.product import Product
 from medgraph.regression.terms.term import Term
@@ -66,6 +67,7 @@ def _linear_models(study: Study, request: Request) -> list[Model]:
         terms: list[Term] = list(mains.values())
         if request.interaction and role == "outcome":
             terms += [Product(mains[roles.treatment], mains[mediator]) for mediator in roles.candidates]
+        terms += moderator_products(study, terms)
         model = Model(family, tuple(request.terms.get(name, terms)), role)
         limits.check(model.n_parameters, limits.MODEL_COEFFICIENTS, f"coefficients for '{name}'", "Adjust for less.")
         check_identified(model, study)

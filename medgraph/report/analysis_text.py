@@ -24,6 +24,7 @@ from medgraph.report import (
     reliability_text,
     stability_text,
     study_text,
+    subgroup_text,
     sweep_text,
     withheld_text,
 )
@@ -50,7 +51,11 @@ def headline(result: Stages) -> str:
 def finding(result: Stages) -> list[str]:
     lines = [discovery_text.explanation(result.discovery)] if result.discovery else []
     if result.effects is not None:
-        lines += [*_effect_sentences(result.effects), effects_text.interval_words(result.effects)]
+        lines += [
+            *_effect_sentences(result.effects),
+            *subgroup_text.findings(result.effects),
+            effects_text.interval_words(result.effects),
+        ]
         lines += correction_text.summary_lines(result.effects)
     return lines
 
@@ -87,7 +92,7 @@ def trust(result: Stages) -> list[str]:
     if sweep := stated_sweep(result.effects):
         lines += reliability_text.trust_lines(sweep)
     if result.effects is not None:
-        lines += effects_text.cautions(result.effects)
+        lines += [*effects_text.cautions(result.effects), *subgroup_text.cautions(result.effects)]
     return lines + all_worded(result.notes)
 
 
@@ -175,6 +180,7 @@ def assumptions(result: Stages) -> list[str]:
     items += (
         ["Each regression has the right form."] if result.effects is None else form_text.assumptions(result.effects)
     )
+    items += subgroup_text.assumptions(result.effects) if result.effects else []
     if roles.times:
         items.append("Follow-up ends for reasons unrelated to the outcome, given the variables in its model.")
     if len(study.missing_counts):
@@ -228,6 +234,7 @@ def methods(result: Stages) -> str:
             "bootstrap, over the covariates.",
             f"Differences are posterior means{' (medians of heavy-tailed draws)' if effects.medians else ''} "
             "and ratios posterior medians; indirect and direct effects are the means of those under the two arms.",
+            *subgroup_text.methods_sentences(effects),
             effects_text.interval_words(effects),
             *all_worded(effects.notes),
             *dict.fromkeys(note for estimate in effects.parts for note in effects_text.handling_notes(estimate)),

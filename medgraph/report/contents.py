@@ -7,7 +7,7 @@ from medgraph.core.processes import can_fork, in_processes
 from medgraph.gformula.fitted_paths import fitted_paths
 from medgraph.gformula.overlap import overlaps
 from medgraph.pipeline import Stages
-from medgraph.report import analysis_text, cohort_text
+from medgraph.report import analysis_text, cohort_text, subgroup_text
 from medgraph.report.canvas import render
 from medgraph.report.fit_figure import fit_figure
 from medgraph.report.formats import json_text
@@ -16,6 +16,7 @@ from medgraph.report.page import report_page
 from medgraph.report.plots import plot
 from medgraph.report.provenance import study_file_of
 from medgraph.report.study_file import study_toml
+from medgraph.report.subgroup_figure import subgroup_figure
 from medgraph.report.tables import csv_bytes, csv_tables
 from medgraph.report.tipping_figure import tipping_figure
 from medgraph.sensitivity.reliability_sweep import stated_sweep
@@ -28,6 +29,8 @@ def folder_contents(result: Stages, folder: Path) -> dict[str, bytes]:
         shown["graph"] = partial(plot, result)
     if result.effects is not None:
         shown["fits"] = partial(fit_figure, fitted_paths(result.effects))
+    if result.effects is not None and subgroup_text.is_moderated(result.effects):
+        shown["subgroups"] = partial(subgroup_figure, result.effects)
     if result.sensitivity is not None:
         shown["tipping"] = partial(tipping_figure, result.sensitivity)
     if sweep := stated_sweep(result.effects):

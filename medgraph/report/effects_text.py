@@ -277,6 +277,7 @@ def record(effects: Estimates) -> dict[str, Any]:
         "studies": [study_text.record(estimate.study) for estimate in effects.parts],
         **{name: records(table) for name, table in tables(effects).items()},
         "form": effects.options.form,
+        "moderator": effects.parts[0].study.roles.moderator,
         "models": form_text.page_lines(effects),
         "notes": cautions(effects),
     }

@@ -97,6 +97,8 @@ def model_words(estimate: Estimate, model: Model) -> str:
     if model.arm_labels:
         crossing = ", so that the arms' hazards may cross" if model.family.variable.type == "survival" else ""
         features.append(f"each arm's own {own_shape_words(model.family)}{crossing}")
+    if model.moderator:
+        features.append(f"its own {own_shape_words(model.family)} at each level of {model.moderator.name}")
     return f"{words}, with {', and '.join(features)}" if features else words
 
 

@@ -7,6 +7,7 @@ several, rho is for the combination of their errors that does the most harm.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import optimize
@@ -50,6 +51,38 @@ class Correlated:
 
 def correlated(estimate: Estimate, paths: PathModel, key: Key, mediators: tuple[str, ...]) -> Correlated:
     """The path model gives the tipping point. It is scaled so that at rho = 0 its draws are the estimate's own."""
+    effects, losses, index, direct, spread = _linear_effect(estimate, paths, key, mediators)
+    if paths.subgroups:  # in each of them the correlation takes the sign that does harm
+        parts = [_linear_effect(estimate, own, key, mediators) for own in paths.subgroups]
+        effects = np.sum([part.effects for part in parts], axis=0)
+        losses = np.sum([part.losses * np.sign(part.losses[0]) for part in parts], axis=0) * (np.sign(losses[0]) or 1)
+    tipping = float(effects[0] / losses[0]) if losses[0] else 0.0
+
+    ordered = np.sort(estimate.draws[key])
+    ordered = ordered[np.linspace(0, len(ordered) - 1, len(effects) - 1).round().astype(np.intp)]
+    scale = ordered.mean() / effects[0] if effects[0] else 0.0
+    effects, deviations = scale * effects[1:], scale * (losses[1:] - losses[1:].mean())
+    stretch = np.ptp(interval(ordered, 0.8)) / (np.ptp(interval(effects, 0.8)) or 1)
+
+    covariates = {
+        name: float(
+            abs(index @ added @ direct) / np.sqrt((1 + index @ added @ index) * (spread**2 + direct @ added @ direct))
+        )
+        for name, added in paths.covariates.items()
+    }
+    draws = ordered[np.argsort(np.argsort(effects))]
+    return Correlated(draws, scale * losses[0] + stretch * deviations, tipping, covariates)
+
+
+class _LinearEffect(NamedTuple):
+    effects: Floats  # by draw
+    losses: Floats
+    combination: Floats  # of the mediators
+    direct: Floats  # what the outcome holds besides the mediators
+    spread: float
+
+
+def _linear_effect(estimate: Estimate, paths: PathModel, key: Key, mediators: tuple[str, ...]) -> _LinearEffect:
     among, links = paths.correlations[..., :-1, :-1], paths.correlations[..., :-1, -1]
     slopes = np.linalg.solve(among, links[..., None])[..., 0]
     spread = np.sqrt(np.maximum(paths.correlations[..., -1, -1] - np.vecdot(slopes, links), LEAST_VARIANCE)).mean(0)
@@ -60,25 +93,8 @@ def correlated(estimate: Estimate, paths: PathModel, key: Key, mediators: tuple[
     worst *= np.sign(worst[np.abs(worst).argmax()]) or 1  # so that a lone mediator's rho is with its own error
     lengths = np.sqrt(np.maximum(np.vecdot(among @ worst, worst), 1e-300))
     effects, losses = np.vecdot(shifts, slopes), spread * (shifts @ worst) / lengths
-    tipping = float(effects[0] / losses[0]) if losses[0] else 0.0
-
-    ordered = np.sort(estimate.draws[key])
-    ordered = ordered[np.linspace(0, len(ordered) - 1, len(effects) - 1).round().astype(np.intp)]
-    scale = ordered.mean() / effects[0] if effects[0] else 0.0
-    effects, deviations = scale * effects[1:], scale * (losses[1:] - losses[1:].mean())
-    stretch = np.ptp(interval(ordered, 0.8)) / (np.ptp(interval(effects, 0.8)) or 1)
-
-    # The mediators' combination, and what the outcome holds besides the mediators.
     index, direct = np.append(worst / lengths[0], 0), np.append(-slopes[0], 1)
-    covariates = {
-        name: float(
-            abs(index @ added @ direct)
-            / np.sqrt((1 + index @ added @ index) * (spread[0] ** 2 + direct @ added @ direct))
-        )
-        for name, added in paths.covariates.items()
-    }
-    draws = ordered[np.argsort(np.argsort(effects))]
-    return Correlated(draws, scale * losses[0] + stretch * deviations, tipping, covariates)
+    return _LinearEffect(paths.size * effects, paths.size * losses, index, direct, spread[0])
 
 
 def _passed_on(estimate: Estimate, among: Floats, effect: str, mediators: tuple[str, ...]) -> Floats:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medgraph.core.arrays import Floats, Ints, group_sums, matrix_power
+from medgraph.core.arrays import Flags, Floats, Ints, group_sums, matrix_power, moments
 from medgraph.core.seeds import generator
 from medgraph.families.family import Response
 from medgraph.gformula.estimate import Estimate
@@ -18,6 +18,7 @@ from medgraph.gformula.modelling import interacting_mediators
 from medgraph.regression.design import design, main_term, slots
 from medgraph.regression.terms.term import Term
 from medgraph.sensitivity.latent_errors import LARGEST_CORRELATION, Errors, correlation, errors_of
+from medgraph.sensitivity.subgroup_rows import subgroup_rows
 from medgraph.study.study import Contrast, Study
 
 MOST_ROWS = 50_000
@@ -31,6 +32,8 @@ class PathModel(NamedTuple):
     shifts: Floats  # draws x responses before the outcome: how far the treatment moves each, in its error's SDs
     correlations: Floats  # groups x draws x responses x responses; each arm is a group if the slopes differ by arm
     covariates: dict[str, Floats]  # responses x responses: the covariance that each would add, were it hidden
+    size: float = 1.0  # of a subgroup: its share of the people, times its outcome's error SD over everyone's
+    subgroups: tuple["PathModel", ...] = ()  # with a moderator, the effects are a sum over these
 
 
 def path_model(estimate: Estimate, contrast: Contrast, n_draws: int) -> PathModel:
@@ -42,18 +45,48 @@ def path_model(estimate: Estimate, contrast: Contrast, n_draws: int) -> PathMode
         errors_of(study.variables[model.name], _in_order(estimate, study, model.name, contrast), matrix, weights)
         for model in estimate.models
     ]
-    control, treated = (
-        design(terms, values | {treatment: np.full(study.n_rows, arm)}, intercept=True) @ weights / weights.sum()
+    by_arm = [
+        design(terms, values | {treatment: np.full(study.n_rows, arm)}, intercept=True)
         for arm in (contrast.control, contrast.treated)
+    ]
+    fit = _Fit(study, units, unit_counts, matrix, by_arm, errors)
+    whole = _paths_among(None, estimate, contrast, fit, n_draws, generator(estimate.options.seed, "paths"))
+    subgroups = tuple(
+        _paths_among(rows, estimate, contrast, fit, n_draws, generator(estimate.options.seed, "paths", number + 1))
+        for number, rows in enumerate(subgroup_rows(study))
     )
+    return whole._replace(covariates=_covariates(study, terms, matrix, errors), subgroups=subgroups)
+
+
+class _Fit(NamedTuple):
+    study: Study
+    units: Ints
+    unit_counts: Floats
+    matrix: Floats
+    by_arm: Sequence[Floats]  # the design, were everyone in the control arm and in the treated
+    errors: Sequence[Errors]
+
+
+def _paths_among(
+    rows: Flags | None, estimate: Estimate, contrast: Contrast, fit: _Fit, n_draws: int, rng: np.random.Generator
+) -> PathModel:
+    """Among everyone, or among some rows, in the SDs that the errors have there."""
+    study, units, unit_counts, matrix, by_arm, errors = fit
+    weights, members, sds = study.weights, study.weights, np.ones(len(errors))
+    if rows is not None:
+        members = weights * rows
+        for place, each in enumerate(errors):
+            if each.limits is None:  # a latent error has an SD of one
+                sds[place] = max(moments(each.means, members * each.seen)[1], LEAST_EIGENVALUE)
+    control, treated = (own @ members / members.sum() for own in by_arm)
     inverse = np.linalg.pinv((matrix * weights) @ matrix.T, hermitian=True)
     leverage = (treated - control) @ inverse @ matrix
     estimates = [float((treated - control) @ each.coefficients) for each in errors[:-1]]
     influences = [leverage * weights * each.means / np.average(each.means**2, 0, weights) for each in errors[:-1]]
 
-    groups, pairs = [weights], list(combinations(range(len(errors)), 2))
+    groups, pairs = [members], list(combinations(range(len(errors)), 2))
     if study.treatment.levels and interacting_mediators(study, estimate.models[-1].terms):
-        groups = [weights * (study.arms() == arm) for arm in (contrast.control, contrast.treated)]
+        groups = [members * (study.arms() == arm) for arm in (contrast.control, contrast.treated)]
     for own in groups:
         for one, other in pairs:
             rho, influence = correlation(errors[one], errors[other], own)
@@ -62,7 +95,7 @@ def path_model(estimate: Estimate, contrast: Contrast, n_draws: int) -> PathMode
             influences.append(influence * own / (1 - rho**2))
 
     totals = group_sums(np.array(influences), units, len(unit_counts))
-    noise = generator(estimate.options.seed, "paths").standard_normal((n_draws + 1, len(estimates)))
+    noise = rng.standard_normal((n_draws + 1, len(estimates)))
     noise[0] = 0
     shifts, scores = np.split(
         estimates + noise @ matrix_power((totals / unit_counts) @ totals.T, 0.5), [len(errors) - 1], axis=1
@@ -72,10 +105,12 @@ def path_model(estimate: Estimate, contrast: Contrast, n_draws: int) -> PathMode
     by_group = np.tanh(scores).reshape(n_draws + 1, len(groups), -1).swapaxes(0, 1)
     correlations[..., first, second] = correlations[..., second, first] = by_group
     for place, model in enumerate(estimate.models):  # rho is for a mediator's true score
-        correlations[..., place, place] -= (1 - estimate.reliability.get(model.name, 1)) / errors[place].spread ** 2
+        correlations[..., place, place] -= (1 - estimate.reliability.get(model.name, 1)) / (
+            errors[place].spread * sds[place]
+        ) ** 2
     for own in correlations:  # correlations that were estimated pair by pair need not fit together
         own += max(0, LEAST_EIGENVALUE - np.linalg.eigvalsh(own[0])[0]) * np.eye(len(errors))
-    return PathModel(shifts, correlations, _covariates(study, terms, matrix, errors))
+    return PathModel(shifts / sds[:-1], correlations, {}, sds[-1] * members.sum() / weights.sum())
 
 
 def _stacked(estimate: Estimate) -> tuple[Study, Ints, Floats]:

@@ -132,7 +132,7 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any]) -> tuple[Roles, 
 
     def claim(value: object, role: str) -> str:
         name = names.require(value, role)
-        if taken.setdefault(name, role) != role:
+        if taken.setdefault(name, role) != role and (taken[name], role) != ("the moderator", "baseline"):
             raise MedgraphError(f"Column '{name}' is given both as {taken[name]} and as {role}. Give it one role.")
         return name
 
@@ -163,7 +163,7 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any]) -> tuple[Roles, 
         return chosen, set(chosen) - set(named.values())
 
     if given.get("moderator") is not None:
-        resolved["moderator"] = claim(given["moderator"], "baseline")
+        resolved["moderator"] = claim(given["moderator"], "the moderator")
     for role in ("baseline", "confounders"):
         resolved[role] = tuple(claim_all(given.get(role), role)[0])
     if "moderator" in resolved and resolved["moderator"] not in resolved["baseline"]:
