@@ -132,8 +132,8 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any]) -> tuple[Roles, 
 
     def claim(value: object, role: str) -> str:
         name = names.require(value, role)
-        is_adjusted_group = role == "baseline" and taken.get(name) in ("cluster", "strata")
-        if taken.setdefault(name, role) != role and not is_adjusted_group:
+        can_be_baseline = taken.get(name) in ("cluster", "strata", "the moderator")
+        if taken.setdefault(name, role) != role and not (role == "baseline" and can_be_baseline):
             raise MedgraphError(f"Column '{name}' is given both as {taken[name]} and as {role}. Give it one role.")
         return name
 
@@ -164,7 +164,7 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any]) -> tuple[Roles, 
         return chosen, set(chosen) - set(named.values())
 
     if given.get("moderator") is not None:
-        resolved["moderator"] = claim(given["moderator"], "baseline")
+        resolved["moderator"] = claim(given["moderator"], "the moderator")
     for role in ("baseline", "confounders"):
         resolved[role] = tuple(claim_all(given.get(role), role)[0])
     if "moderator" in resolved and resolved["moderator"] not in resolved["baseline"]:
