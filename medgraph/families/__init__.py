@@ -2,6 +2,7 @@
 
 from medgraph.core.arrays import Floats
 from medgraph.families.bernoulli import Bernoulli
+from medgraph.families.competing_hazards import CompetingHazards
 from medgraph.families.cumulative import Cumulative
 from medgraph.families.early_and_late import EarlyAndLate
 from medgraph.families.family import Family, Response, Settings
@@ -22,9 +23,16 @@ USUAL_FAMILY: dict[str, type[Family]] = {
     "count": NegativeBinomial,
     "survival": PiecewiseExponential,
 }
-FAMILIES: list[type[Family]] = [*USUAL_FAMILY.values(), Transformation, IntervalCensored, EarlyAndLate]
+FAMILIES: list[type[Family]] = [
+    *USUAL_FAMILY.values(),
+    Transformation,
+    IntervalCensored,
+    EarlyAndLate,
+    CompetingHazards,
+]
 
 
 def family_for(variable: Variable, response: Response, weights: Floats, settings: Settings | None = None) -> Family:
     """The usual family of the variable's type."""
-    return USUAL_FAMILY[variable.type](variable, response, weights, settings or Settings())
+    kind = CompetingHazards if variable.competing else USUAL_FAMILY[variable.type]
+    return kind(variable, response, weights, settings or Settings())

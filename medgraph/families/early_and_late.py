@@ -18,6 +18,7 @@ INSTANT = 1e-7  # in mean times to an event
 class EarlyAndLate(IntervalCensored):
     name = "early_and_late"
     n_equations = 2
+    steady_equations = np.zeros(2, np.intp)
 
     def __init__(self, variable: Variable, response: Response, weights: Floats, settings: Settings) -> None:
         self.at_visits, self.end = is_at_visits(response, weights), np.inf

@@ -39,6 +39,7 @@ class Settings:
     n_strata: int = 1  # that will each have their own aux
     cut_at_horizon: bool = False
     until_horizon: bool = False
+    early_and_late: bool = False  # for competing causes: two equations for each that has enough events
 
 
 class Observed(NamedTuple):
@@ -84,6 +85,7 @@ class Family(ABC):
     # Whether the scores' own variance may replace the model's, may only raise it, or is fixed by the mean.
     variance: ClassVar[Literal["free", "at least", "fixed"]] = "fixed"
     n_equations = 1
+    steady_equations: Ints  # where effects change over time, the equation that each would be if they did not
     aux_names: tuple[str, ...] = ()
     # A coefficient times `unit` is on the user's scale; `origin` is then added to the intercept.
     origin = 0.0
@@ -131,6 +133,22 @@ class Family(ABC):
         The likeliest direction comes first.
         """
         return np.eye(len(self.aux_names))
+
+    @property
+    def n_shifted_equations(self) -> int:
+        """How many, from the first, a hidden confounder or a shift in missing values acts on."""
+        return self.n_equations
+
+    @property
+    def sparse_equations(self) -> Ints:
+        """Those with too few events for the terms that the data chose for the others."""
+        return np.zeros(0, np.intp)
+
+    def shift_in_eta(self, shift: Floats) -> Floats:
+        """Such a shift, to be added to an eta that has its axes after the equations."""
+        if self.n_shifted_equations == self.n_equations:
+            return shift
+        return np.multiply.outer(np.arange(self.n_equations) < self.n_shifted_equations, shift)
 
     def start(self, data: Observed, weights: Floats) -> Floats:
         """The aux that suit a linear predictor of zero."""

@@ -15,6 +15,13 @@ def is_at_visits(response: Response, counts: Floats) -> bool:
     return bool(len(times) and times.min() > 0 and counts @ response.values >= EVENTS_A_VISIT * len(np.unique(times)))
 
 
+def visit_times(response: Response, weights: Floats) -> Floats:
+    """A visit shows in the events that it found, or in several people's follow-up ending there."""
+    times, place = np.unique(response.exposure, return_inverse=True)
+    found, ended = np.bincount(place, response.values), np.bincount(place, weights)
+    return np.union1d(0, times[(found > 0) | (ended >= max(EVENTS_A_VISIT, 0.02 * ended.sum()))])
+
+
 class IntervalCensored(PiecewiseExponential):
     name = "interval_censored"
     at_visits = True
@@ -22,10 +29,7 @@ class IntervalCensored(PiecewiseExponential):
 
     def __init__(self, variable: Variable, response: Response, weights: Floats, settings: Settings) -> None:
         super().__init__(variable, response, weights, settings)
-        # A visit shows in the events that it found, or in several people's follow-up ending there.
-        times, place = np.unique(response.exposure, return_inverse=True)
-        found, ended = np.bincount(place, response.values), np.bincount(place, weights)
-        self.visits = np.union1d(0, times[(found > 0) | (ended >= max(EVENTS_A_VISIT, 0.02 * ended.sum()))])
+        self.visits = visit_times(response, weights)
 
     def observed(self, response: Response) -> Observed:
         """A row is free of the event until `exposure` into its period. A marked one then has it within `y`."""

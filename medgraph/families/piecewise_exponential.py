@@ -4,6 +4,7 @@ Time is counted in mean times to an event, so its unit changes nothing.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -20,6 +21,15 @@ def life_table(response: Response, weights: Floats) -> tuple[Floats, np.ndarray,
     times, place = np.unique(response.exposure, return_inverse=True)
     at_risk = np.cumsum(np.bincount(place, weights)[::-1])[::-1]
     return times, place, at_risk, np.bincount(place, weights * response.values) / at_risk
+
+
+def censoring_times(response: Response, shares: Floats) -> Floats:
+    """Rows are censored where they were. One with an event takes this quantile of the others' later censoring."""
+    is_censored = response.values == 0
+    times, place, _, leaving = life_table(Response(1.0 * is_censored, response.exposure), np.ones(len(shares)))
+    followed = np.cumprod(1 - leaving)
+    later = np.searchsorted(-followed, -np.append(1, followed)[place] * shares)
+    return np.where(is_censored, response.exposure, times[np.minimum(later, len(times) - 1)])
 
 
 def zero_sum_waves(size: int) -> Floats:
@@ -94,6 +104,11 @@ class PiecewiseExponential(Family):
             alive = alive + lost
         return np.stack([sum(area / own for area, own in zip(areas, relative, strict=True)), 1 - alive])
 
+    def rates(self, eta: Floats, aux: Floats) -> Iterator[Floats]:
+        """Each period's hazard, along a first axis for its one cause."""
+        relative, hazards = np.exp(np.clip(eta, -300, 300)), np.exp(aux) / self.time_unit
+        return ((hazard * relative[equation])[None] for hazard, equation in zip(hazards, self.equation_of, strict=True))
+
     def cumulative_hazard(self, eta: Floats, aux: Floats, times: Floats) -> Floats:
         """Of each row, at its own time or at one for all."""
         starts = self.starts[:, None]
@@ -104,16 +119,12 @@ class PiecewiseExponential(Family):
         return np.exp(aux + shift[self.equation_of]) / self.time_unit
 
     def simulate(self, eta: Floats, aux: Floats, like: Response, rng: np.random.Generator) -> Response:
-        """Rows are censored where they were; one that had its event draws a later time from the others' censoring."""
         hazards = np.exp(aux.reshape(-1, 1) + eta[self.equation_of]) / self.time_unit
         reached = np.cumsum(np.vstack([np.zeros(eta.shape[1]), hazards[:-1] * np.diff(self.starts)[:, None]]), axis=0)
         due: Floats = rng.exponential(size=eta.shape[1:])
         last = (reached <= due).sum(axis=0) - 1, np.arange(len(due))
         event = self.starts[last[0]] + (due - reached[last]) / hazards[last]
-        times, place, _, leaving = life_table(Response(1 - like.values, like.exposure), np.ones(len(due)))
-        followed = np.cumprod(1 - leaving)
-        later = np.searchsorted(-followed, -np.append(1, followed)[place] * rng.random(len(due)))
-        censored = np.where(like.values == 1, times[np.minimum(later, len(times) - 1)], like.exposure)
+        censored = censoring_times(like, rng.random(len(due)))
         return Response((event <= censored).astype(float), np.minimum(event, censored))
 
     def plain_means(self, response: Response, weights: Floats) -> tuple[Floats, Floats]:

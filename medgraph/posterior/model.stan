@@ -34,6 +34,7 @@ data {
 
   int<lower=0, upper=1> hidden;
   array[hidden * R] vector[N] seen;  // 0 where a regression's response is missing
+  array[hidden * R] int n_shifted;  // the equations, from the first, that U enters
   int n_doses;
   vector[n_doses] dose;  // the distinct values of the treatment, as U's model takes them
   vector[n_doses] dose_share;
@@ -98,12 +99,22 @@ model {
         }
         if (hidden) {
           // U is centred, so the other parameters keep their meaning whatever its strength.
+          vector[n * E] eta_without;
+          vector[n * E] eta_with;
+          if (n_shifted[r] == E) {
+            eta_without = eta - bias[r + 2] * prevalence;
+            eta_with = eta + bias[r + 2] * (1 - prevalence);
+          } else {
+            vector[n * E] enters = append_row(rep_vector(1, n * n_shifted[r]), rep_vector(0, n * (E - n_shifted[r])));
+            eta_without = eta - bias[r + 2] * prevalence * enters;
+            eta_with = eta + bias[r + 2] * (1 - prevalence) * enters;
+          }
           without_u[top:end] += seen[r, top:end] .* family_log_lik(
             family[r], y[r, top:end], level[r, top:end], exposure[r, top:end], segment(constants, first_constant, C),
-            marked[first_marked:last_marked], eta - bias[r + 2] * prevalence, aux);
+            marked[first_marked:last_marked], eta_without, aux);
           with_u[top:end] += seen[r, top:end] .* family_log_lik(
             family[r], y[r, top:end], level[r, top:end], exposure[r, top:end], segment(constants, first_constant, C),
-            marked[first_marked:last_marked], eta + bias[r + 2] * (1 - prevalence), aux);
+            marked[first_marked:last_marked], eta_with, aux);
         } else {
           target += dot_product(weight[top:end], family_log_lik(
             family[r], y[r, top:end], level[r, top:end], exposure[r, top:end], segment(constants, first_constant, C),

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from medgraph.core.phrases import listed
+from medgraph.families.competing_hazards import CompetingHazards
 from medgraph.families.family import Family, Measure
 
 # By the family's name. The fields are the family's own attributes.
@@ -14,6 +16,7 @@ REGRESSIONS = {
     "piecewise_exponential": "proportional hazards regression (baseline hazard constant in {n} periods)",
     "interval_censored": "interval-censored hazards regression (baseline hazard constant in {n} periods)",
     "early_and_late": "hazards regression with separate coefficients {family.equation_names[0]} and after it",
+    "competing_hazards": "proportional hazards regression for each cause (baseline hazards constant in periods)",
     "transformation": "a transformation model",
 }
 SCALES = {
@@ -25,6 +28,7 @@ SCALES = {
     "piecewise_exponential": "log hazard",
     "interval_censored": "log hazard",
     "early_and_late": "log hazard",
+    "competing_hazards": "log hazard",
     "transformation": "latent normal scale",
 }
 # What each arm has of its own, in a model that lets the arms differ in shape.
@@ -35,11 +39,14 @@ SHAPES = {
     "piecewise_exponential": "baseline hazard",
     "interval_censored": "baseline hazard",
     "early_and_late": "baseline hazard",
+    "competing_hazards": "baseline hazards",
     "transformation": "transformation",
 }
 
 
 def regression_words(family: Family) -> str:
+    if isinstance(family, CompetingHazards) and family.n_equations > len(family.causes):
+        return f"hazards regression for each cause, in the equations {listed(family.equation_names, 12)}"
     if family.name not in REGRESSIONS:
         return f"{family.name.replace('_', ' ')} regression"
     return REGRESSIONS[family.name].format(family=family, n=len(getattr(family, "starts", ())))
@@ -58,9 +65,15 @@ def own_shape_words(family: Family) -> str:
 def measure_words(family: Any, measure: Measure) -> str:
     variable = family.variable
     if variable.type == "survival":
-        event = f"{variable.name} = {variable.levels[-1]}"
+        cause = (
+            variable.levels[1 + family.measures.index(measure)]
+            if measure.level not in ("risk", "rmst")
+            else variable.event
+        )
+        event = f"{variable.name} = {cause}"
         if measure.level == "rmst":
-            return f"mean time free of {event}, up to {family.horizon:g}"
+            free_of = f"every cause in {variable.name}" if variable.competing else event
+            return f"mean time free of {free_of}, up to {family.horizon:g}"
         return f"risk of {event} by time {family.horizon:g}"
     if measure.level is not None:
         return f"probability of {variable.name} = {measure.level}"

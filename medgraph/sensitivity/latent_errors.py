@@ -14,7 +14,7 @@ from medgraph.core.arrays import Flags, Floats
 from medgraph.families import family_for
 from medgraph.families.family import Categorical, Family, Response, Settings
 from medgraph.families.negative_binomial import NegativeBinomial
-from medgraph.families.piecewise_exponential import PiecewiseExponential
+from medgraph.families.piecewise_exponential import PiecewiseExponential, censoring_times
 from medgraph.regression.fitting import WeightedDesign, regression_for
 from medgraph.regression.selection import PRIOR_PRECISION
 from medgraph.study.variables import Variable
@@ -23,6 +23,7 @@ SHARES = (np.arange(8)[:, None] + 0.5) / 8  # the points within a row's limits t
 LARGEST_CORRELATION = 0.995
 STEP = 1e-3  # in the correlation
 TINY = 1e-12
+GOLDEN_RATIO = (1 + 5**0.5) / 2  # its multiples' fractional parts are spread evenly over any run of rows
 
 
 class Errors(NamedTuple):
@@ -37,6 +38,8 @@ def errors_of(variable: Variable, response: Response, matrix: Floats, weights: F
     """`matrix` is the design, with the intercept first. Levels are taken in the order of their codes."""
     seen = ~np.isnan(response.values)
     response, weights = response.rows(seen), weights[seen]
+    if variable.competing:
+        variable, response = replace(variable, levels=variable.levels[:2]), _subdistribution(response)
     if variable.levels and variable.type != "survival":
         variable = replace(variable, type="ordinal")
     family = family_for(variable, response, weights, Settings(link="probit"))
@@ -57,6 +60,16 @@ def errors_of(variable: Variable, response: Response, matrix: Floats, weights: F
         # A response tells as much of eta as the means of its latent errors do.
         spread = np.sqrt(weights @ means[seen] ** 2 / (weights @ regression.derivatives(fit).curvature[0, 0]))
     return Errors(means, limits, coefficients / spread, float(spread), seen)
+
+
+def _subdistribution(response: Response) -> Response:
+    """Those with a competing event stay free of the event until they would have been censored (Ruan and Gray, 2008).
+
+    So a mediator that acts on a competing hazard alone still has a path to the event's cumulative incidence.
+    """
+    shares = np.arange(1, len(response.values) + 1) * GOLDEN_RATIO % 1
+    time = np.where(response.values > 1, censoring_times(response, shares), response.exposure)
+    return Response((response.values == 1).astype(float), time)
 
 
 def _limits(family: Family, response: Response, eta: Floats, aux: Floats) -> Floats:

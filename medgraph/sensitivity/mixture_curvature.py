@@ -71,7 +71,8 @@ class MixtureCurvature:
             family, size = model.family, model.n_coefficients
             eta = part[:size].reshape(-1, family.n_equations).T @ block.predictors
             aux = family.constrain((block.aux_map @ part[size:])[:, None])[:, 0]
-            without, with_u = (eta + bias[2 + block.place] * (state - prevalence) for state in (0, 1))
+            strength = family.shift_in_eta(bias[2 + block.place, None])
+            without, with_u = (eta + strength * (state - prevalence) for state in (0, 1))
             log_odds[block.rows] += _log_lik(family, block, with_u, aux) - _log_lik(family, block, without, aux)
             predictions.append((without, with_u, aux))
         chance = special.expit(log_odds)  # of U in each row, given its data

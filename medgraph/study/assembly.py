@@ -14,7 +14,8 @@ from medgraph.study.columns import Column, ColumnReader
 from medgraph.study.outcomes import with_event, with_exposure
 from medgraph.study.questions import Questions
 from medgraph.study.roles import Roles
-from medgraph.study.variables import grouped, is_absent
+from medgraph.study.statuses import check_censored
+from medgraph.study.variables import Variable, grouped, is_absent
 
 # Among so many columns from a pattern, a few will look doubtful by chance. Those are set aside, and stop nothing.
 WIDE_PATTERN, DOUBTFUL_SHARE = 100, 0.05
@@ -33,6 +34,7 @@ class Assembly:
     notes: list[Note]
     columns: dict[str, Column] = field(default_factory=dict)
     set_aside: dict[str, Note] = field(default_factory=dict)
+    statuses: list[Variable] = field(default_factory=list)  # of the survival outcomes, with the file's own levels
 
     def __post_init__(self) -> None:
         variable, dose, _ = self.treatment
@@ -50,6 +52,9 @@ class Assembly:
                 self._read(name, own, name in by_pattern, name in screened)
             if own:
                 doubts[name] = own
+        if len(self.statuses) == list(roles.types.values()).count("survival"):
+            with self.questions.gathering():
+                check_censored(self.statuses, roles)
         unnamed = [name for name in doubts if name in by_pattern]
         if len(by_pattern) >= WIDE_PATTERN and len(unnamed) <= DOUBTFUL_SHARE * len(by_pattern):
             for name in unnamed:
@@ -81,6 +86,8 @@ class Assembly:
         self.columns[name] = column
         if name not in self.roles.baseline and name not in self.roles.confounders:
             questions.ask(self.reader.category_question(column, self.counts))
+        if column.variable.type == "survival":
+            self.statuses.append(column.variable)
         if name in self.roles.outcomes:
             with questions.gathering():
                 self.columns[name] = with_event(column, self.roles)
@@ -133,8 +140,11 @@ class Assembly:
         return column.values
 
     def _ask_about_follow_up(self, name: str, time: str, amount: Floats, units: Sequence[str]) -> None:
-        status = self.columns[name].values
+        variable, causes, _ = self.columns[name]
+        status = np.minimum(causes, 1)
         self.questions.ask(follow_up.blank_question(name, time, status, amount))
+        if variable.competing:
+            self.questions.ask(follow_up.blank_cause_question(variable, time, causes, amount))
         if self.missing != "drop":
             self.questions.ask(follow_up.blank_status_question(name, time, status, amount))
         for unit in units:

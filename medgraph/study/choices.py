@@ -20,9 +20,9 @@ def levels_used(data: object, given: Mapping[str, Any], study: Study, withheld: 
     levels = {name: level for name, level in levels.items() if level not in stand_ins}
     outcomes = [study.variables[name] for name in study.roles.outcomes]
     events = {
-        outcome.name: outcome.levels[-1]
+        outcome.name: outcome.event
         for outcome in outcomes
-        if _takes_an_event(data, given, study, outcome) and outcome.levels[-1] not in stand_ins
+        if _takes_an_event(data, given, study, outcome) and outcome.event not in stand_ins
     }
     if events:
         levels["event"] = events if len(outcomes) > 1 else events[outcomes[0].name]
@@ -40,7 +40,7 @@ def _takes_an_event(data: object, given: Mapping[str, Any], study: Study, outcom
     if outcome.type != "binary" or not any(note.kind == "dropped_incomplete" for note in study.notes):
         return outcome.type in ("binary", "survival")
     try:
-        build_study(data, {**given, "event": {**study.roles.events, outcome.name: outcome.levels[-1]}})
+        build_study(data, {**given, "event": {**study.roles.events, outcome.name: outcome.event}})
     except MedgraphError:
         return False
     return True

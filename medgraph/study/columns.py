@@ -78,7 +78,7 @@ class ColumnReader:
                 questions.append(_far_question(name, far, numbers, missing))
                 column = self._encoded(cells, declared, [*missing, *far])
         levels = column.variable.levels
-        if declared in ("binary", "survival") and len(levels) > 2:
+        if declared == "binary" and len(levels) > 2:
             questions.append(
                 f"Column '{name}' must have two values to be {declared}, but has {listed(map(repr, levels), 8)}. "
                 f'Recode it, or declare those that mean no answer with missing_codes (--missing-codes "{name}=VALUE").'

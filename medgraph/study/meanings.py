@@ -126,6 +126,21 @@ def event_of(outcome: Variable) -> int | None:
     return 1
 
 
+def likely_censored(status: Variable) -> list[int]:
+    """The places of the levels that seem to tell of no event. They are only ever proposed."""
+    return [
+        place
+        for place, (level, words) in enumerate(zip(status.levels, _words(status.levels), strict=True))
+        if _flag(level) is False or (_direction(words) < 0 and not any(map(_EVENT.fullmatch, words)))
+    ]
+
+
+def likely_event(status: Variable, among: Sequence[int]) -> int:
+    """The first of these places that is not plainly for other causes."""
+    words = _words(status.levels)
+    return min(among, key=lambda place: bool(words[place] & {"other", "competing", "non", "not"}))
+
+
 def _which_event(outcome: Variable, cause: str) -> MedgraphError:
     return MedgraphError(
         f"Which of {quoted(outcome.levels)} in '{outcome.name}' is the event? {cause} "

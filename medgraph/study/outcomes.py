@@ -12,7 +12,8 @@ from medgraph.study.columns import Column
 from medgraph.study.meanings import beside_yes_and_no, event_of
 from medgraph.study.questions import answer
 from medgraph.study.roles import Roles
-from medgraph.study.variables import ABSENT, Variable, is_absent, with_levels
+from medgraph.study.statuses import censored_codes, nobody_censored, with_causes
+from medgraph.study.variables import ABSENT, CENSORED, Variable, is_absent, with_levels
 
 
 def with_exposures(roles: Roles) -> tuple[Roles, dict[str, str]]:
@@ -38,11 +39,15 @@ def with_exposures(roles: Roles) -> tuple[Roles, dict[str, str]]:
     for name, kind in types.items():
         if kind == "survival" and name not in roles.times:
             raise MedgraphError(f"To analyse '{name}' as survival, make it the outcome and name its follow-up as time.")
+    if roles.censored and "survival" not in types.values():
+        raise MedgraphError(
+            "censored is for the status of a survival outcome. Name its follow-up with time (--time), or leave it out."
+        )
     return replace(roles, types=types), exposures
 
 
 def with_event(column: Column, roles: Roles) -> Column:
-    """A two-level outcome with its event second."""
+    """A two-level outcome or a survival status, with its event second."""
     variable, values, _ = column
     named = roles.events.get(variable.name)
     if variable.type not in ("binary", "survival"):
@@ -60,9 +65,11 @@ def with_event(column: Column, roles: Roles) -> Column:
             )
         return column
     timed = variable.type == "survival"
+    if timed and (variable.competing or censored_codes(variable, roles.censored) or nobody_censored(variable, roles)):
+        return with_causes(column, roles)
     if len(variable.levels) == 1 and timed and (named is not None or event_of(variable) == 0):
         # Nobody was censored.
-        return Column(replace(variable, levels=("censored", *variable.levels)), np.where(values == 0, 1, values))
+        return Column(replace(variable, levels=(CENSORED, *variable.levels)), np.where(values == 0, 1, values))
     if len(variable.levels) != 2:
         return column
     if named is not None:

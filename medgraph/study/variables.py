@@ -18,6 +18,7 @@ from medgraph.reading.numbers import NUMBER, as_numbers
 from medgraph.study.text_kinds import FEW_LEVELS, check_words
 
 ABSENT = -1  # the code of a missing level; a missing number is NaN
+CENSORED = "censored"  # medgraph's own level of a status, where it has none or several that mean so
 # These only sort the levels of text. `meanings.py` chooses the control and the event.
 _REFERENCE = re.compile(
     r"\b(control|ctrl|ctl|placebo|pbo|sham|usual|tau|standard|soc|wait(ing)?[ -]?list|untreated|unexposed|"
@@ -32,6 +33,16 @@ class Variable:
     type: str
     levels: tuple[Any, ...] = ()  # the reference first; for binary and survival variables the event second
     exposure: str | None = None  # the column of follow-up times, or of a count's exposure
+
+    @property
+    def event(self) -> Any:
+        """Of a binary or survival variable."""
+        return self.levels[:2][-1]
+
+    @property
+    def competing(self) -> tuple[Any, ...]:
+        """The causes that compete with a survival outcome's event."""
+        return self.levels[2:] if self.type == "survival" else ()
 
     def code_of(self, value: object, argument: str) -> int:
         keys = [level_key(level) for level in self.levels]
