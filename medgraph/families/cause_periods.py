@@ -28,7 +28,8 @@ def next_visit(visits: Floats, times: Floats) -> Floats:
 def ends_by_cause(time: Floats, events: Floats, n_strata: int, horizon: float) -> Floats:
     """How long each cause is followed. One with too few later events for a period of their own stops at the horizon."""
     before, after = events @ (time <= horizon), events @ (time > horizon)
-    return np.where((before >= EVENTS_A_PERIOD) & (after < FEWEST_EVENTS * n_strata), horizon, np.inf)
+    stops = (before >= EVENTS_A_PERIOD) & (after < FEWEST_EVENTS * n_strata) & (horizon < time.max())
+    return np.where(stops, horizon, np.inf)
 
 
 def cuts_by_cause(time: Floats, events: Floats, n_strata: int, visits: Floats, horizon: float) -> list[Floats]:

@@ -43,7 +43,7 @@ class CompetingHazards(Family):
 
         time, horizon = response.exposure, float(next_visit(self.visits, np.array(self.horizon)))
         events = weights * (response.values == np.array(self.codes)[:, None])
-        self.ends = ends_by_cause(time, events, settings.n_strata, horizon if horizon < time.max() else -np.inf)
+        self.ends = ends_by_cause(time, events, settings.n_strata, horizon)
         if settings.until_horizon:  # where effects change over time, what happens later would only mislead
             self.ends[:] = horizon
         events = events * (time <= self.ends[:, None])

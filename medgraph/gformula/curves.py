@@ -91,7 +91,7 @@ def _rows(estimate: Estimate, level: float) -> Iterator[tuple[Any, ...]]:
         for place, cause in enumerate(causes):
             labels = family.variable.name, ", ".join(study.roles.candidates) or None, contrast, cause, name
             for time, draws, seen in zip(times, risks[worlds.index(world), :, place], observed[place], strict=True):
-                yield *labels, time, draws.mean(), *np.clip(interval(draws, level), 0, 1), seen
+                yield *labels, time, draws.mean(), *np.clip(interval(draws, level), 0, 1) + 0.0, seen
 
 
 def _risks(estimate: Estimate, family: AtTimes, worlds: list[World]) -> Floats:

@@ -51,7 +51,7 @@ def methods(study: Study) -> list[str]:
 def assumptions(study: Study) -> list[str]:
     return [
         f"Nothing hidden confounds the treatment or the mediators with the competing causes of {name} either. "
-        "An effect on the event's risk includes what passes through those causes: preventing one leaves more people at risk."
+        "An effect on the event's risk includes what passes through them: preventing one leaves more people at risk."
         for name in study.roles.outcomes
         if study.variables[name].competing
     ]
