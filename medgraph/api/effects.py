@@ -59,6 +59,25 @@ class Effects(Result):
 
         return fit_figure(fitted_paths(self.computed))
 
+    def curves(self) -> pd.DataFrame:
+        """For survival, each cause's cumulative incidence up to the horizon in Y(0,0), Y(1,1), Y(1,0) and Y(0,1).
+
+        Y(a,b) is the outcome under arm a with the mediators as under arm b. `observed` is the arm's own Aalen-Johansen
+        estimate, which with one cause is one less the Kaplan-Meier curve.
+        """
+        return self._with_curves().curves.copy()
+
+    def plot_curves(self) -> "Figure":
+        """The curves of `curves()`, over the Kaplan-Meier or Aalen-Johansen estimates."""
+        from medgraph.report.curve_figure import curve_figure
+
+        return curve_figure(self._with_curves())
+
+    def _with_curves(self) -> Estimates:
+        if self.computed.curves.empty:
+            raise MedgraphError("Curves are for a survival outcome. Name its follow-up column with time.")
+        return self.computed
+
     def by_reliability(self, reliabilities: float | Sequence[float] | None = None) -> pd.DataFrame:
         """The rows of `tidy()` at each reliability: by default the stated one, and 0.5 to 1 as far as the data allow.
 

@@ -12,6 +12,7 @@ from medgraph.core.arrays import Floats
 from medgraph.core.notes import Note
 from medgraph.core.options import EffectOptions
 from medgraph.gformula.checks import plain_differences, predictive_checks
+from medgraph.gformula.curves import curve_table
 from medgraph.gformula.estimands import INTERACTIONS
 from medgraph.gformula.estimate import Estimate, Key
 from medgraph.gformula.intervals import interval, median, monte_carlo_error
@@ -142,6 +143,11 @@ class Estimates:
         """The plain difference between arms, to set beside the model's total effect."""
         rows = {row[0]: (*row[0], *row[1:]) for estimate in self.parts for row in plain_differences(estimate)}
         return keyed_table(list(rows.values()), COLUMNS).drop(columns=["effect", "mediator"])
+
+    @cached_property
+    def curves(self) -> pd.DataFrame:
+        """Empty unless an outcome is survival."""
+        return curve_table(self.parts, self.level)
 
     def coefficients(self) -> pd.DataFrame:
         """Every model's parameters, on the scale of the data."""

@@ -117,7 +117,7 @@ class _Block:
     def eta(self, model: Model, arm: float, parents: Mapping[str, Floats]) -> Floats:
         if (model, arm) not in self.predictors:
             known = {**self.rows.values, self.evaluator.treatment: np.full(len(self.rows.dose), arm)}
-            offset = self.shifts.get(model, 0.0)
+            offset: Floats | float = model.family.shift_in_eta(self.shifts[model]) if self.shifts else 0.0
             if model.role != "outcome" and model.family.variable.exposure:
                 offset = offset + model.family.offset(known[model.family.variable.exposure])
             layout, coefficients = self.evaluator.layouts[model], self.parameters[model].coefficients

@@ -15,6 +15,7 @@ from scipy import special
 from medgraph.core.arrays import Flags, Floats, Ints
 from medgraph.core.seeds import generator
 from medgraph.core.threads import single_blas_thread
+from medgraph.families.competing_hazards import CompetingHazards
 from medgraph.families.family import Categorical, Response
 from medgraph.families.interval_censored import IntervalCensored
 from medgraph.families.piecewise_exponential import PiecewiseExponential
@@ -137,7 +138,7 @@ class _Fit:
     def _seen_and_due(self) -> tuple[Floats, Floats]:
         """Each row's response, and what the model expects of it. For survival these are numbers of events."""
         family, response = self.family, self.response
-        if not isinstance(family, PiecewiseExponential):
+        if not isinstance(family, PiecewiseExponential | CompetingHazards):
             return self.mixture @ family.measured(response), self._means(self.values, self.centre)[
                 0
             ] * response.exposure
@@ -216,9 +217,19 @@ def _transformed_means(family: Transformation, eta: Floats, aux: Floats) -> Floa
     return np.array([np.interp(own, table, tabled) for own, tabled in zip(eta, means, strict=True)])
 
 
-def _events(family: PiecewiseExponential, response: Response, eta: Floats, aux: Floats) -> tuple[Floats, Floats]:
+def _events(
+    family: PiecewiseExponential | CompetingHazards, response: Response, eta: Floats, aux: Floats
+) -> tuple[Floats, Floats]:
     """Each row's events up to the horizon, and those expected in its own follow-up, which allows for censoring."""
     status, time = response
+    if isinstance(family, CompetingHazards):
+        from medgraph.regression.derivatives import derivatives_at  # it loads numba
+
+        # The score of the event's equations is the events seen less those expected.
+        until = Response(status * (time <= family.horizon), np.minimum(time, family.horizon))
+        scores = derivatives_at(family, family.observed(until), eta, aux, np.ones(len(time))).score
+        seen = (until.values == 1).astype(float)
+        return seen, seen - scores[family.steady_equations == 0].sum(axis=0)
     if not (isinstance(family, IntervalCensored) and family.at_visits):
         return status * (time <= family.horizon), family.cumulative_hazard(eta, aux, np.minimum(time, family.horizon))
     visits, due = family.visits[: np.searchsorted(family.visits, family.horizon) + 1], np.zeros(len(time))

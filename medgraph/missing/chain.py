@@ -14,8 +14,8 @@ import numpy as np
 
 from medgraph.core.arrays import Floats, Ints
 from medgraph.families.family import Response
+from medgraph.families.incidence import events_and_hazards
 from medgraph.families.normal import Normal
-from medgraph.families.piecewise_exponential import life_table
 from medgraph.missing.equation import Conditional, Equation, log_likelihoods
 from medgraph.missing.shifting import Drawn, Follower, Replay
 from medgraph.missing.visits import People, RandomIntercept
@@ -121,8 +121,8 @@ class Chain:
             # The status and the cumulative hazard carry a survival outcome's information (White and Royston, 2009).
             times = np.where(absent, 0, Response.of(self.study, name).exposure[self.rows])
             known = Response(np.nan_to_num(values), times)
-            _, place, _, hazard = life_table(known, weights)
-            return np.stack([known.values, np.cumsum(hazard)[place] * ~absent])
+            events, hazards = events_and_hazards(known, weights, self.study.variables[name])
+            return np.vstack([events, hazards * ~absent])
         if absent.any():
             reached = np.cumsum(weights * ~absent)
             values[absent] = values[reached.searchsorted(reached[-1] * self.rng.random(absent.sum()), side="right")]

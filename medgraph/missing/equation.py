@@ -10,6 +10,7 @@ from scipy.linalg import blas, lapack
 from medgraph.core.arrays import Floats, Ints, matrix_power
 from medgraph.families import family_for
 from medgraph.families.family import Family, Response, Settings
+from medgraph.families.incidence import of_cause
 from medgraph.families.interval_censored import IntervalCensored, is_at_visits
 from medgraph.families.negative_binomial import NegativeBinomial
 from medgraph.families.normal import Normal
@@ -40,7 +41,7 @@ class Equation:
         self.n = float(counts.sum())
         self.weights = weights * (self.n / weights.sum())  # the posterior is as wide as the observations make it
         self.family = family_for(variable, self.response, self.weights)
-        if variable.type == "survival" and is_at_visits(self.response, counts):
+        if variable.type == "survival" and not variable.competing and is_at_visits(self.response, counts):
             self.family = IntervalCensored(variable, self.response, self.weights, Settings())
         self.data = self.family.observed(self.response)
         self.predictors: Ints = np.zeros(0, np.intp)  # rows of the design
@@ -74,7 +75,7 @@ class Equation:
 
     def censoring(self, rng: np.random.Generator) -> Response:
         """For each gap in a survival outcome, an end of follow-up from the reverse Kaplan-Meier curve of the others."""
-        times, _, _, leaving = life_table(Response(1 - self.response.values, self.response.exposure), self.weights)
+        times, _, _, leaving = life_table(of_cause(self.response, 0), self.weights)
         places = np.searchsorted(1 - np.cumprod(1 - leaving), rng.random(len(self.gaps)))
         return Response(np.zeros(len(places)), times[np.minimum(places, len(times) - 1)])
 

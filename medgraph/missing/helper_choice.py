@@ -13,7 +13,7 @@ from scipy import special
 
 from medgraph.core.arrays import Flags, Floats, Ints
 from medgraph.families.family import Response
-from medgraph.families.piecewise_exponential import life_table
+from medgraph.families.incidence import events_and_hazards
 from medgraph.study.study import Study
 from medgraph.study.variables import is_absent
 
@@ -87,8 +87,7 @@ def _scores(study: Study, name: str) -> Floats:
         commonest = np.argsort(-np.bincount(seen[0].astype(np.intp), weights), kind="stable")[:MOST_LEVELS]
         seen = (seen == commonest[:, None]).astype(float)
     elif variable.type == "survival":
-        _, place, _, hazard = life_table(Response.of(study, name).rows(is_seen), weights)
-        seen = seen - np.cumsum(hazard)[place]
+        seen = np.subtract(*events_and_hazards(Response.of(study, name).rows(is_seen), weights, variable))
     scores = np.zeros((len(seen), len(values)))
     scores[:, is_seen] = seen - (seen @ weights / weights.sum())[:, None]
     return scores / np.maximum(np.abs(scores).max(axis=1, keepdims=True), 1e-300)

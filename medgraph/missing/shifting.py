@@ -57,7 +57,7 @@ def shifted(observed: Study, completed: Study, replays: Iterable[Replay], name: 
     for drawn, outcome in replays:
         family = drawn.conditional.family
         unit = 1.0 if family.is_discrete else moments(observed.columns[name], observed.weights)[1] / family.unit
-        drawn.write_shifted(study, shift * unit)
+        drawn.write_shifted(study, family.shift_in_eta(np.array([shift * unit])))
         if outcome is not None:
             outcome.follow(study, name)
     return study

@@ -17,6 +17,7 @@ from medgraph.study.study import Study
 
 SLOPE_SD = 2.5
 INTERCEPT_SD = 5.0
+SPARSE_SD = 0.01  # holds a curve or product at zero in the equation of a rare cause
 DEPARTURE_SD = 1.5  # of one arm's log hazard, log gap or log slope from the control arm's
 
 
@@ -66,9 +67,11 @@ def normal_prior(model: Model, given: Prior) -> NormalPrior:
     rows, location = _coefficient_prior(model, given)
     n_aux, equations = len(model.family.aux_names), model.family.n_equations
     departures = np.eye(model.n_parameters - model.n_coefficients)[n_aux:] / DEPARTURE_SD
+    held = np.add.outer(equations * model.places_of(model.selected), model.family.sparse_equations).ravel()
+    pins = np.eye(model.n_coefficients)[held] / SPARSE_SD
     return NormalPrior(
-        block_diag(np.kron(rows, np.eye(equations)), departures),
-        np.append(np.repeat(location, equations), np.zeros(len(departures))),
+        block_diag(np.vstack([np.kron(rows, np.eye(equations)), pins]), departures),
+        np.append(np.repeat(location, equations), np.zeros(len(pins) + len(departures))),
     )
 
 

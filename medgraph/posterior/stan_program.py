@@ -121,12 +121,13 @@ class Problem:
 
     def _confounder_data(self, study: Study) -> StanData:
         if self.bias is None:
-            empty = ("seen", "dose", "dose_share", "dose_of_row", "bias_center", "bias_scale")
+            empty = ("seen", "n_shifted", "dose", "dose_share", "dose_of_row", "bias_center", "bias_scale")
             return {"hidden": 0, "n_doses": 0, "uniform_bias": 0, **{name: [] for name in empty}}
         doses, dose_of_row = np.unique(confounder_dose(study), return_inverse=True)
         return {
             "hidden": 1,
             "seen": np.array([~is_absent(study.columns[model.name]) for model in self.models], float),
+            "n_shifted": [model.family.n_shifted_equations for model in self.models],
             "n_doses": len(doses),
             "dose": doses,
             "dose_share": np.bincount(dose_of_row, study.weights) / study.weights.sum(),

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from medgraph.core.arrays import Floats
+from medgraph.families.competing_hazards import CompetingHazards
 from medgraph.families.early_and_late import EarlyAndLate
 from medgraph.families.family import Family, Response, Settings
 from medgraph.families.interval_censored import IntervalCensored, is_at_visits
@@ -14,6 +15,7 @@ from medgraph.families.normal import Normal
 from medgraph.families.piecewise_exponential import PiecewiseExponential
 from medgraph.families.transformation import Transformation
 from medgraph.regression.candidates import products
+from medgraph.regression.competing_form import terms_of_any_cause
 from medgraph.regression.derivatives import model_rows
 from medgraph.regression.design import main_term
 from medgraph.regression.misfit import misfit
@@ -58,6 +60,8 @@ class Adaptation:
         """`matters` says whether the effects depend on more than the response's mean."""
         variable = self.given.family.variable
         model = self._with_terms(self.given.family, self.complete)
+        if variable.competing:
+            return self._with_competing_hazards(model)
         if variable.type == "survival":
             return self._with_hazards(model)
         if variable.type == "ordinal" and model.role == "outcome" and self.barred is not None:
@@ -113,7 +117,10 @@ class Adaptation:
         if self.barred is None:
             return self.given
         is_linear = family is self.given.family and isinstance(family, Normal)
-        added = tuple(supported_terms(study, family, self.given.terms, self.barred, tails=is_linear))
+        if family.variable.competing:
+            added = tuple(terms_of_any_cause(study, self.given.name, self.given.terms, self.barred))
+        else:
+            added = tuple(supported_terms(study, family, self.given.terms, self.barred, tails=is_linear))
         return replace(self.given, terms=(*self.given.terms, *added), selected=added)
 
     def _with_slopes_by_arm_if_skewed(self, model: Model) -> Model:
@@ -162,6 +169,17 @@ class Adaptation:
             return model
         return replace(model, family=family, arm_labels=labels if family.departures.size else ())
 
+    def _with_competing_hazards(self, model: Model) -> Model:
+        """As `_with_hazards`, for every cause that has enough events."""
+        labels = self._arm_labels(2 * self.seen.counts * (self.response.values > 0))
+        settings = replace(self.settings, n_strata=len(labels) or 1)
+        family = self._family(CompetingHazards, settings)
+        by_time = self._family(CompetingHazards, settings := replace(settings, early_and_late=True))
+        may_wane = self.barred is not None and by_time.n_equations > family.n_equations
+        if may_wane and self._wanes(replace(model, family=family), replace(model, family=by_time)):
+            family = self._family(CompetingHazards, replace(settings, until_horizon=True))
+        return replace(model, family=family, arm_labels=labels if family.departures.size else ())
+
     def _wanes(self, steady: Model, by_time: Model) -> bool:
         """Whether a score test finds that the mediators' effects on the hazard differ between early and late."""
         study = self.complete
@@ -169,10 +187,11 @@ class Adaptation:
         if not lines:
             return False
         fit, by_time = fit_terms(study, steady.family, steady.terms), replace(by_time, arm_labels=())
-        rows = model_rows(by_time, np.append(np.repeat(fit.coefficients, 2), fit.aux), study)
+        equations = by_time.family.steady_equations
+        rows = model_rows(by_time, np.append(fit.coefficients[:, equations], fit.aux), study)
         # Every other coefficient may differ too, or the treatment's own change would pass for the mediators'.
         covariance = np.linalg.inv(rows.information + 0.1 * np.eye(by_time.n_parameters))
-        early = 2 * steady.places_of(lines)
+        early = np.add.outer(len(equations) * steady.places_of(lines), np.flatnonzero(np.diff(equations) == 0)).ravel()
         contrasts = covariance[early] - covariance[early + 1]
         change = contrasts @ rows.scores @ study.weights
         statistic = change @ np.linalg.solve(contrasts[:, early] - contrasts[:, early + 1], change)

@@ -216,5 +216,5 @@ def effective_size(study: Study, response: str) -> float:
     n = study.counts[seen].sum()
     if variable.levels:
         totals = np.bincount(study.columns[response][seen], study.counts[seen], 2)
-        n = min(n, 3 * (totals[1] if variable.type == "survival" else n - totals.max()))
+        n = min(n, 3 * (totals[1:].sum() if variable.type == "survival" else n - totals.max()))
     return max(1.0, float(n))

@@ -17,6 +17,7 @@ from medgraph.missing.pooling import COPIES
 from medgraph.pipeline import Stages
 from medgraph.report import (
     cohort_text,
+    competing_text,
     correction_text,
     discovery_text,
     effects_text,
@@ -71,6 +72,7 @@ def _effect_sentences(effects: Estimates) -> list[str]:
                 if not excludes_zero(indirect):
                     sentence += " The data leave open that the indirect effect is zero."
             sentences.append(sentence)
+            sentences += competing_text.finding(effects, estimate, contrast.label)
     return sentences
 
 
@@ -177,6 +179,7 @@ def assumptions(result: Stages) -> list[str]:
     )
     if roles.times:
         items.append("Follow-up ends for reasons unrelated to the outcome, given the variables in its model.")
+    items += competing_text.assumptions(study)
     if len(study.missing_counts):
         items.append(
             "Values are missing at random." if study.incomplete else "The complete rows are like the dropped ones."
@@ -224,6 +227,7 @@ def methods(result: Stages) -> str:
         sentences += [
             f"Effects were estimated by the Bayesian g-formula, with {priors}.",
             *form_text.methods_sentences(effects),
+            *competing_text.methods(study),
             "Expected outcomes were averaged over the mediators' distribution and, by the Bayesian "
             "bootstrap, over the covariates.",
             f"Differences are posterior means{' (medians of heavy-tailed draws)' if effects.medians else ''} "

@@ -9,6 +9,7 @@ from medgraph.gformula.overlap import overlaps
 from medgraph.pipeline import Stages
 from medgraph.report import analysis_text, cohort_text
 from medgraph.report.canvas import render
+from medgraph.report.curve_figure import curve_figure
 from medgraph.report.fit_figure import fit_figure
 from medgraph.report.formats import json_text
 from medgraph.report.overlap_figure import overlap_figure
@@ -28,6 +29,8 @@ def folder_contents(result: Stages, folder: Path) -> dict[str, bytes]:
         shown["graph"] = partial(plot, result)
     if result.effects is not None:
         shown["fits"] = partial(fit_figure, fitted_paths(result.effects))
+        if len(result.effects.curves):
+            shown["curves"] = partial(curve_figure, result.effects)
     if result.sensitivity is not None:
         shown["tipping"] = partial(tipping_figure, result.sensitivity)
     if sweep := stated_sweep(result.effects):

@@ -19,6 +19,7 @@ from medgraph.pipeline import Stages
 from medgraph.report import (
     analysis_text,
     cohort_text,
+    competing_text,
     discovery_text,
     effects_text,
     form_text,
@@ -151,6 +152,7 @@ def _effects(effects: Estimates) -> dict[str, Any]:
     coefficients, checks = effects.coefficients(), effects.predictive_checks
     return {
         "grids": grids,
+        "curves": competing_text.curves_caption(effects),
         "models": form_text.page_lines(effects),
         "scales": " ".join(form_text.coefficient_notes(effects)),
         "intervals": effects_text.interval_words(effects),

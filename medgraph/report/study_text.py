@@ -80,7 +80,11 @@ def description(study: Study, with_missing: bool = True) -> list[str]:
         lines.append(f"Auxiliary, {use}: {listed(roles.auxiliary)}.")
     for outcome in (study.variables[name] for name in roles.outcomes):
         if outcome.type in ("binary", "survival"):
-            lines.append(f"The event is {outcome.name} = {outcome.levels[-1]}.")
+            lines.append(f"The event is {outcome.name} = {outcome.event}.")
+        if outcome.competing:
+            lines[-1] += f" Competing with it: {listed(outcome.competing)}."
+    if roles.censored:
+        lines.append(f"Taken as censored: {listed(roles.censored)}.")
     if with_missing and len(study.missing_counts):
         table = missing_by_arm(study)
         lines += ["Missing values:", table_text(table.head(MISSING_SHOWN))]

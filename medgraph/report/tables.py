@@ -45,6 +45,7 @@ def csv_tables(result: Stages) -> dict[str, pd.DataFrame]:
         tables["stability"] = result.stability.table()
     if effects is not None:
         tables |= effects_text.tables(effects)
+        tables["curves"] = effects.curves
     if sweep := stated_sweep(effects):
         tables["reliability"] = reliability_text.table(sweep)
     if cohort := cohort_text.cohort_of(effects):

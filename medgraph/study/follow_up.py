@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from medgraph.core.arrays import Floats, Ints
+from medgraph.study.variables import Variable
 
 NEARLY_ALL = 0.9
 
@@ -21,6 +22,19 @@ def blank_question(outcome: str, time: str, status: NDArray[Any], follow_up: Flo
                 f"The follow-up '{time}' is blank or zero for {own.sum():,} of the {len(own):,} who {who} by "
                 f"'{outcome}', so only the others would be analysed. Fill in how long each was followed, or leave "
                 "time (--time) out to analyse the status alone."
+            )
+    return None
+
+
+def blank_cause_question(status: Variable, time: str, codes: NDArray[Any], follow_up: Floats) -> str | None:
+    """Likewise where one of several causes lacks its times."""
+    blank = ~(follow_up > 0)
+    for code, cause in enumerate(status.levels[1:], 1):
+        own, others = blank[codes == code], blank[(codes > 0) & (codes != code)]
+        if len(own) > 1 and own.mean() >= NEARLY_ALL and len(others) and others.mean() < 0.5:
+            return (
+                f"The follow-up '{time}' is blank or zero for {own.sum():,} of the {len(own):,} with {status.name} = "
+                f"{cause}, so that cause would be lost. Fill in when each had it."
             )
     return None
 

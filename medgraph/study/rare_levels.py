@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from medgraph.core.errors import MedgraphError
 from medgraph.study.roles import ColumnNames, as_list
 from medgraph.study.study import Study
-from medgraph.study.variables import Variable
+from medgraph.study.variables import CENSORED, Variable
 
 FEWEST_PEOPLE = 5
 
@@ -29,7 +29,7 @@ def rare_levels(study: Study, given: Mapping[str, Any]) -> dict[str, list[int]]:
 def _has_named_categories(variable: Variable) -> bool:
     """The steps of an ordered scale, and a plain 0 and 1, are not anybody's words."""
     if variable.type in ("binary", "survival"):
-        return any(isinstance(level, str) for level in variable.levels)
+        return any(isinstance(level, str) and level != CENSORED for level in variable.levels)
     return variable.type == "nominal"
 
 
@@ -50,7 +50,7 @@ def _declared_codes(study: Study, variable: Variable, given: Mapping[str, Any]) 
     if name in roles.outcomes:
         values.append(roles.events.get(name))
         if variable.type == "survival":
-            values.append("censored")  # medgraph's own level, where everyone had the event
+            values += [CENSORED, *roles.censored]
     held = given.get("mediator_value")
     if name in roles.candidates and not isinstance(held, Mapping):
         values.append(held)
