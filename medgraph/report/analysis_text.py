@@ -17,6 +17,7 @@ from medgraph.missing.pooling import COPIES
 from medgraph.pipeline import Stages
 from medgraph.report import (
     cohort_text,
+    competing_text,
     correction_text,
     crossover_text,
     discovery_text,
@@ -78,6 +79,7 @@ def _effect_sentences(effects: Estimates) -> list[str]:
                 if not excludes_zero(indirect):
                     sentence += " The data leave open that the indirect effect is zero."
             sentences.append(sentence)
+            sentences += competing_text.finding(effects, estimate, contrast.label)
     return sentences
 
 
@@ -185,6 +187,7 @@ def assumptions(result: Stages) -> list[str]:
     items += subgroup_text.assumptions(result.effects) if result.effects else []
     if roles.times:
         items.append("Follow-up ends for reasons unrelated to the outcome, given the variables in its model.")
+    items += competing_text.assumptions(study)
     if len(study.missing_counts):
         items.append(
             "Values are missing at random." if study.incomplete else "The complete rows are like the dropped ones."
@@ -234,6 +237,7 @@ def methods(result: Stages) -> str:
             *form_text.methods_sentences(effects),
             *crossover_text.methods(study),
             *effects_text.path_methods(effects),
+            *competing_text.methods(study),
             "Expected outcomes were averaged over the mediators' distribution and, by the Bayesian "
             "bootstrap, over the covariates.",
             f"Differences are posterior means{' (medians of heavy-tailed draws)' if effects.medians else ''} "

@@ -14,12 +14,13 @@ MANIFEST = ".medgraph.json"  # the files that medgraph wrote, with their digests
 EDITABLE = "study.toml"
 FIGURES = (
     "graph", "stability", "effects", "fits", "overlap", "sensitivity", "tipping", "missingness", "reliability",
-    "subgroups",
+    "subgroups", "curves",
 )  # fmt: skip
 TABLES = (
     "variables", "screening", "missing", "edges", "robustness", "steps", "rivals", "stability", "effects", "four_way",
     "unadjusted", "forms", "coefficients", "diagnostics", "predictive_check", "balance", "overlap", "sensitivity",
     "sensitivity_tipping_points", "sensitivity_by_rho", "missingness", "missingness_tipping_points", "reliability",
+    "curves",
 )  # fmt: skip
 # Every file that an analysis may write, for a check before it is known which it will.
 RESULT_FILES = frozenset(
