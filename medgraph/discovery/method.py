@@ -119,7 +119,9 @@ class SelectedGraph(ABC):
 
 
 def graph_variables(study: Study) -> list[str]:
-    return [name for name in study.columns if name not in study.exposures]
+    """With visits, a column's last measurement stands for them all."""
+    names = [name for name in study.columns if name not in study.exposures]
+    return [name for name in names if study.variables[name].column == name] if study.visits else names
 
 
 def treatment_graph(study: Study, terms: Iterable[Sequence[str]]) -> TreatmentGraph:

@@ -30,6 +30,10 @@ def choose_method(study: Study, options: DiscoveryOptions) -> Method:
     settings = SearchSettings.of(options, usual_rule="bic")
     _refuse_loglinear_options(method, options, settings)
     is_adaptive = options.form == "adaptive"
+    if study.visits:
+        from medgraph.discovery.by_visit import OverVisits
+
+        return OverVisits(study, settings, options.seed, is_adaptive)
     if method == "ordered":
         from medgraph.discovery.ordered import Ordered
 
@@ -45,6 +49,8 @@ def _check_method(method: str, study: Study) -> None:
     if method == "ordered":
         if outcome is None:
             raise MedgraphError('The ordered method needs the outcome. Name it, or use method="undirected".')
+    elif study.visits:
+        raise MedgraphError('With visit the order in time is known, so it needs method="ordered".')
     elif outcome is not None and study.variables[outcome].type == "survival":
         raise MedgraphError('A survival outcome predicts nothing, so it needs method="ordered".')
     elif study.roles.order:

@@ -148,7 +148,8 @@ class ChainGraph(SelectedGraph):
 
     def _form(self, name: str, state: int) -> str | None:
         """How the candidate enters the outcome's model, where there is a choice."""
-        variable, shared = self.study.variables[name], self.finder.regressions
+        shared = self.finder.regressions
+        variable = shared.stack.study.variables[name]
         kinds = {type(term) for term in shared.extensions.get(name, ())} if state == 2 else set()
         if variable.type == "ordinal":
             form = "factor" if state == 2 else "score"
@@ -160,9 +161,10 @@ class ChainGraph(SelectedGraph):
 
     def _verdicts(self) -> pd.DataFrame:
         rows: list[dict[str, Any]] = []
+        variables = self.finder.regressions.stack.study.variables
         for name, first in self.finder.links.evidence(self.finder.regressions.whole, exact=True).items():
             second, state = self.chain.outcome.evidence(name)
-            row: dict[str, Any] = {"candidate": name, "type": self.study.variables[name].type}
+            row: dict[str, Any] = {"candidate": name, "type": variables[name].type}
             row |= dict(zip(("verdict", "reason"), self.verdict(name), strict=True))
             for link, evidence in (("treatment", first), ("outcome", second)):
                 row |= {
@@ -172,10 +174,7 @@ class ChainGraph(SelectedGraph):
                     f"{link}_margin": evidence.margin,
                 }
             rows.append(row | {"form": self._form(name, state)})
-        rows.sort(
-            key=lambda row: (VERDICTS.index(row["verdict"]), -min(row["treatment_margin"], row["outcome_margin"]))
-        )
-        return pd.DataFrame(rows)
+        return in_order_of_verdicts(rows)
 
     @cached_property
     def nearest_misses(self) -> pd.DataFrame:
@@ -185,3 +184,8 @@ class ChainGraph(SelectedGraph):
             return table
         weaker = table[["treatment_margin", "outcome_margin"]].min(axis=1)
         return table.loc[weaker.sort_values(ascending=False, kind="stable").index[:NEAREST_MISSES]]
+
+
+def in_order_of_verdicts(rows: list[dict[str, Any]]) -> pd.DataFrame:
+    rows.sort(key=lambda row: (VERDICTS.index(row["verdict"]), -min(row["treatment_margin"], row["outcome_margin"])))
+    return pd.DataFrame(rows)

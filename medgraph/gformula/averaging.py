@@ -27,7 +27,7 @@ class Averager:
         self.evaluator, self.plan, self.population, self.seed = evaluator, plan, population, seed
         self.n_draws = draws.parameters[0].coefficients.shape[1]
         self.draws = draws.with_mean()  # so draw number `n_draws` is the posterior mean
-        self.measures = evaluator.models[-1].family.measures
+        self.measures = evaluator.measures
         self.pilot = np.linspace(0, self.n_draws - 1, min(PILOT_DRAWS, self.n_draws)).astype(int)
         self.resolution: int = self.uncorrected()._choose_resolution()
 
@@ -40,7 +40,8 @@ class Averager:
     def average(self, chosen: Ints, rows: Ints, resolution: int, rng: np.random.Generator) -> Floats:
         """Worlds x measures x the chosen draws, over these covariate patterns."""
         draws, uniforms = self.draws.take(chosen), spread_points(len(self.evaluator.noises), len(rows), rng)
-        n_blocks = min(len(rows), -(-len(chosen) * len(rows) * resolution // BLOCK))
+        size = BLOCK // min(len(set(self.evaluator.visits)), 4)  # every visit's values are held at once
+        n_blocks = min(len(rows), -(-len(chosen) * len(rows) * resolution // size))
         sums = [
             self.evaluator.means(draws, self.population.rows.take(part), resolution, points, np.ones(len(part)))
             for part, points in zip(np.array_split(rows, n_blocks), np.array_split(uniforms, n_blocks, 1), strict=True)

@@ -7,7 +7,9 @@ from scipy import special
 
 from medgraph.core.arrays import Floats, group_sums
 from medgraph.core.seeds import generator
-from medgraph.families.family import Response
+from medgraph.families import family_for
+from medgraph.families.family import Response, Settings
+from medgraph.gformula.completion import as_modelled
 from medgraph.gformula.estimate import Estimate, Key
 from medgraph.posterior.sampling import dataset_of_draws
 
@@ -20,14 +22,18 @@ def plain_differences(estimate: Estimate) -> list[tuple[Key, float, float, float
     study, outcome = estimate.study, estimate.models[-1]
     if not study.treatment.levels:
         return []
-    response = Response.of(study, outcome.name)
+    response, family = Response.of(study, outcome.name), outcome.family
+    if family.variable.type == "survival" and estimate.last_visit is not None:  # its last model is of one interval
+        seen = ~np.isnan(response.values)
+        whole = Settings(horizon=estimate.last_visit)
+        family = family_for(study.variables[outcome.name], response.rows(seen), study.weights[seen], whole)
     results = []
     for contrast in study.contrasts:
         difference = np.zeros(len(outcome.family.measures))
         influence = np.zeros((len(difference), study.n_rows))
         for sign, arm in ((1, contrast.treated), (-1, contrast.control)):
             rows = (study.arms() == arm) & ~np.isnan(response.values)
-            means, pulls = outcome.family.plain_means(response.rows(rows), study.weights[rows])
+            means, pulls = family.plain_means(response.rows(rows), study.weights[rows])
             difference += sign * means
             influence[:, rows] = sign * pulls
         if study.cluster is None:
@@ -39,7 +45,9 @@ def plain_differences(estimate: Estimate) -> list[tuple[Key, float, float, float
             variance * study.n_participants / freedom
         )
         for measure, gap, margin in zip(outcome.family.measures, difference, margins, strict=True):
-            key = Key("total", None, outcome.name, contrast.label, measure.level, "difference")
+            key = Key(
+                "total", None, outcome.name, contrast.label, measure.level, "difference", visit=estimate.last_visit
+            )
             results.append((key, float(gap), float(gap - margin), float(gap + margin)))
     return results
 
@@ -47,7 +55,7 @@ def plain_differences(estimate: Estimate) -> list[tuple[Key, float, float, float
 def predictive_checks(estimate: Estimate) -> list[dict[str, Any]]:
     """Statistics of each modelled variable, by arm, beside their spread in data simulated from its model."""
     rng = generator(estimate.options.seed, "predictive")
-    study, dataset = estimate.study, estimate.datasets[0]
+    study, dataset = as_modelled(estimate.study, estimate.options), estimate.datasets[0]
     counts = study.counts.astype(np.int64)
     if study.n > MOST_ROWS:
         counts = rng.multivariate_hypergeometric(counts, MOST_ROWS)
@@ -57,6 +65,7 @@ def predictive_checks(estimate: Estimate) -> list[dict[str, Any]]:
     for model, posterior in zip(estimate.models, estimate.posteriors, strict=True):
         # Where dropout depends on what no model holds, the observed values alone would not be like the model's.
         response = Response.of(dataset if study.helpers or study.cluster is not None else study, model.name)
+        response = Response.of(study, model.name) if study.visits else response
         rows = people[~np.isnan(response.values[people])]
         response, matrix = response.rows(rows), model.design(dataset)[:, rows]
         groups = {arm: study.arms()[rows] == code for code, arm in enumerate(arms)}

@@ -4,9 +4,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from medgraph.core.options import EffectOptions
+from medgraph.gformula.horizon import survival_horizon
 from medgraph.gformula.modelling import imputation_forms
+from medgraph.missing.dropout import emptied_after_leaving, with_gaps
 from medgraph.regression.model import Specification
+from medgraph.study.intervals import with_intervals
 from medgraph.study.study import Study
+from medgraph.study.variables import is_absent
 
 if TYPE_CHECKING:
     from medgraph.missing.imputation import Completed
@@ -20,11 +24,39 @@ def keeps_imputed_outcome(study: Study) -> bool:
 
 
 def completed_datasets(study: Study, models: Specification, options: EffectOptions) -> list[Study]:
+    if study.visits:
+        return _completed_over_visits(study, models, options)
     if keeps_imputed_outcome(study):
         return [each.study for each in imputations(study, models, options)]
     if set(study.incomplete) <= {study.roles.outcome}:
         return [study]
     return [without_imputed_outcome(each.study, study) for each in imputations(study, models, options)]
+
+
+def _completed_over_visits(study: Study, models: Specification, options: EffectOptions) -> list[Study]:
+    """Those who left are imputed only where helpers tell something of them."""
+    modelled = as_modelled(study, options)
+    uses_helpers = bool(study.helpers) and modelled is study
+    if not uses_helpers and not with_gaps(modelled, [model.name for model in models]):
+        return [modelled]
+    completed = [each.study for each in imputations(study, models, options)]
+    return completed if uses_helpers else [while_present(each, study, models, options) for each in completed]
+
+
+def as_modelled(study: Study, options: EffectOptions) -> Study:
+    """With a survival outcome cut at the visits, if there are any."""
+    return with_intervals(study, survival_horizon(study, options.horizon)) if study.visits else study
+
+
+def while_present(completed: Study, observed: Study, models: Specification, options: EffectOptions) -> Study:
+    """With no imputed value from after a person's last visit, or after their event."""
+    modelled = as_modelled(observed, options)
+    filled = without_imputed_outcome(replace(modelled, columns={**modelled.columns, **completed.columns}), modelled)
+    return emptied_after_leaving(filled, modelled, [model.name for model in models])
+
+
+def imputed_columns(study: Study, completed: Study) -> set[str]:
+    return {name for name in study.incomplete if (study.gaps(name) & ~is_absent(completed.columns[name])).any()}
 
 
 def imputations(
@@ -34,6 +66,7 @@ def imputations(
 
     with_survival = keeps_imputed_outcome(study) or replayed == study.roles.outcome
     forms = imputation_forms(models, options)
+    with_survival &= not study.visits
     return impute(study, IMPUTATIONS, options.seed, forms=forms, with_survival=with_survival, replayed=replayed)
 
 

@@ -7,12 +7,13 @@ integrated out, where its family can do so, instead of being simulated.
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
 
 from medgraph.core.arrays import Floats, Ints
+from medgraph.families.family import Measure
 from medgraph.gformula.measurement_error import Correction
 from medgraph.gformula.predictor import Layout, Memo, Predictor
 from medgraph.gformula.worlds import Copy, Noise, World, noise_of, noises, outcome_parents
@@ -65,6 +66,15 @@ class Evaluator:
         )
 
     @cached_property
+    def measures(self) -> list[Measure]:
+        return self.models[-1].family.measures
+
+    @cached_property
+    def visits(self) -> list[Any]:
+        """The visit that each measure is of."""
+        return [None] * len(self.measures)
+
+    @cached_property
     def noises(self) -> list[Noise]:
         return noises(self.models, self.worlds) if self.is_simulated else []
 
@@ -92,15 +102,18 @@ class Evaluator:
             ]
         parts = []
         for shifts, chance, points in states:
-            block = _Block(self, draws, rows, points, shifts)
+            block = self.block(draws, rows, points, shifts)
             if weights is None:
                 parts.append(np.stack(list(block.means(resolution))) * chance)
             else:
                 parts.append(np.stack(list(block.sums(resolution, chance * weights))))
         return sum(parts[1:], parts[0])
 
+    def block(self, draws: Draws, rows: Rows, uniforms: Floats, shifts: Floats | None) -> "Block":
+        return Block(self, draws, rows, uniforms, shifts)
 
-class _Block:
+
+class Block:
     """Values are nodes x draws x rows, and linear predictors have the equations before those."""
 
     def __init__(self, evaluator: Evaluator, draws: Draws, rows: Rows, uniforms: Floats, shifts: Floats | None) -> None:

@@ -19,6 +19,7 @@ from medgraph.families.family import Categorical, Response
 from medgraph.families.interval_censored import IntervalCensored
 from medgraph.families.piecewise_exponential import PiecewiseExponential
 from medgraph.families.transformation import Transformation
+from medgraph.gformula.completion import as_modelled
 from medgraph.gformula.effects import Estimates
 from medgraph.gformula.estimate import Estimate
 from medgraph.regression.design import design
@@ -81,8 +82,10 @@ def _paths_of(estimate: Estimate) -> Iterator[tuple[Model, str, bool]]:
     roles, outcome = estimate.study.roles, estimate.models[-1]
     first = [model for model in estimate.models if model.role == "mediator"] or [outcome]
     paths = {(model, roles.treatment): False for model in first}
-    paths |= {(outcome, name): True for name in roles.candidates}
-    for model in estimate.models:
+    held = [model.family.variable for model in first if model.name in outcome.predictors]
+    latest = {variable.column: variable.name for variable in held} if estimate.study.visits else {}
+    paths |= {(outcome, name): True for name in (latest.values() if estimate.study.visits else roles.candidates)}
+    for model in [outcome] if estimate.study.visits else estimate.models:
         for part in (part for term in model.terms for part in term.parts if part.function):
             paths.setdefault((model, part.variable.name), False)
     return ((model, name, by_arm) for (model, name), by_arm in paths.items())
@@ -93,7 +96,7 @@ class _Fit:
 
     def __init__(self, estimate: Estimate, model: Model) -> None:
         self.model, self.family, self.interval = model, model.family, estimate.options.interval
-        rows = np.flatnonzero(~np.isnan(estimate.study.values(model.name)))
+        rows = np.flatnonzero(~np.isnan(as_modelled(estimate.study, estimate.options).values(model.name)))
         if len(rows) > MOST_ROWS:
             rows = generator(estimate.options.seed, "fits").choice(rows, MOST_ROWS, replace=False)
         self.study = study = estimate.datasets[0].rows(rows)

@@ -40,9 +40,11 @@ def impute(
     """
     helpers = {**study.helpers, **in_other_arms(study, targets_of(study))}
     wide = replace(study, helpers=helpers).widened()
+    if forms is not None and study.visits:  # an interval of follow-up has a model, but is no column here
+        forms = {name: terms for name, terms in forms.items() if name in study.variables}
     if helpers and forms is not None:
         forms = with_helper_terms(forms, wide, helpers, targets_of(study))
-    filled = [*study.incomplete, *study.exposures]
+    filled = [name for name, column in study.columns.items() if name in study.exposures or is_absent(column).any()]
     completed = [
         Completed(replace(study, columns={**study.columns, **{name: study.columns[name].copy() for name in filled}}))
         for _ in range(copies)
@@ -65,7 +67,10 @@ def impute(
             for name, drawn in state.items():
                 if name not in helpers:
                     drawn.conditional.write(copy.study, drawn.response)
-            if replayed in state:
+            if study.visits and replayed is not None:
+                if own_draws := [state[name] for name in study.measurements(replayed) if name in state]:
+                    copy.replays[arm] = Replay(own_draws[-1], None, tuple(own_draws[:-1]))
+            elif replayed in state:
                 copy.replays[arm] = chain.replay(state, str(replayed))
     return completed
 

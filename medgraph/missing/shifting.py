@@ -49,15 +49,18 @@ class Follower(NamedTuple):
 class Replay(NamedTuple):
     drawn: Drawn
     outcome: Follower | None
+    earlier: tuple[Drawn, ...] = ()  # of the same column at other visits
 
 
 def shifted(observed: Study, completed: Study, replays: Iterable[Replay], name: str, shift: float) -> Study:
     """`shift` is in SDs of the observed values, or on the family's log scale. An imputed outcome follows its causes."""
     study = replace(completed, columns={each: column.copy() for each, column in completed.columns.items()})
-    for drawn, outcome in replays:
-        family = drawn.conditional.family
-        unit = 1.0 if family.is_discrete else moments(observed.columns[name], observed.weights)[1] / family.unit
-        drawn.write_shifted(study, shift * unit)
+    for last, outcome, earlier in replays:
+        for drawn in (*earlier, last):
+            family = drawn.conditional.family
+            values = observed.columns[family.variable.name]
+            unit = 1.0 if family.is_discrete else moments(values, observed.weights)[1] / family.unit
+            drawn.write_shifted(study, shift * unit)
         if outcome is not None:
             outcome.follow(study, name)
     return study

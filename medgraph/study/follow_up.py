@@ -7,6 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from medgraph.core.arrays import Floats, Ints
+from medgraph.core.errors import MedgraphError
+from medgraph.core.phrases import counted
 
 NEARLY_ALL = 0.9
 
@@ -54,7 +56,22 @@ def visits_question(outcome: str, unit: str, people: Ints, status: NDArray[Any],
     if (len(each) >= 3 and copied.mean() >= NEARLY_ALL) or (len(each) >= 10 and leads_up.mean() >= NEARLY_ALL):
         return (
             f"The survival record of '{outcome}' is repeated or continued at each visit of a participant '{unit}', so "
-            "those who lasted longer would count more. Keep one row each, with the whole follow-up and the visit at "
-            "which the mediator was measured; a yes-or-no column given as eligible (--eligible) can pick those rows."
+            "those who lasted longer would count more. To use every visit, give id and, as visit (--visit), the time "
+            "of each measurement. Or keep one row each, with the whole follow-up and the visit at which the mediator "
+            "was measured; a yes-or-no column given as eligible (--eligible) can pick those rows."
         )
     return None
+
+
+def whole_records(outcome: str, people: Ints, status: NDArray[Any], follow_up: Floats) -> tuple[NDArray[Any], Floats]:
+    """Each person's status and time, whether their rows repeat these, give them once, or lead up to them."""
+    known, size = status >= 0, people.max() + 1
+    last, time = np.full(size, -1, status.dtype), np.zeros(size)
+    np.maximum.at(last, people[known], status[known])
+    np.maximum.at(time, people[known], follow_up[known])
+    if n_early := len(np.unique(people[(status > 0) & (follow_up < time[people])])):
+        raise MedgraphError(
+            f"The follow-up of {counted(n_early, 'participant')} goes on after their event in '{outcome}'. End it at "
+            "the first event. If the status is the person's final one, give the whole follow-up on every row."
+        )
+    return last, time
