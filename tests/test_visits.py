@@ -139,7 +139,7 @@ def test_a_treatment_that_varies_leaves_the_study_long():
 
 
 def test_discovery_never_explains_an_outcome_by_a_later_value():
-    data, rng = followed(500), np.random.default_rng(3)
+    data, rng = followed(500, 1, leaving=0.2), np.random.default_rng(103)
     noise = rng.standard_normal((3, len(data)))
     data["side"] = data["a"] * data["week"] / 4 + noise[1]
     data["slow"] = data["a"] + noise[2]

@@ -11,8 +11,9 @@ import numpy as np
 
 from medgraph.core.arrays import Flags
 from medgraph.regression.specification import causal_order
-from medgraph.study.study import Study
-from medgraph.study.variables import ABSENT, is_absent
+from medgraph.study.intervals import with_intervals
+from medgraph.study.study import Helper, Study
+from medgraph.study.variables import ABSENT, Variable, is_absent
 
 
 def after_leaving(study: Study, responses: Sequence[str]) -> dict[str, Flags]:
@@ -37,6 +38,17 @@ def imputed_for_shift(study: Study) -> list[str]:
     if outcome.type != "survival" and outcome.name in study.incomplete:
         names.append(outcome.name)
     return list(dict.fromkeys(study.variables[name].column for name in names))
+
+
+def by_interval(study: Study) -> dict[str, Helper]:
+    """The event and the time at risk in each interval, since a measurement bears most on the one that follows it."""
+    cut, helpers = with_intervals(study, None), {}
+    for name in cut.measurements(str(study.roles.outcome)) if cut is not study else ():
+        parts = {"event": 1.0 * (cut.columns[name] == 1), "time": cut.columns[str(cut.variables[name].exposure)]}
+        for part, values in parts.items():
+            label = f"{name}\0{part}"  # no column can have this name
+            helpers[label] = Helper(Variable(label, "continuous"), values)
+    return helpers
 
 
 def emptied_after_leaving(completed: Study, observed: Study, responses: Sequence[str]) -> Study:

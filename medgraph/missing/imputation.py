@@ -7,6 +7,7 @@ import numpy as np
 from medgraph.core.arrays import Ints, row_keys
 from medgraph.core.seeds import generator
 from medgraph.missing.chain import Chain, Forms, in_turn
+from medgraph.missing.dropout import by_interval
 from medgraph.missing.helper_choice import FEWEST_OBSERVED, targets_of
 from medgraph.missing.helper_forms import with_helper_terms
 from medgraph.missing.shifting import Replay
@@ -38,7 +39,7 @@ def impute(
     Unless `with_survival`, a survival outcome stays missing: such a row is as good as censored at time zero. The draws
     of the column `replayed` can be made again with a shift. Neither option changes the other values that are drawn.
     """
-    helpers = {**study.helpers, **in_other_arms(study, targets_of(study))}
+    helpers = {**study.helpers, **in_other_arms(study, targets_of(study)), **by_interval(study)}
     wide = replace(study, helpers=helpers).widened()
     if forms is not None and study.visits:  # an interval of follow-up has a model, but is no column here
         forms = {name: terms for name, terms in forms.items() if name in study.variables}

@@ -13,8 +13,7 @@ def with_intervals(study: Study, horizon: float | None) -> Study:
 
     An interval follows the measurements at its start, and its time is counted from there.
     """
-    outcome = study.variables[str(study.roles.outcome)]
-    if not study.visits or outcome.type != "survival":
+    if not study.visits or (outcome := study.variables[str(study.roles.outcome)]).type != "survival":
         return study
     status, time = study.columns[outcome.name], study.columns[str(outcome.exposure)]
     places = sorted({variable.visit for variable in study.variables.values() if variable.visit is not None})
