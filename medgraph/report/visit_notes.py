@@ -1,8 +1,19 @@
-"""The words of the notes on long data."""
+"""How long data were read, in words."""
 
 from collections.abc import Callable
 
 from medgraph.core.phrases import counted
+from medgraph.study.study import Study
+
+
+def description(study: Study) -> list[str]:
+    if not study.visits:
+        return []
+    return [
+        f"Each observation is one participant ({study.roles.id}), with visits ({study.roles.visit}) in the order "
+        f"{', '.join(map(str, study.visits))}. A repeated column's name alone stands for its last measurement."
+    ]
+
 
 VISIT_WORDS: dict[str, Callable[..., str]] = {
     "after_follow_up": lambda n: f"Left out the measurements in {counted(n, 'row')} after the end of follow-up.",

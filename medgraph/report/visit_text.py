@@ -33,15 +33,6 @@ def at_last_visit(estimate: Estimate) -> str:
     return "" if is_plain else f" at {_at(estimate.study, estimate.last_visit)}"
 
 
-def description(study: Study) -> list[str]:
-    if not study.visits:
-        return []
-    return [
-        f"Each observation is one participant ({study.roles.id}), with visits ({study.roles.visit}) in the order "
-        f"{', '.join(map(str, study.visits))}. A repeated column's name alone stands for its last measurement."
-    ]
-
-
 def panels(effects: Estimates) -> list[tuple[str, str, pd.DataFrame]]:
     """For each contrast and leading measure: a title, the name of the visits, and the main differences at each."""
     found = []
