@@ -62,8 +62,6 @@ def grids(effects: Estimates) -> list[tuple[str, pd.DataFrame]]:
     def cells(rows: pd.DataFrame) -> dict[str, str]:
         return {
             NAMES[row.effect].format(row.mediator): interval_text(row.estimate, row.lower, row.upper)
-            if max(abs(row.lower), abs(row.upper)) > 1e-6 * rows["upper"].abs().max()
-            else "0"
             for row in in_order(rows, MAIN)
         }
 
