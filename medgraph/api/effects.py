@@ -12,7 +12,7 @@ from medgraph.core.errors import MedgraphError
 from medgraph.gformula.balance import balance_table
 from medgraph.gformula.effects import COLUMNS, Estimates, shown
 from medgraph.gformula.overlap import overlap_table
-from medgraph.report import cohort_text, effects_text, form_text
+from medgraph.report import cohort_text, effects_text, form_text, visit_text
 from medgraph.sensitivity.reliability_sweep import stated_sweep, sweep_reliability
 from medgraph.study.study import Study
 
@@ -58,6 +58,14 @@ class Effects(Result):
         from medgraph.report.fit_figure import fit_figure
 
         return fit_figure(fitted_paths(self.computed))
+
+    def plot_visits(self) -> "Figure":
+        """With `visit`, the effects at each visit."""
+        from medgraph.report.visit_figure import visit_figure
+
+        if not visit_text.panels(self.computed):
+            raise MedgraphError("Effects by visit need id and visit, and an outcome at two visits or more.")
+        return visit_figure(self.computed)
 
     def by_reliability(self, reliabilities: float | Sequence[float] | None = None) -> pd.DataFrame:
         """The rows of `tidy()` at each reliability: by default the stated one, and 0.5 to 1 as far as the data allow.

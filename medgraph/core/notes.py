@@ -10,6 +10,7 @@ from typing import Any, Self
 SAVABLE_KINDS = frozenset(
     [
         "absent_in_arm",
+        "after_follow_up",
         "constant",
         "constant_adjusters",
         "constant_in_arm",
@@ -20,12 +21,15 @@ SAVABLE_KINDS = frozenset(
         "identifier",
         "ineligible",
         "margin_rows",
+        "measured_once",
         "mostly_missing",
+        "never_measured",
         "never_with_outcome",
         "no_exposure",
         "no_treatment",
         "no_values",
         "not_numbers_or_levels",
+        "sparse_visits",
         "summary_rows",
         "unusable_helpers",
         "unused_frequencies",

@@ -74,6 +74,8 @@ def _slopes(
         and all(isinstance(part, Linear) or part.variables == (treatment,) for part in term.parts)
     ]
     values = {name: study.values(name) for name in {treatment, *model.predictors}}
+    # Those who dropped out lack the response too, so any value will do for them.
+    values = {name: np.nan_to_num(column, nan=np.nanmin(column)) for name, column in values.items()}
     seen = ~np.isnan(study.values(model.name))
     unit = seen / (study.weights @ seen)
     columns, shares = design(terms, values, True), unit * study.weights
@@ -89,13 +91,14 @@ def _slopes(
     readers = np.array([np.vstack([*(derivative(name, at).T for name in names), picked]) for at in in_arms])
     points, pulls = [], []
     for name in names:
-        squares = np.square(values[name] - np.average(values[name], weights=study.weights))
-        variance, rise = np.average(squares, weights=study.weights), derivative(name, values)
+        known = ~np.isnan(study.values(name))
+        squares = np.square(values[name] - np.average(values[name], weights=study.weights * known))
+        variance, rise = np.average(squares, weights=study.weights * known), derivative(name, values)
         g = inverse @ (rise @ shares)
         points.append(variance * readers @ g)
         pulls.append(
             variance * (readers @ inverse) @ ((rise - columns * (g @ columns)) * unit)
-            + (readers @ g)[..., None] * (squares - variance) / study.weights.sum()
+            + (readers @ g)[..., None] * (squares - variance) * known / (study.weights * known).sum()
         )
     return np.stack(points, axis=1), np.stack(pulls, axis=1)
 

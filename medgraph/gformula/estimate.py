@@ -12,8 +12,9 @@ from medgraph.core.options import FEWEST_DRAWS, EffectOptions
 from medgraph.core.seeds import generator
 from medgraph.families.family import Categorical, Measure
 from medgraph.gformula.averaging import Averager
+from medgraph.gformula.by_visit import VisitEvaluator, plan_by_visit
 from medgraph.gformula.calibration import calibrate
-from medgraph.gformula.completion import completed_datasets
+from medgraph.gformula.completion import as_modelled, completed_datasets, imputed_columns
 from medgraph.gformula.estimands import Plan, on_scale, plan_effects
 from medgraph.gformula.evaluation import Draws, Evaluator
 from medgraph.gformula.fixed_values import fixed_values
@@ -65,12 +66,14 @@ class Estimate:
 
     @cached_property
     def evaluator(self) -> Evaluator:
+        if self.study.visits and len(self.models) > 1:
+            return VisitEvaluator(self.models, self.plan.worlds, self.study.roles.treatment, self.study)
         return Evaluator(self.models, self.plan.worlds, self.study.roles.treatment)
 
     @property
     def last_visit(self) -> Any:
         """The visit whose effects a summary leads with, or None where there are no visits."""
-        return None
+        return self.evaluator.visits[-1]
 
     def headline_measure(self, contrast: str) -> Measure:
         """Among an outcome's levels, the one that the treatment moves most; otherwise the first measure."""
@@ -99,11 +102,14 @@ class Estimate:
 
     def effects_from(self, means: Floats) -> dict[Key, Floats]:
         outcome, effects = self.models[-1], {}
-        for place, measure in enumerate(outcome.family.measures):
+        for place, measure in enumerate(self.evaluator.measures):
             for scale in measure.scales:
                 values = on_scale(self.plan.weights, means[:, place], scale)
+                if self.study.visits:  # a remainder that the models make zero is left as rounding error
+                    values[np.abs(values).max(axis=1) < 1e-7 * np.abs(values).max()] = 0
                 for (effect, mediators, contrast), row in zip(self.plan.estimands, values, strict=True):
                     key = Key(effect, ", ".join(mediators) or None, outcome.name, contrast, measure.level, scale)
+                    key = key._replace(visit=self.evaluator.visits[place])
                     effects[key] = row if scale == "difference" else np.exp(np.clip(row, -700, 700))
                     if effect == "total" and mediators and scale == "difference":
                         indirect = effects[key._replace(effect="nie")]
@@ -115,17 +121,18 @@ class Estimate:
 def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study] | None = None) -> Estimate:
     """`datasets` replaces the usual imputations, as a shift analysis needs."""
     reliability = check_reliability(study, options.reliability)
+    reliability = {name: share for column, share in reliability.items() for name in study.measurements(column)}
     with_error = [name for name, share in reliability.items() if share < 1]
     models, priors = models_and_priors(study, options)
     check_correctable(models, with_error, study.roles.treatment)
     fixed = fixed_values(study, options.mediator_value)
-    plan = plan_effects(study, fixed)
+    plan = plan_by_visit(study, models, fixed) if study.visits else plan_effects(study, fixed)
     datasets = datasets or completed_datasets(study, models, options)
     if options.terms and study.incomplete:
         check_imputed_values([term for model in models for term in model.terms], datasets)
     unit = CHAINS * len(datasets)
     sampling = replace(options, draws=-(-max(options.draws, FEWEST_DRAWS) // unit) * unit)
-    imputed = set(study.incomplete) - set(datasets[0].incomplete)
+    imputed = imputed_columns(study, datasets[0])
     posteriors = [
         sample_posterior(
             f"'{model.name}'",
@@ -133,7 +140,7 @@ def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study]
                 Problem([model], [priors[place]], dataset)
                 for dataset in (datasets if imputed & set(model.columns_used) else datasets[:1])
             ],
-            model.start(study),
+            model.start(as_modelled(study, options)),
             sampling,
             generator(options.seed, "sample", place),
         )

@@ -12,6 +12,7 @@ from medgraph.gformula.effects import Estimates
 from medgraph.gformula.estimate import Estimate, run_gformula
 from medgraph.gformula.horizon import survival_horizon
 from medgraph.gformula.kept_terms import check_paths_are_open, kept_terms, parsed_for_any_part
+from medgraph.gformula.modelling import check_visit_options
 from medgraph.gformula.overlap import check_overlap
 from medgraph.gformula.reliability import check_reliability
 from medgraph.missing.helper_choice import with_chosen_helpers
@@ -49,6 +50,7 @@ def checked_options(study: Study, options: EffectOptions) -> EffectOptions:
     timed = [name for name in study.roles.outcomes if study.variables[name].type == "survival"]
     for name in timed or study.roles.outcomes[:1]:
         survival_horizon(replace(study, roles=replace(study.roles, outcome=name)), options.horizon)
+    check_visit_options(study, options)
     parsed_for_any_part(study, options.terms)
     return replace(options, reliability=check_reliability(study, options.reliability))
 

@@ -17,6 +17,7 @@ from medgraph.regression.model import Model, Specification
 from medgraph.regression.specification import Request, causal_order, specify
 from medgraph.regression.terms.term import Basis, Term
 from medgraph.regression.written_terms import written_terms
+from medgraph.study.intervals import with_intervals
 from medgraph.study.study import Study
 
 
@@ -24,7 +25,14 @@ def models_and_priors(study: Study, options: EffectOptions) -> tuple[Specificati
     roles, horizon = study.roles, survival_horizon(study, options.horizon)
     assert roles.outcome is not None
     _check_clusters(study)
+    check_visit_options(study, options)
+    whole, study = study, with_intervals(study, horizon)
     given = dict.fromkeys(causal_order(study), Prior())
+    if unmodelled := set(roles.candidates) - {study.variables[name].column for name in given}:
+        raise MedgraphError(
+            f"'{min(unmodelled)}' is first measured too late to have any effect on '{roles.outcome}'. Leave it out, "
+            "or give a later horizon."
+        )
     given |= priors_by_model(options.priors, roles.candidates, roles.outcome, roles.confounders)
     for name, prior in given.items():
         if prior.residual_scale is not None and (kind := study.variables[name].type) != "continuous":
@@ -39,13 +47,23 @@ def models_and_priors(study: Study, options: EffectOptions) -> tuple[Specificati
         interaction = True
     with_priors = [name for name, prior in given.items() if any(part is not None for part in vars(prior).values())]
     request = Request(options.form == "adaptive", interaction, settings, terms, with_priors)
-    models = specify(study, request, cache(lambda: _rough_completion(study, terms, options.seed)))
+    models = specify(
+        study, request, cache(lambda: with_intervals(_rough_completion(whole, terms, options.seed), horizon))
+    )
     return models, [normal_prior(model, given[model.name]) for model in models]
+
+
+def check_visit_options(study: Study, options: EffectOptions) -> None:
+    if study.visits and (options.terms or options.priors):
+        raise MedgraphError(
+            "With visit, a column has one model at each visit, and terms and priors cannot say which they are for. "
+            'Leave them out; form="linear" and interaction still fix the models beforehand.'
+        )
 
 
 def interacting_mediators(study: Study, terms: Sequence[Term]) -> list[str]:
     """The mediators that have a product with the treatment among these terms."""
-    pairs = [set(term.variables) for term in terms]
+    pairs = [{part.variable.column for part in term.parts} for term in terms]
     return [name for name in study.roles.candidates if {study.roles.treatment, name} in pairs]
 
 

@@ -44,7 +44,10 @@ def outcome_parents(
         mediators = _mediators(models, world.mediator_arms, Copy.OWN if world.natural else Copy.DONOR, draw, correct)
     if world.apart is not None:
         place, arm = world.apart
-        mediators[names[place]] = _mediators(models, (arm,) * (place + 1), Copy.APART, draw)[names[place]]
+        columns = [model.family.variable.column for model in models if model.role == "mediator"]
+        own = [other for other, column in enumerate(columns) if column == columns[place]]  # at each visit
+        apart = _mediators(models, (arm,) * (own[-1] + 1), Copy.APART, draw)
+        mediators |= {names[other]: apart[names[other]] for other in own}
     if correct is None:
         return _in_turn(models[:-1], world.arm, Copy.OWN, mediators, draw)
     usual = outcome_parents(models, _usual(world, len(names)), draw)

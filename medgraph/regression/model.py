@@ -72,7 +72,11 @@ class Model:
         return np.array([place for term in terms for place in range(len(self.labels))[self.slots[term]]], np.intp)
 
     def design(self, study: Study) -> Floats:
-        return study_design(self.terms, study, self.family.has_intercept)
+        """Someone who has left has neither the response nor its predictors, and counts for nothing in the fit."""
+        matrix = study_design(self.terms, study, self.family.has_intercept)
+        if study.visits:
+            matrix[:, np.isnan(study.values(self.name))] = 0
+        return matrix
 
     def stratum_of(self, arm: float) -> int:
         return int(arm) if self.n_strata > 1 else 0

@@ -25,6 +25,7 @@ from medgraph.report import (
     stability_text,
     study_text,
     sweep_text,
+    visit_text,
     withheld_text,
 )
 from medgraph.report.effects_text import effect_name, row_text
@@ -169,12 +170,13 @@ def assumptions(result: Stages) -> list[str]:
         "No confounder of the mediators and the outcome is itself moved by the treatment, unless it is modelled.",
         "Every arm could occur at any covariate values, and measurement error is small, unless it is corrected for.",
         "Participants are independent of one another."
-        if study.cluster is not None
+        if study.cluster is not None or study.visits
         else "Rows are independent. Repeated visits without an id make every interval too narrow.",
     ]
     items += (
         ["Each regression has the right form."] if result.effects is None else form_text.assumptions(result.effects)
     )
+    items += visit_text.assumptions(study)
     if roles.times:
         items.append("Follow-up ends for reasons unrelated to the outcome, given the variables in its model.")
     if len(study.missing_counts):
@@ -223,6 +225,7 @@ def methods(result: Stages) -> str:
         priors = "the stated priors" if first.options.priors else "weakly informative priors on standardised variables"
         sentences += [
             f"Effects were estimated by the Bayesian g-formula, with {priors}.",
+            *visit_text.methods_sentences(study, was_screened=discovery is not None),
             *form_text.methods_sentences(effects),
             "Expected outcomes were averaged over the mediators' distribution and, by the Bayesian "
             "bootstrap, over the covariates.",

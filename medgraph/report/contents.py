@@ -7,7 +7,7 @@ from medgraph.core.processes import can_fork, in_processes
 from medgraph.gformula.fitted_paths import fitted_paths
 from medgraph.gformula.overlap import overlaps
 from medgraph.pipeline import Stages
-from medgraph.report import analysis_text, cohort_text
+from medgraph.report import analysis_text, cohort_text, visit_text
 from medgraph.report.canvas import render
 from medgraph.report.fit_figure import fit_figure
 from medgraph.report.formats import json_text
@@ -18,6 +18,7 @@ from medgraph.report.provenance import study_file_of
 from medgraph.report.study_file import study_toml
 from medgraph.report.tables import csv_bytes, csv_tables
 from medgraph.report.tipping_figure import tipping_figure
+from medgraph.report.visit_figure import visit_figure
 from medgraph.sensitivity.reliability_sweep import stated_sweep
 
 
@@ -28,7 +29,9 @@ def folder_contents(result: Stages, folder: Path) -> dict[str, bytes]:
         shown["graph"] = partial(plot, result)
     if result.effects is not None:
         shown["fits"] = partial(fit_figure, fitted_paths(result.effects))
-    if result.sensitivity is not None:
+        if visit_text.panels(result.effects):
+            shown["visits"] = partial(visit_figure, result.effects)
+    if result.sensitivity is not None and len(result.sensitivity.by_rho):
         shown["tipping"] = partial(tipping_figure, result.sensitivity)
     if sweep := stated_sweep(result.effects):
         shown["reliability"] = partial(plot, sweep)

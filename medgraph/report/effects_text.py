@@ -11,7 +11,7 @@ from medgraph.gformula.effects import Estimates, shown
 from medgraph.gformula.estimands import sequence_of
 from medgraph.gformula.estimate import Estimate
 from medgraph.gformula.intervals import needs_fitted_tail
-from medgraph.report import form_text, study_text
+from medgraph.report import form_text, study_text, visit_text
 from medgraph.report.formats import interval_text, percent, records, table_text
 from medgraph.report.model_names import measure_words
 from medgraph.report.notes import all_worded
@@ -77,7 +77,9 @@ def effect_grid(effects: Estimates, estimate: Estimate, contrast: str, wanted: t
 
 
 def headline_words(estimate: Estimate, contrast: str) -> str:
-    return measure_words(estimate.models[-1].family, estimate.headline_measure(contrast))
+    return measure_words(estimate.models[-1].family, estimate.headline_measure(contrast)) + visit_text.at_last_visit(
+        estimate
+    )
 
 
 def title(estimate: Estimate, contrast: str, measure: str | None = None) -> str:
@@ -85,6 +87,7 @@ def title(estimate: Estimate, contrast: str, measure: str | None = None) -> str:
     if measure is None and len(family.measures) == 1:
         measure = measure_words(family, family.measures[0])
     target = roles.outcome if measure is None else f"the {measure}"
+    target = target.removesuffix(when := visit_text.at_last_visit(estimate)) + when if target else target
     through = f", through {listed(roles.candidates)}" if roles.candidates else ""
     return f"Effect of {roles.treatment} ({contrast}) on {target}{through}"
 
@@ -198,7 +201,7 @@ def _disagreements(effects: Estimates) -> list[str]:
 
 def _cautions(estimate: Estimate) -> list[str]:
     study, roles = estimate.study, estimate.study.roles
-    notes = form_text.omissions(estimate)
+    notes = visit_text.cautions(estimate) if study.visits else form_text.omissions(estimate)
     if roles.candidates and not roles.baseline:
         notes.append("No baseline variables are named, so confounding of mediator and outcome is unadjusted.")
     if roles.candidates and roles.confounders:
@@ -253,6 +256,7 @@ def summary(effects: Estimates) -> str:
             has_unreliable |= bool(unreliable_proportions(effects, estimate, contrast.label))
         if by_arm and estimate.fixed:
             blocks[-1] += f"\nThe controlled direct effect holds {held_at(estimate)}."
+    blocks += [f"{heading}\n{table_text(grid)}" for heading, grid in visit_text.grids(effects)]
     closing = [interval_words(effects, with_plain=True), diagnostics_words(effects), *cautions(effects)]
     if has_unreliable:
         closing.append("A proportion mediated is unreliable where the total effect may be zero.")

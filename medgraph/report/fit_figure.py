@@ -75,7 +75,8 @@ def _response_words(path: FittedPath) -> str:
     family = path.model.family
     if family.variable.type == "ordinal":
         return f"mean rank of {family.variable.name}"
-    return measure_words(family, Measure(path.level, ()))
+    start = family.variable.interval[0]
+    return measure_words(family, Measure(path.level, ())) + (f", if at risk at {start:g}" if start else "")
 
 
 def _level_labels(path: FittedPath, letters: int) -> tuple[list[str], bool]:

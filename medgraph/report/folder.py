@@ -12,7 +12,10 @@ from medgraph.core.errors import MedgraphError, quoted
 MANIFEST = ".medgraph.json"  # the files that medgraph wrote, with their digests
 # Users are meant to edit this one and run it again; the new copy then holds their edits.
 EDITABLE = "study.toml"
-FIGURES = ("graph", "stability", "effects", "fits", "overlap", "sensitivity", "tipping", "missingness", "reliability")
+FIGURES = (
+    "graph", "stability", "effects", "fits", "overlap", "sensitivity", "tipping", "missingness", "reliability",
+    "visits",
+)  # fmt: skip
 TABLES = (
     "variables", "screening", "missing", "edges", "robustness", "steps", "rivals", "stability", "effects", "four_way",
     "unadjusted", "forms", "coefficients", "diagnostics", "predictive_check", "balance", "overlap", "sensitivity",

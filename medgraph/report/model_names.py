@@ -59,9 +59,10 @@ def measure_words(family: Any, measure: Measure) -> str:
     variable = family.variable
     if variable.type == "survival":
         event = f"{variable.name} = {variable.levels[-1]}"
+        horizon = variable.interval[0] + family.horizon
         if measure.level == "rmst":
-            return f"mean time free of {event}, up to {family.horizon:g}"
-        return f"risk of {event} by time {family.horizon:g}"
+            return f"mean time free of {event}, up to {horizon:g}"
+        return f"risk of {event} by time {horizon:g}"
     if measure.level is not None:
         return f"probability of {variable.name} = {measure.level}"
     per = f" per unit of {variable.exposure}" if variable.exposure else ""

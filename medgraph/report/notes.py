@@ -6,6 +6,7 @@ from medgraph.core.errors import quoted
 from medgraph.core.notes import Note
 from medgraph.core.phrases import counted, listed
 from medgraph.report.reading_notes import READING_WORDS
+from medgraph.report.visit_notes import VISIT_WORDS
 
 
 def worded(note: Note) -> str:
@@ -27,6 +28,7 @@ def _estimate_words(mediators: Sequence[str]) -> str:
 
 WORDS: dict[str, Callable[..., str]] = {
     **READING_WORDS,
+    **VISIT_WORDS,
     # Which rows and columns a study holds.
     "unused_frequencies": lambda name: (
         f"Each row is one observation. If '{name}' holds frequencies, give it as count (--count)."

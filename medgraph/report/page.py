@@ -28,6 +28,7 @@ from medgraph.report import (
     study_text,
     sweep_text,
     tipping_text,
+    visit_text,
     withheld_text,
 )
 from medgraph.report.formats import interval_text, percent
@@ -151,6 +152,7 @@ def _effects(effects: Estimates) -> dict[str, Any]:
     coefficients, checks = effects.coefficients(), effects.predictive_checks
     return {
         "grids": grids,
+        "by_visit": visit_text.grids(effects),
         "models": form_text.page_lines(effects),
         "scales": " ".join(form_text.coefficient_notes(effects)),
         "intervals": effects_text.interval_words(effects),

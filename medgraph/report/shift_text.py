@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from medgraph.missing.dropout import imputed_for_shift
 from medgraph.report.effects_text import effect_name
 from medgraph.report.notes import worded
 from medgraph.sensitivity.shift_sweep import ShiftSweep
@@ -9,12 +10,12 @@ from medgraph.sensitivity.shift_sweep import ShiftSweep
 
 def method_words(sweep: ShiftSweep) -> str:
     studies = [estimate.study for estimate in sweep.effects.parts]
-    reached = [study for study in studies if sweep.column in study.incomplete]
+    reached = [study for study in studies if sweep.column in imputed_for_shift(study)]
     kind, outcome = reached[0].variables[sweep.column].type, reached[0].roles.outcome
     unit = {"continuous": "SDs", "count": "log rate", "survival": "log hazard"}.get(kind, "log odds")
     whose = f"{sweep.column} {worded(sweep.where)}"
     words = f"The missing values of {whose} are shifted, in {unit}, from what the observed predict."
-    if outcome != sweep.column and outcome in reached[0].incomplete:
+    if outcome != sweep.column and outcome in reached[0].incomplete and not reached[0].visits:
         words += f" Where {outcome} is missing too, it follows them."
     if len(reached) < len(studies):
         words += f" Effects whose models do not hold {sweep.column} are left as they are."

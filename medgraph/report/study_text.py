@@ -7,6 +7,7 @@ import pandas as pd
 
 from medgraph.core.notes import Note, WithheldReason
 from medgraph.core.phrases import counted, listed
+from medgraph.report import visit_notes
 from medgraph.report.formats import records, table_text
 from medgraph.report.notes import all_worded, size_words, worded
 from medgraph.report.withheld_text import rare_level_words
@@ -68,7 +69,7 @@ def description(study: Study, with_missing: bool = True) -> list[str]:
     """The choices that were made for the user, a line each."""
     roles = study.roles
     compared = listed(contrast.label for contrast in study.contrasts)
-    lines = [f"Data: {size(study)}. Treatment {roles.treatment}: {compared}."]
+    lines = [f"Data: {size(study)}. Treatment {roles.treatment}: {compared}.", *visit_notes.description(study)]
     by_type: dict[str, list[str]] = {}
     for name, variable in study.variables.items():
         if name != roles.treatment and study.role_of(name) != "exposure":
@@ -102,6 +103,7 @@ def record(study: Study) -> dict[str, Any]:
     return {
         "observations": study.n,
         "participants": study.n_participants,
+        **({"visits": list(study.visits)} if study.visits else {}),
         "arms": study.arm_sizes(),
         "contrasts": [contrast.label for contrast in study.contrasts],
         "variables": [

@@ -7,7 +7,7 @@ import pandas as pd
 from medgraph.core.phrases import listed
 from medgraph.gformula.effect_rows import MAIN, headline_rows, in_order
 from medgraph.gformula.effects import shown
-from medgraph.report import shift_text, tipping_text
+from medgraph.report import shift_text, tipping_text, visit_text
 from medgraph.report.effects_text import describe_studies, effect_name, headline_words, interval_words, row_text, title
 from medgraph.report.formats import records, table_text
 from medgraph.report.notes import worded
@@ -25,7 +25,7 @@ CENTERED = {
 
 def method_words(sweep: DeltaSweep | ShiftSweep) -> str:
     if isinstance(sweep, ShiftSweep):
-        return shift_text.method_words(sweep)
+        return shift_text.method_words(sweep) + visit_text.shift_words(sweep.effects.parts[0].study, sweep.column)
     options = sweep.options
     spread = "normal priors of variance delta" if options.prior == "normal" else "uniform priors of half-width delta"
     links = "the mediators and the outcome" if options.randomized else "the treatment, the mediators and the outcome"

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from medgraph.core.errors import MedgraphError
 from medgraph.report.canvas import BLUE, GREY, INK, VERMILION, WIDTH, Picture, label, styled
 from medgraph.report.effects_text import effect_name
+from medgraph.report.visit_text import NO_RHO
 from medgraph.sensitivity.delta_sweep import DeltaSweep
 
 MOST_PANELS = 9
@@ -11,6 +13,8 @@ MOST_PANELS = 9
 
 @styled()
 def tipping_figure(sweep: DeltaSweep) -> Picture:
+    if sweep.by_rho.empty:
+        raise MedgraphError(NO_RHO)
     points = sweep.tipping_points.head(MOST_PANELS)
     curves = np.split(sweep.by_rho[["rho", "estimate", "lower", "upper"]].to_numpy(float), len(sweep.tipping_points))
     several = len(points[["outcome", "contrast"]].drop_duplicates()) > 1

@@ -7,6 +7,7 @@ import pandas as pd
 
 from medgraph.gformula.effect_rows import at_level, excludes_zero
 from medgraph.report.effects_text import effect_name
+from medgraph.report.visit_text import NO_RHO
 from medgraph.sensitivity.delta_sweep import DeltaSweep
 
 DEFINITION = (
@@ -29,6 +30,8 @@ RELATION = (
 
 
 def definitions(sweep: DeltaSweep) -> str:
+    if sweep.by_rho.empty:
+        return f"{NO_RHO} {E_VALUES}"
     return f"{DEFINITION} {E_VALUES}" if sweep.tipping_points["e_value"].notna().any() else DEFINITION
 
 
@@ -45,6 +48,8 @@ def sentences(sweep: DeltaSweep) -> list[str]:
 
 def _sentence(sweep: DeltaSweep, row: Any) -> str:
     which = _which(sweep, row)
+    if pd.isna(row.rho):
+        return f"The E-value of {which} is {row.e_value:.2f}, and that of its interval {row.e_value_interval:.2f}."
     if row.rho_interval == 0:
         return f"The interval of {which} already holds zero, so it has no robustness to a hidden confounder."
     text = (
@@ -69,6 +74,9 @@ def _sentence(sweep: DeltaSweep, row: Any) -> str:
 def _first_delta_with_zero(sweep: DeltaSweep, point: Any) -> float | None:
     table = at_level(sweep.table[sweep.table["scale"] == "difference"], point.level)
     table = table[table["subgroup"].isna()]
+    if table["visit"].notna().any():
+        own = [estimate for estimate in sweep.effects.parts if estimate.models[-1].name == point.outcome]
+        table = table[table["visit"].isin([estimate.last_visit for estimate in own])]
     for name in ("effect", "mediator", "outcome", "contrast"):
         table = table[table[name] == getattr(point, name)]
     return next((row.delta for row in table.dropna(subset="lower").itertuples() if not excludes_zero(row)), None)
@@ -77,7 +85,7 @@ def _first_delta_with_zero(sweep: DeltaSweep, point: Any) -> float | None:
 def relation_sentences(sweep: DeltaSweep) -> list[str]:
     """What delta amounts to as an error correlation, for each joint indirect effect."""
     lines, delta = [], sweep.table["delta"].max()
-    for row in sweep.tipping_points[sweep.tipping_points["effect"] == "nie"].itertuples():
+    for row in sweep.tipping_points[sweep.tipping_points["effect"] == "nie"].dropna(subset="rho").itertuples():
         if pd.isna(row.strength):
             lines.append(
                 f"For {_which(sweep, row)}, no binary confounder that fits these data was found to cause a "
@@ -106,6 +114,8 @@ def grid(sweep: DeltaSweep) -> pd.DataFrame:
             "rho at which the interval holds zero": "already does" if holds_zero else f"{row.rho_interval:z.2f}",
             "rho at which the estimate is zero": f"{row.rho:z.2f}",
         }
+        if pd.isna(row.rho):
+            cells = {"effect": cells["effect"]}
         if pd.notna(row.e_value):
             cells["E-value: interval, estimate"] = f"{row.e_value_interval:.2f}, {row.e_value:.2f}"
         if pd.notna(row.covariate):

@@ -100,5 +100,9 @@ def checked_center(options: ConfounderOptions, mediators: Sequence[str]) -> dict
 
 
 def _middle(center: Mapping[str, float], estimate: Estimate) -> Floats:
-    links = [center.get(name, center.get("mediator", 0)) for name in estimate.study.roles.candidates]
+    links = [
+        center.get(model.family.variable.column if model.role == "mediator" else "outcome", center.get(model.role, 0))
+        for model in estimate.models[:-1]
+        if model.role != "confounder"
+    ]
     return np.array([center.get("intercept", 0), center.get("treatment", 0), *links, center.get("outcome", 0)], float)

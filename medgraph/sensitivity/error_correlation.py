@@ -88,10 +88,10 @@ def _passed_on(estimate: Estimate, among: Floats, effect: str, mediators: tuple[
     passed = np.zeros_like(identity)
     for place, model in enumerate(models):
         if effect == "iie" and is_mediator[place]:  # one margin moves, and the others stay
-            passed[place] = identity[place] * (model.name in mediators)
+            passed[place] = identity[place] * (model.family.variable.column in mediators)
             continue
         slopes = np.linalg.solve(among[:place, :place], among[:place, place])
         passed[place] = slopes @ passed[:place]
-        if model.name in mediators:
+        if model.family.variable.column in mediators:
             passed[place] += identity[place] - (slopes * is_mediator[:place]) @ identity[:place]
     return passed

@@ -62,7 +62,7 @@ def _relative_errors(effects: Estimates) -> dict[str, float]:
     continuous = [
         name
         for estimate in effects.parts
-        for name in estimate.study.roles.candidates
+        for name in (model.name for model in estimate.models if model.role == "mediator")
         if estimate.study.variables[name].type == "continuous"
     ]
     if not continuous:
@@ -78,7 +78,7 @@ def _sweep(effects: Estimates, values: Sequence[float], skip_too_low: bool) -> R
     errors, stated = _relative_errors(effects), _least_stated(effects)
     draws: dict[float, dict[Key, Floats]] = {value: {} for value in values}
     for estimate in effects.parts:
-        names = [name for name in estimate.study.roles.candidates if name in errors]
+        names = [model.name for model in estimate.models if model.name in errors]
         check_correctable(estimate.models, names, estimate.study.roles.treatment)
         fitted = calibrate(estimate.models, names, estimate.posteriors, estimate.datasets, estimate.options.seed)
         frees = [posterior.free for posterior in estimate.posteriors]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from medgraph.core.arrays import Floats, matrix_power
-from medgraph.gformula.completion import imputations, keeps_imputed_outcome, without_imputed_outcome
+from medgraph.gformula.completion import imputations, keeps_imputed_outcome, while_present, without_imputed_outcome
 from medgraph.gformula.estimate import Estimate, Key
 from medgraph.gformula.modelling import check_imputed_values
 from medgraph.gformula.population import Population
@@ -39,6 +39,7 @@ class ShiftRefit:
         self.completed = imputations(estimate.study, estimate.models, estimate.options, replayed=column)
         datasets = self.datasets(0.0)
         moving = {column, *([estimate.study.roles.outcome] if keeps_imputed_outcome(estimate.study) else [])}
+        moving |= set(estimate.study.measurements(column))
         # By the place of each model that the shift reaches.
         self.unshifted = {
             place: self._normals(place, datasets, [posterior.normal_of(number) for number in range(len(datasets))])
@@ -53,6 +54,8 @@ class ShiftRefit:
         for each in self.completed:
             replays = [each.replays[arm] for arm in self.arms if arm in each.replays]
             datasets.append(shifted(study, each.study, replays, self.column, shift))
+        if study.visits and self.column != study.roles.outcome:
+            return [while_present(dataset, study, self.estimate.models, self.estimate.options) for dataset in datasets]
         if self.column == study.roles.outcome or keeps_imputed_outcome(study):
             return datasets
         return [without_imputed_outcome(dataset, study) for dataset in datasets]

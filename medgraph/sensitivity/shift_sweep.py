@@ -15,6 +15,7 @@ from medgraph.core.threads import single_blas_thread
 from medgraph.gformula.effect_rows import MAIN, headline_rows
 from medgraph.gformula.effects import Estimates
 from medgraph.gformula.estimate import LABELS, Estimate, Key
+from medgraph.missing.dropout import imputed_for_shift
 from medgraph.sensitivity.shift_refit import ShiftRefit
 from medgraph.sensitivity.sweep import Sweep
 from medgraph.study.roles import as_list
@@ -37,7 +38,7 @@ def checked_shifts(shift: Any) -> list[float]:
 def shiftable(studies: Sequence[Study]) -> list[str]:
     """The modelled columns with missing values: outcomes first, then mediators, confounders and the baseline."""
     ranks = {"outcome": 0, "candidate": 1, "confounder": 2}
-    found = [(ranks.get(study.role_of(name), 3), name) for study in studies for name in reversed(study.incomplete)]
+    found = [(ranks.get(study.role_of(name), 3), name) for study in studies for name in imputed_for_shift(study)[::-1]]
     return list(dict.fromkeys(name for _, name in sorted(found, key=lambda pair: pair[0])))
 
 
@@ -73,7 +74,7 @@ def sweep_shift(effects: Estimates, options: ShiftOptions) -> ShiftSweep:
     column = shifted_column(studies, options.column)
     arms, where = shifted_arms(studies[0], options.arm)
     # An estimate whose models do not hold the column stays as it is, and has no tipping point.
-    reached = [estimate for estimate in effects.parts if column in estimate.study.incomplete]
+    reached = [estimate for estimate in effects.parts if column in imputed_for_shift(estimate.study)]
     draws: dict[float, dict[Key, Floats]] = {value: dict(effects.draws) for value in shifts}
     for estimate in reached:
         refit = ShiftRefit(estimate, column, arms)

@@ -25,7 +25,9 @@ def tipping_strength(confounded: Confounded, key: Key, names: tuple[str, ...]) -
     averager = estimate.averager([posterior.free for posterior in estimate.posteriors])
 
     def path(signs: Floats, strengths: Floats) -> Iterator[float]:
-        for frees, hidden in confounded.along(np.concatenate([[0, 0], signs, [1]]), strengths):
+        by_column = dict(zip(mediators, signs, strict=True))
+        links = [by_column.get(model.family.variable.column, 1) for model in confounded.models]
+        for frees, hidden in confounded.along(np.array([0, 0, *links], float), strengths):
             yield float(estimate.effects_from(plug_in_means(averager, estimate.unpack(frees, hidden)))[key][0])
 
     signs = np.zeros(len(mediators))
@@ -54,5 +56,5 @@ def covariate_strength(estimate: Estimate, name: str, mediators: tuple[str, ...]
         coefficients = model.unpack(posterior.free.mean(axis=0)[None]).coefficients[:, 0]
         own = [term for term in model.terms if term.variables == (name,)]
         added = coefficients[:, model.places_of(own)] @ study_design(own, study)
-        links[model.name] = 2 * max(moments(equation, study.weights)[1] for equation in added)
-    return float(np.sqrt(links[estimate.models[-1].name] * max(links[name] for name in mediators)))
+        links[model.family.variable.column] = 2 * max(moments(equation, study.weights)[1] for equation in added)
+    return float(np.sqrt(links[estimate.models[-1].name] * max(links.get(name, 0) for name in mediators)))

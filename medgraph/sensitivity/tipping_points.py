@@ -26,6 +26,9 @@ def tipping_points(refits: list[Confounded], level: float) -> Tipping:
     points, curves = [], []
     for confounded in refits:
         estimate = confounded.estimate
+        if estimate.study.visits and estimate.models[-1].family.variable.type == "survival":
+            points += _without_rho(confounded, level)
+            continue
         for contrast in estimate.study.contrasts:
             paths = path_model(estimate, contrast, min(MOST_DRAWS, len(estimate.posteriors[0].free)))
             for key, names in _indirect_effects(estimate, contrast.label).items():
@@ -47,6 +50,24 @@ def tipping_points(refits: list[Confounded], level: float) -> Tipping:
                     lower, upper = interval(draws := curve.at(rho), level)
                     curves.append(labels | {"rho": rho, "estimate": draws.mean(), "lower": lower, "upper": upper})
     return Tipping(pd.DataFrame(points), pd.DataFrame(curves))
+
+
+def _without_rho(confounded: Confounded, level: float) -> list[dict[str, Any]]:
+    """Survival over visits has an error in each interval, and mediators only among survivors: no one path model."""
+    estimate = confounded.estimate
+    return [
+        {
+            **{name: getattr(key, name) for name in LABELS},
+            "estimate": float(estimate.draws[key].mean()),
+            **dict.fromkeys(["rho", "rho_interval"], np.nan),
+            **_e_values(estimate, key, level),
+            "strength": tipping_strength(confounded, key, names),
+            "covariate": None,
+            **dict.fromkeys(["covariate_rho", "covariate_strength"], np.nan),
+        }
+        for contrast in estimate.study.contrasts
+        for key, names in _indirect_effects(estimate, contrast.label).items()
+    ]
 
 
 def _indirect_effects(estimate: Estimate, contrast: str) -> dict[Key, tuple[str, ...]]:

@@ -31,6 +31,7 @@ class Assembly:
     missing: str
     questions: Questions
     notes: list[Note]
+    by_visit: bool = False  # then a column may be empty at whole visits, and its gaps are judged later
     columns: dict[str, Column] = field(default_factory=dict)
     set_aside: dict[str, Note] = field(default_factory=dict)
 
@@ -88,6 +89,8 @@ class Assembly:
             suitability.refuse_absence(name, absence, self.missing)
 
     def _absence(self, column: Column) -> Note | None:
+        if self.by_visit:
+            return Note("no_values") if is_absent(column.values).all() else None
         is_outcome = column.variable.name == self.roles.outcome
         absence = suitability.absence(column.values, self.counts, self.arms, self.treatment.variable, is_outcome)
         outcome = self.columns.get(self.roles.outcome or "")
@@ -137,5 +140,5 @@ class Assembly:
         self.questions.ask(follow_up.blank_question(name, time, status, amount))
         if self.missing != "drop":
             self.questions.ask(follow_up.blank_status_question(name, time, status, amount))
-        for unit in units:
+        for unit in () if self.by_visit else units:
             self.questions.ask(follow_up.visits_question(name, unit, grouped(self.cells[unit])[0], status, amount))

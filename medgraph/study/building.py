@@ -23,8 +23,10 @@ from medgraph.study.outcomes import with_exposures
 from medgraph.study.questions import Questions
 from medgraph.study.roles import ColumnNames, Roles, resolve_roles, spare_candidates
 from medgraph.study.rows import counted_rows, eligible_rows, participants
+from medgraph.study.schedule import is_followed, schedule_of, with_treatment_on_every_row
 from medgraph.study.study import Contrast, Study, columns_in_use
 from medgraph.study.variables import Variable, is_absent, is_constant, level_key, with_levels, without_unit
+from medgraph.study.visits import one_row_each
 
 
 def build_study(data: object, given: Mapping[str, Any]) -> Study:
@@ -49,6 +51,8 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
             counts = np.ones(len(frame))
     with questions.gathering():
         frame, counts = eligible_rows(frame, counts, roles.eligible, notes)
+    if by_visit := is_followed(frame, roles):
+        frame = with_treatment_on_every_row(frame, roles)
     # With one arm in place of a treatment that cannot be read, the other columns still get their questions.
     treatment = Column(Variable(roles.treatment, "binary", ("",)), np.zeros(len(frame), np.int16))
     with questions.gathering():
@@ -68,12 +72,12 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
     with questions.gathering():
         cluster = participants(frame, roles.id, counts)
 
-    assembly = Assembly(cells, counts, roles, reader, treatment, missing, questions, notes)
+    assembly = Assembly(cells, counts, roles, reader, treatment, missing, questions, notes, by_visit)
     assembly.read_variables(by_pattern, screened=set(roles.candidates) if mediators is None else by_pattern)
     assembly.ask_about_categories(cluster)
     assembly.add_exposures(exposures, units)
     helpers = {}
-    if missing == "impute" and any(is_absent(column.values).any() for column in assembly.columns.values()):
+    if missing == "impute" and (by_visit or any(is_absent(each.values).any() for each in assembly.columns.values())):
         spare = [] if mediators is None else spare_candidates(column_names, given, roles)
         helpers = read_helpers(assembly, spare, unnamed)
     questions.raise_any()
@@ -93,6 +97,8 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
         notes=tuple(notes),
         helpers=helpers,
     )
+    if by_visit:
+        study = one_row_each(study, schedule_of(frame, roles), roles.candidates if mediators is None else by_pattern)
     if study.incomplete:
         study = replace(study, missing_counts=study.count_missing())
         study = _complete_cases(study) if missing == "drop" else study
@@ -183,7 +189,7 @@ def _contrasts(study: Study) -> tuple[Contrast, ...]:
 
 
 def _complete_cases(study: Study) -> Study:
-    complete = ~np.any([is_absent(study.columns[name]) for name in study.incomplete], axis=0)
+    complete = ~np.any([study.gaps(name) for name in study.incomplete], axis=0)
     if not complete.any():
         raise MedgraphError('No row is complete, so missing="drop" leaves nothing. Use the default, or fewer columns.')
     note = Note("dropped_incomplete", n=study.counts[~complete].sum(), total=study.n)

@@ -32,6 +32,7 @@ def levels_used(data: object, given: Mapping[str, Any], study: Study, withheld: 
 def types_chosen(study: Study) -> dict[str, str]:
     """Of the columns whose type the user's own arguments do not settle."""
     settled = {*study.roles.types, *study.roles.levels, *study.exposures}
+    settled |= {name for name, variable in study.variables.items() if variable.column != name}  # earlier visits
     return {name: variable.type for name, variable in study.variables.items() if name not in settled}
 
 

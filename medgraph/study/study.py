@@ -53,6 +53,7 @@ class Study:
     notes: tuple[Note, ...] = ()
     missing_counts: pd.DataFrame = field(default_factory=pd.DataFrame)  # by variable and arm, before rows were dropped
     helpers: Mapping[str, Helper] = field(default_factory=dict)  # none where no variable is incomplete
+    visits: tuple[Any, ...] = ()  # their labels in order, where a row holds all of a person's visits
 
     @property
     def n(self) -> int:
@@ -73,7 +74,22 @@ class Study:
     @cached_property
     def incomplete(self) -> tuple[str, ...]:
         """The variables with a missing value."""
-        return tuple(name for name, column in self.columns.items() if is_absent(column).any())
+        return tuple(name for name in self.columns if self.gaps(name).any())
+
+    def is_due(self, name: str) -> Flags:
+        """The rows that should have a value. After the end of follow-up there is nothing to measure."""
+        place = self.variables[name].visit
+        if place is None or (outcome := self.variables[str(self.roles.outcome)]).type != "survival":
+            return np.ones(self.n_rows, bool)
+        return self.columns[self.roles.times[outcome.name]] > self.visits[place]
+
+    def gaps(self, name: str) -> Flags:
+        absent = is_absent(self.columns[name])
+        return absent & self.is_due(name) if self.visits else absent
+
+    def measurements(self, column: str) -> list[str]:
+        """The variables that hold a column, visit after visit."""
+        return [name for name, each in self.variables.items() if each.column == column] if self.visits else [column]
 
     @cached_property
     def exposures(self) -> frozenset[str]:
@@ -136,7 +152,7 @@ class Study:
             (name, label, round(gaps), round(size))
             for name in self.incomplete
             for label, gaps, size in zip(
-                labels, totals(self.counts * is_absent(self.columns[name])), totals(self.counts), strict=True
+                labels, totals(self.counts * self.gaps(name)), totals(self.counts * self.is_due(name)), strict=True
             )
         ]
         return (
@@ -174,7 +190,7 @@ class Study:
         helpers = dict(self.helpers)
         for name, variable in self.variables.items():
             if name not in kept and name not in self.exposures and not is_constant(self.columns[name]):
-                helpers[name] = Helper(replace(variable, exposure=None), self.columns[name])
+                helpers[name] = Helper(replace(variable, exposure=None, visit=None), self.columns[name])
         return dict(sorted(helpers.items()))
 
     def fingerprint(self) -> str:
@@ -199,10 +215,17 @@ class Study:
             "candidate": roles.candidates,
             "auxiliary": roles.auxiliary,
         }
+        name = self.variables[name].column if name in self.variables else name
         return next((role for role, names in groups.items() if name in names), "exposure")
 
 
 def columns_in_use(roles: Roles, variables: Mapping[str, Variable]) -> list[str]:
     """In the order of time, with the exposures that they need last."""
     names = [roles.treatment, *roles.baseline, *roles.confounders, *roles.candidates, *roles.outcomes]
+    if any(variable.visit is not None for variable in variables.values()):
+        ranks = {name: rank for rank, name in enumerate(names)}
+        measured = [each for each in variables.values() if each.column in ranks and each.visit is not None]
+        measured.sort(key=lambda each: (each.visit, ranks[each.column]))
+        once = [name for name in names[1 + len(roles.baseline) :] if variables[name].visit is None]
+        names = [roles.treatment, *roles.baseline, *(each.name for each in measured), *once]
     return list(dict.fromkeys([*names, *filter(None, (variables[name].exposure for name in names))]))

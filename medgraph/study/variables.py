@@ -32,6 +32,13 @@ class Variable:
     type: str
     levels: tuple[Any, ...] = ()  # the reference first; for binary and survival variables the event second
     exposure: str | None = None  # the column of follow-up times, or of a count's exposure
+    repeats: str | None = None  # with visits, the column that this is one measurement of
+    visit: int | None = None  # and its place among the study's visits
+    interval: tuple[float, float] = (0.0, np.inf)  # the part of follow-up that a survival variable covers
+
+    @property
+    def column(self) -> str:
+        return self.repeats or self.name
 
     def code_of(self, value: object, argument: str) -> int:
         keys = [level_key(level) for level in self.levels]
