@@ -178,3 +178,16 @@ def test_an_arm_with_nothing_missing_is_never_shifted():
     with pytest.raises(mg.MedgraphError, match="no missing value where a = 1"):
         mg.assess_missingness(effects, arm=1)
     assert rows(mg.assess_missingness(effects, shift=[1]), "total")["estimate"].diff().iloc[-1] < -0.2
+
+
+def test_a_missing_status_is_imputed_from_its_known_time():
+    data, roles = family_trial("continuous", "survival", 1500, rng := np.random.default_rng(0))
+    time = data[roles["time"]]
+    lost = (data["a"] == 1) & (time < time.median()) & (rng.random(1500) < 0.7)
+    gappy = data.assign(y=data["y"].mask(lost), **{roles["time"]: time.mask(lost & (data.index % 50 == 0))})
+    given = {**roles, "horizon": time.quantile(0.7), "draws": 1000, "form": "linear"}
+    full, imputed, dropped = (
+        row(mg.mediate(own, **given, missing=how), "total", level="risk")
+        for own, how in ((data, "impute"), (gappy, "impute"), (gappy, "drop"))
+    )
+    assert abs(imputed.estimate - full.estimate) < full.sd < abs(dropped.estimate - full.estimate) / 4

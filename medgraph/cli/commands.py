@@ -112,7 +112,7 @@ def _demo(given: dict[str, Any], as_json: bool) -> str:
         raise MedgraphError(f"'{file}' is there already, and is not the demo's. Name another folder with --out.")
     folder.mkdir(parents=True, exist_ok=True)
     file.write_bytes(content)
-    output = _run(file, {**ROLES, **given, "out": folder / "results"}, as_json)
+    output = _run(file, {**ROLES, "outcome": [ROLES["outcome"]], **given, "out": folder / "results"}, as_json)
     opening = "This trial is simulated: its true mediators are sleep and active. The same run by hand:"
     opening += f"\n  medgraph run {file} {COMMAND}"
     return output if as_json else f"{opening}\n\n{output}"

@@ -10,6 +10,7 @@ from typing import Any, Self
 SAVABLE_KINDS = frozenset(
     [
         "absent_in_arm",
+        "after_follow_up",
         "constant",
         "constant_adjusters",
         "constant_in_arm",
@@ -21,7 +22,9 @@ SAVABLE_KINDS = frozenset(
         "ineligible",
         "lonely_strata",
         "margin_rows",
+        "measured_once",
         "mostly_missing",
+        "never_measured",
         "never_with_outcome",
         "no_exposure",
         "no_treatment",
@@ -29,6 +32,7 @@ SAVABLE_KINDS = frozenset(
         "not_numbers_or_levels",
         "numbered_within",
         "strata_pooled",
+        "sparse_visits",
         "summary_rows",
         "unusable_helpers",
         "unused_frequencies",

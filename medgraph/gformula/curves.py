@@ -54,7 +54,8 @@ class AtTimes(Family):
 
 
 def has_curves(estimate: Estimate) -> bool:
-    return isinstance(estimate.models[-1].family, Hazards)
+    """With visits, the effects already give the risk at each."""
+    return isinstance(estimate.models[-1].family, Hazards) and not estimate.study.visits
 
 
 @single_blas_thread()

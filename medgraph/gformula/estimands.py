@@ -66,7 +66,8 @@ def plan_effects(study: Study, fixed: tuple[float, ...], models: Specification) 
         for contrast in study.contrasts
         for (effect, names), terms in (_effects(study, contrast, fixed) | _paths(study, contrast)).items()
     }
-    left_out = [key for key, terms in sums.items() if not all(is_identified(models, world) for _, world in terms)]
+    paths = {key: terms for key, terms in sums.items() if key.effect == "path"}
+    left_out = [key for key, terms in paths.items() if not all(is_identified(models, world) for _, world in terms)]
     sums = {key: terms for key, terms in sums.items() if key not in left_out}
     totals: dict[World, Floats] = defaultdict(lambda: np.zeros(len(sums)))
     for row, terms in enumerate(sums.values()):

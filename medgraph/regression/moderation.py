@@ -19,8 +19,13 @@ def moderator_products(study: Study, terms: Sequence[Term]) -> list[Term]:
     roles = study.roles
     if roles.moderator is None:
         return []
-    moderator, causes = main_term(study, roles.moderator), {roles.treatment, *roles.candidates}
+    moderator, causes = main_term(study, roles.moderator), {roles.treatment, *_mediators(study)}
     return [_product(study, term, moderator) for term in terms if set(term.variables) <= causes]
+
+
+def _mediators(study: Study) -> list[str]:
+    """With visits, each of their measurements."""
+    return [name for column in study.roles.candidates for name in study.measurements(column)]
 
 
 def _product(study: Study, term: Term, moderator: Basis) -> Term:
@@ -46,7 +51,7 @@ def three_way_products(study: Study, terms: Sequence[Term]) -> list[Term]:
     if roles.moderator is None:
         return found
     held = [set(term.variables) for term in terms]
-    for name in roles.candidates:
+    for name in _mediators(study):
         pair, triple = {roles.treatment, name}, {roles.treatment, name, roles.moderator}
         if (pair in held) == (triple in held):
             continue
@@ -61,4 +66,4 @@ def unmoderated_links(study: Study, terms: Sequence[Term]) -> list[str]:
     roles = study.roles
     held = {name for term in terms for name in term.variables}
     moderated = {name for term in terms if roles.moderator in term.variables for name in term.variables}
-    return [name for name in (roles.treatment, *roles.candidates) if name in held - moderated]
+    return [name for name in (roles.treatment, *_mediators(study)) if name in held - moderated]

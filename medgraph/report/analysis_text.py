@@ -29,6 +29,7 @@ from medgraph.report import (
     subgroup_text,
     survey_text,
     sweep_text,
+    visit_text,
     withheld_text,
 )
 from medgraph.report.effects_text import effect_name, row_text
@@ -185,6 +186,7 @@ def assumptions(result: Stages) -> list[str]:
     )
     items += crossover_text.assumptions(study)
     items += subgroup_text.assumptions(result.effects) if result.effects else []
+    items += visit_text.assumptions(study)
     if roles.times:
         items.append("Follow-up ends for reasons unrelated to the outcome, given the variables in its model.")
     items += competing_text.assumptions(study)
@@ -234,6 +236,7 @@ def methods(result: Stages) -> str:
         priors = "the stated priors" if first.options.priors else "weakly informative priors on standardised variables"
         sentences += [
             f"Effects were estimated by the Bayesian g-formula, with {priors}.",
+            *visit_text.methods_sentences(study, was_screened=discovery is not None),
             *form_text.methods_sentences(effects),
             *crossover_text.methods(study),
             *effects_text.path_methods(effects),

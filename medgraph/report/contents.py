@@ -7,7 +7,7 @@ from medgraph.core.processes import can_fork, in_processes
 from medgraph.gformula.fitted_paths import fitted_paths
 from medgraph.gformula.overlap import overlaps
 from medgraph.pipeline import Stages
-from medgraph.report import analysis_text, cohort_text, subgroup_text
+from medgraph.report import analysis_text, cohort_text, subgroup_text, visit_text
 from medgraph.report.canvas import render
 from medgraph.report.curve_figure import curve_figure
 from medgraph.report.fit_figure import fit_figure
@@ -20,6 +20,7 @@ from medgraph.report.study_file import study_toml
 from medgraph.report.subgroup_figure import subgroup_figure
 from medgraph.report.tables import csv_bytes, csv_tables
 from medgraph.report.tipping_figure import tipping_figure
+from medgraph.report.visit_figure import visit_figure
 from medgraph.sensitivity.reliability_sweep import stated_sweep
 
 
@@ -34,7 +35,9 @@ def folder_contents(result: Stages, folder: Path) -> dict[str, bytes]:
             shown["subgroups"] = partial(subgroup_figure, result.effects)
         if len(result.effects.curves):
             shown["curves"] = partial(curve_figure, result.effects)
-    if result.sensitivity is not None:
+        if visit_text.panels(result.effects):
+            shown["visits"] = partial(visit_figure, result.effects)
+    if result.sensitivity is not None and len(result.sensitivity.by_rho):
         shown["tipping"] = partial(tipping_figure, result.sensitivity)
     if sweep := stated_sweep(result.effects):
         shown["reliability"] = partial(plot, sweep)

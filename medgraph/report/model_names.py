@@ -70,11 +70,11 @@ def measure_words(family: Any, measure: Measure) -> str:
             if measure.level not in ("risk", "rmst")
             else variable.event
         )
-        event = f"{variable.name} = {cause}"
+        event, horizon = f"{variable.name} = {cause}", variable.interval[0] + family.horizon
         if measure.level == "rmst":
             free_of = f"every cause in {variable.name}" if variable.competing else event
-            return f"mean time free of {free_of}, up to {family.horizon:g}"
-        return f"risk of {event} by time {family.horizon:g}"
+            return f"mean time free of {free_of}, up to {horizon:g}"
+        return f"risk of {event} by time {horizon:g}"
     if measure.level is not None:
         return f"probability of {variable.name} = {measure.level}"
     per = f" per unit of {variable.exposure}" if variable.exposure else ""

@@ -30,6 +30,7 @@ from medgraph.report import (
     subgroup_text,
     sweep_text,
     tipping_text,
+    visit_text,
     withheld_text,
 )
 from medgraph.report.formats import interval_text, percent
@@ -155,6 +156,7 @@ def _effects(effects: Estimates) -> dict[str, Any]:
     return {
         "grids": grids,
         "curves": competing_text.curves_caption(effects),
+        "by_visit": visit_text.grids(effects),
         "models": form_text.page_lines(effects),
         "scales": " ".join(form_text.coefficient_notes(effects)),
         "intervals": effects_text.interval_words(effects),

@@ -92,7 +92,7 @@ def imputation_sources(study: Study) -> list[str]:
 def assumptions(study: Study) -> list[str]:
     if study.has_clusters:
         items = ["Clusters are independent of one another, and nobody's treatment or mediators affect anyone else."]
-    elif study.cluster is not None:
+    elif study.cluster is not None or study.visits:
         items = ["Participants are independent of one another."]
     else:
         items = ["Rows are independent. Repeated visits without an id make every interval too narrow."]

@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from medgraph.core.arrays import Floats, matrix_power
-from medgraph.gformula.completion import imputations, keeps_imputed_outcome, without_imputed_outcome
+from medgraph.gformula.completion import imputations, keeps_imputed_outcome, while_present, without_imputed_outcome
 from medgraph.gformula.estimate import Estimate, Key
 from medgraph.gformula.modelling import check_imputed_values
 from medgraph.gformula.population import Population
+from medgraph.missing.status import has_timed_gaps, without_untimed
 from medgraph.posterior.laplace import Approximation, approximate
 from medgraph.posterior.stan_program import Problem
 from medgraph.posterior.stan_runners import Density
@@ -40,6 +41,7 @@ class ShiftRefit:
         self.completed = imputations(estimate.study, estimate.models, estimate.options, replayed=column)
         datasets = self.datasets(0.0)
         moving = {column, *([estimate.study.roles.outcome] if keeps_imputed_outcome(estimate.study) else [])}
+        moving |= set(estimate.study.measurements(column))
         # By the place of each model that the shift reaches.
         self.unshifted = {
             place: self._normals(place, datasets, [posterior.normal_of(number) for number in range(len(datasets))])
@@ -54,7 +56,11 @@ class ShiftRefit:
         for each in self.completed:
             replays = [each.replays[arm] for arm in self.arms if arm in each.replays]
             datasets.append(shifted(study, each.study, replays, self.column, shift))
+        if has_timed_gaps(study):
+            datasets = [without_untimed(dataset, study) for dataset in datasets]
         datasets = with_means_for(self.estimate.models, datasets)
+        if study.visits and self.column != study.roles.outcome:
+            return [while_present(dataset, study, self.estimate.models, self.estimate.options) for dataset in datasets]
         if self.column == study.roles.outcome or keeps_imputed_outcome(study):
             return datasets
         return [without_imputed_outcome(dataset, study) for dataset in datasets]

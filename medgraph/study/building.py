@@ -32,8 +32,10 @@ from medgraph.study.sampling_design import (
     weighted_rows,
     with_checked_design,
 )
+from medgraph.study.schedule import is_followed, schedule_of, with_treatment_on_every_row
 from medgraph.study.study import Contrast, Study, columns_in_use
 from medgraph.study.variables import Variable, is_absent, is_constant, level_key, with_levels, without_unit
+from medgraph.study.visits import one_row_each
 
 
 def build_study(data: object, given: Mapping[str, Any]) -> Study:
@@ -61,6 +63,8 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
     with questions.gathering():
         frame, counts = eligible_rows(frame, counts, roles.eligible, notes)
     frame, counts = weighted_rows(frame, counts, roles.weights, notes)
+    if by_visit := is_followed(frame, roles):
+        frame = with_treatment_on_every_row(frame, roles)
     # With one arm in place of a treatment that cannot be read, the other columns still get their questions.
     treatment = Column(Variable(roles.treatment, "binary", ("",)), np.zeros(len(frame), np.int16))
     with questions.gathering():
@@ -82,12 +86,12 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
     with questions.gathering():
         roles = crossover_roles(roles, treatment.values, groups.person)
 
-    assembly = Assembly(cells, counts, roles, reader, treatment, missing, questions, notes)
+    assembly = Assembly(cells, counts, roles, reader, treatment, missing, questions, notes, by_visit)
     assembly.read_variables(by_pattern, screened=set(roles.candidates) if mediators is None else by_pattern)
     assembly.ask_about_categories(assigned_units(groups.cluster, groups.person, treatment.values))
     assembly.add_exposures(exposures, units)
     helpers = {}
-    if missing == "impute" and any(is_absent(column.values).any() for column in assembly.columns.values()):
+    if missing == "impute" and (by_visit or any(is_absent(each.values).any() for each in assembly.columns.values())):
         spare = [] if mediators is None else spare_candidates(column_names, given, roles)
         helpers = read_helpers(assembly, spare, unnamed)
     questions.raise_any()
@@ -108,6 +112,8 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
         notes=tuple(notes),
         helpers=helpers,
     )
+    if by_visit:
+        study = one_row_each(study, schedule_of(frame, roles), roles.candidates if mediators is None else by_pattern)
     if study.incomplete:
         study = replace(study, missing_counts=study.count_missing())
         study = _complete_cases(study) if missing == "drop" else study
@@ -205,7 +211,7 @@ def _contrasts(study: Study) -> tuple[Contrast, ...]:
 
 
 def _complete_cases(study: Study) -> Study:
-    complete = ~np.any([is_absent(study.columns[name]) for name in study.incomplete], axis=0)
+    complete = ~np.any([study.gaps(name) for name in study.incomplete], axis=0)
     if not complete.any():
         raise MedgraphError('No row is complete, so missing="drop" leaves nothing. Use the default, or fewer columns.')
     note = Note("dropped_incomplete", n=study.counts[~complete].sum(), total=study.n)

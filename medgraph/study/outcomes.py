@@ -95,5 +95,6 @@ def with_exposure(column: Column, source: str, amount: Floats, notes: list[Note]
         notes.append(Note("no_exposure", name=name, exposure=source, or_zero=not survival))
     values = np.where(unknown, ABSENT if survival else np.nan, values).astype(values.dtype)
     # The filler serves only rows whose own value is missing.
-    filled = np.where(unknown, np.median(amount[~unknown]), amount)
-    return Column(replace(variable, exposure=source), values), Column(Variable(source, "continuous"), filled)
+    filler = float(np.nextafter(np.median(amount[~unknown]), np.inf))  # so that it can be told from a real value
+    exposure = Column(Variable(source, "continuous", filler=filler), np.where(unknown, filler, amount))
+    return Column(replace(variable, exposure=source), values), exposure

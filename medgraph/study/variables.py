@@ -33,6 +33,14 @@ class Variable:
     type: str
     levels: tuple[Any, ...] = ()  # the reference first; for binary and survival variables the event second
     exposure: str | None = None  # the column of follow-up times, or of a count's exposure
+    filler: float | None = None  # in such a column, the value that stands where it is unknown
+    repeats: str | None = None  # with visits, the column that this is one measurement of
+    visit: int | None = None  # and its place among the study's visits
+    interval: tuple[float, float] = (0.0, np.inf)  # the part of follow-up that a survival variable covers
+
+    @property
+    def column(self) -> str:
+        return self.repeats or self.name
 
     @property
     def event(self) -> Any:
