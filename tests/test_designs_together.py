@@ -1,4 +1,4 @@
-"""The designs in combination. The treatment moves the mediator only where g is 1, and the sample favours those people."""
+"""The designs in combination. The treatment moves the mediator only where g is 1, which the sample favours."""
 
 import numpy as np
 import pandas as pd
