@@ -17,7 +17,7 @@ from medgraph.gformula.effects import Estimates
 from medgraph.gformula.mediation import check_machine, check_named, checked_options, estimate_targets, named_targets
 from medgraph.gformula.nominated import nominated_targets
 from medgraph.gformula.overlap import check_overlap
-from medgraph.sensitivity.delta_sweep import DeltaSweep, checked_center, checked_deltas, sweep_delta
+from medgraph.sensitivity.delta_sweep import DeltaSweep, check_feedback, checked_center, checked_deltas, sweep_delta
 from medgraph.sensitivity.shift_sweep import (
     ShiftSweep,
     checked_shifts,
@@ -200,6 +200,8 @@ def _confounder_options(given: Mapping[str, Any], study: Study) -> ConfounderOpt
     """With no delta the stage is skipped."""
     options = ConfounderOptions.among(given)
     deltas = checked_deltas(options.delta) if as_list(options.delta) else []
+    if deltas:
+        check_feedback(options, study)
     return replace(options, delta=deltas, center=checked_center(options, study.roles.candidates))
 
 

@@ -18,6 +18,7 @@ from medgraph.sensitivity.randomised_total import with_plain_total
 from medgraph.sensitivity.sweep import Sweep
 from medgraph.sensitivity.tipping_points import tipping_points
 from medgraph.study.roles import as_list
+from medgraph.study.study import Study
 
 LARGEST_DELTA = 10
 NUMBERS = ["estimate", "lower", "upper", "sd", "mc_error"]
@@ -47,6 +48,7 @@ def sweep_delta(effects: Estimates, options: ConfounderOptions) -> DeltaSweep:
     deltas = checked_deltas(options.delta)
     mediators = [name for estimate in effects.parts for name in estimate.study.roles.candidates]
     center = checked_center(options, mediators)
+    check_feedback(options, effects.parts[0].study)
     draws: dict[float, dict[Key, Floats]] = {value: {} for value in deltas}
     failed = dict.fromkeys(deltas, 0.0)
     refits = [Confounded(estimate) for estimate in effects.parts]
@@ -83,6 +85,14 @@ def _table(effects: Estimates, draws: Mapping[Key, Floats], is_randomized: bool)
         table.loc[is_total, NUMBERS] = effects.table.loc[is_total, NUMBERS]
     table.loc[np.array([key not in draws for key in reported(effects.draws)]), NUMBERS] = np.nan
     return table
+
+
+def check_feedback(options: ConfounderOptions, study: Study) -> None:
+    if options.feedback and study.has_design:
+        raise MedgraphError(
+            "feedback=True treats rows as independent, so it cannot be used with id, cluster, strata or weights. "
+            "Leave it out."
+        )
 
 
 def checked_center(options: ConfounderOptions, mediators: Sequence[str]) -> dict[str, float]:

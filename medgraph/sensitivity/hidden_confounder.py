@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from scipy import special
 
 from medgraph.core.arrays import Floats, Ints
-from medgraph.core.errors import MedgraphError
 from medgraph.core.quasi_random import spread_points
 from medgraph.core.seeds import generator
 from medgraph.core.threads import in_threads
@@ -165,11 +164,6 @@ class Confounded:
     def with_feedback(self, center: Floats, scale: Floats, uniform: bool, seed: int) -> Refitted:
         """The paper's joint posterior, in which the data update the bias too."""
         estimate = self.estimate
-        if estimate.study.has_design:
-            raise MedgraphError(
-                "feedback=True treats rows as independent, so it cannot be used with id, cluster, strata or weights. "
-                "Leave it out."
-            )
         posterior = sample_posterior(
             "the hidden confounder",
             [Problem(self.models, self.priors, dataset, (center, scale), uniform) for dataset in estimate.datasets],
