@@ -66,6 +66,7 @@ GROUPS: dict[str, list[Option]] = {
         Option("censored", "the levels of a survival status that mean censored; any others compete with the event",
                Spelling.LEVELS, "VALUE"),
         Option("candidates", "possible mediators: names, patterns such as 'V3.*', or all", Spelling.NAMES, "COLUMN"),
+        Option("exclude", "names or patterns to take out of the candidates", Spelling.NAMES, "COLUMN"),
         Option("order", "groups of candidates or confounders, earliest first", Spelling.GROUPS, "A,B"),
         Option("baseline", "measured before treatment; always adjusted for", Spelling.NAMES, "COLUMN"),
         Option("confounders", "measured after treatment; adjusted for, never nominated", Spelling.NAMES, "COLUMN"),

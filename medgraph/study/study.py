@@ -59,6 +59,11 @@ class Study:
     visits: tuple[Any, ...] = ()  # their labels in order, where a row holds all of a person's visits
 
     @property
+    def n_candidates(self) -> int:
+        """How many were screened, which decides how much evidence a nomination needs."""
+        return len(self.roles.candidates)
+
+    @property
     def n(self) -> int:
         return round(self.counts.sum())
 
