@@ -99,3 +99,13 @@ def test_what_cannot_be_compared_within_people_is_refused():
     for frame, words in ((mistyped, "only 1 of the 100"), (once, "'m' never varies"), (one_order, "same order")):
         with pytest.raises(mg.MedgraphError, match=words):
             mg.mediate(frame, mediator="m", visit="period", form="linear", **ROLES)
+
+
+def test_adjusting_for_the_sequence_changes_little():
+    data = crossover(through=0.5)
+    data["sequence"] = data.groupby("id")["a"].transform("first")
+    plain, adjusted = (
+        row(mg.mediate(data, **{**ROLES, "mediator": "m", "visit": "period", "baseline": own}), "nie")
+        for own in ([], ["sequence"])
+    )
+    assert adjusted.estimate == pytest.approx(plain.estimate, abs=0.2 * plain.sd)

@@ -70,6 +70,8 @@ def test_survival_agrees_with_its_closed_form_and_nothing_is_imputed_after_the_e
     for time, risk, mean in [(1, 1 - alive, lived), (2, 1 - alive**2, lived * (1 + alive))]:
         assert is_near(row(effects, "nie", level="risk", visit=time), risk[1] - risk[0])
         assert is_near(row(effects, "nie", level="rmst", visit=time), mean[1] - mean[0])
+        curves = effects.curves().query("time == @time").set_index("world")
+        np.testing.assert_allclose(curves.loc[["Y(0,0)", "Y(1,1)"], ["estimate", "observed"]].T, [risk] * 2, atol=0.05)
     (estimate,) = effects.computed.parts
     assert estimate.study.incomplete == () and len(estimate.datasets) == 1
 

@@ -9,6 +9,7 @@ from scipy import special
 
 from medgraph.core.arrays import Floats, moments
 from medgraph.regression.design import main_term, study_design
+from medgraph.study.crossover import is_crossover
 from medgraph.study.sampling_design import compared_size
 from medgraph.study.study import Contrast, Study
 from medgraph.study.variables import Variable, is_absent
@@ -22,7 +23,8 @@ LEAST_DISTANCE = 0.3  # in SDs, between the arms' means in the direction where t
 
 
 def is_cohort(study: Study, randomized: bool) -> bool:
-    return not randomized and bool(study.roles.baseline)
+    """A crossover compares people with themselves, though sequence and period together would separate its arms."""
+    return not randomized and bool(study.roles.baseline) and not is_crossover(study)
 
 
 def in_arms(study: Study) -> Study:

@@ -15,6 +15,7 @@ from medgraph.families.family import Family, Measure, Observed, Response
 from medgraph.families.incidence import aalen_johansen, follow_hazards
 from medgraph.families.piecewise_exponential import PiecewiseExponential
 from medgraph.gformula.averaging import Averager
+from medgraph.gformula.by_visit import VisitEvaluator
 from medgraph.gformula.estimands import Estimand, Plan
 from medgraph.gformula.estimate import Estimate
 from medgraph.gformula.evaluation import Evaluator
@@ -54,8 +55,7 @@ class AtTimes(Family):
 
 
 def has_curves(estimate: Estimate) -> bool:
-    """With visits, the effects already give the risk at each."""
-    return isinstance(estimate.models[-1].family, Hazards) and not estimate.study.visits
+    return isinstance(estimate.models[-1].family, Hazards)
 
 
 @single_blas_thread()
@@ -78,9 +78,8 @@ def _rows(estimate: Estimate, level: float) -> Iterator[tuple[Any, ...]]:
     assert isinstance(family, Hazards)
     named = {(each.label, name): world for each in study.contrasts for name, world in _worlds(study, each).items()}
     worlds, causes = list(dict.fromkeys(named.values())), family.variable.levels[1:]
-    times = np.linspace(0, family.horizon, N_TIMES + 1)
-    risks = _risks(estimate, AtTimes(family, times[1:]), worlds).reshape(len(worlds), N_TIMES, len(causes), -1)
-    risks = np.pad(risks, [(0, 0), (1, 0), (0, 0), (0, 0)])
+    times, risks = _at_visits(estimate, worlds) if study.visits else _at_even_times(estimate, family, worlds)
+    times, risks = np.append(0, times), np.pad(risks, [(0, 0), (1, 0), (0, 0), (0, 0)])
     response = Response.of(study, family.variable.name)
     for (contrast, name), world in named.items():
         observed = np.full((len(causes), len(times)), np.nan)
@@ -95,17 +94,29 @@ def _rows(estimate: Estimate, level: float) -> Iterator[tuple[Any, ...]]:
                 yield *labels, time, draws.mean(), *np.clip(interval(draws, level), 0, 1) + 0.0, seen
 
 
-def _risks(estimate: Estimate, family: AtTimes, worlds: list[World]) -> Floats:
+def _at_even_times(estimate: Estimate, hazards: Hazards, worlds: list[World]) -> tuple[Floats, Floats]:
+    """The times, and the risks as worlds x times x causes x draws."""
+    times, fitted = np.linspace(0, hazards.horizon, N_TIMES + 1)[1:], estimate.models[-1]
+    models = (*estimate.models[:-1], replace(fitted, family=AtTimes(hazards, times)))
+    means = _means(estimate, Evaluator(models, worlds, estimate.study.roles.treatment))
+    return times, np.clip(means, 0, 1).reshape(len(worlds), N_TIMES, -1, means.shape[-1])
+
+
+def _at_visits(estimate: Estimate, worlds: list[World]) -> tuple[Floats, Floats]:
+    """Likewise, at the end of each interval between visits."""
+    evaluator = VisitEvaluator(estimate.models, worlds, estimate.study.roles.treatment, estimate.study)
+    is_risk = [measure.level == "risk" for measure in evaluator.measures]
+    return np.array(evaluator.visits)[is_risk], np.clip(_means(estimate, evaluator)[:, is_risk, None], 0, 1)
+
+
+def _means(estimate: Estimate, evaluator: Evaluator) -> Floats:
     """Worlds x measures x draws, by the same standardisation as the effects."""
-    fitted = estimate.models[-1]
-    models = (*estimate.models[:-1], replace(fitted, family=family))
+    worlds, own_model = evaluator.worlds, dict(zip(estimate.models, evaluator.models, strict=True))
     draws = estimate.unpack([posterior.free for posterior in estimate.posteriors]).take(_thinned(estimate))
-    corrections = {models[-1] if model is fitted else model: own for model, own in draws.corrections.items()}
+    draws = draws._replace(corrections={own_model[model]: own for model, own in draws.corrections.items()})
     plan = Plan(worlds, [Estimand("mean", (), str(world)) for world in worlds], np.eye(len(worlds)))
-    evaluator = Evaluator(models, worlds, estimate.study.roles.treatment)
-    draws = draws._replace(corrections=corrections)
     averager = Averager(evaluator, plan, draws, estimate.population, estimate.options.seed)
-    return np.clip(standardised_means(averager, estimate.options.n_jobs)[0], 0, 1)
+    return standardised_means(averager, estimate.options.n_jobs)[0]
 
 
 def _thinned(estimate: Estimate) -> Ints:

@@ -84,4 +84,5 @@ def corrections_at(
 
 
 def _numbers(shares: Floats) -> str:
-    return " and ".join(f"{share:.3g}" for share in shares)
+    words = [f"{share:.3g}" for share in shares]
+    return words[0] if len(set(words)) == 1 else " and ".join(words)

@@ -74,7 +74,8 @@ def check_overlap(study: Study, options: EffectOptions) -> list[Note]:
                 f"The baseline all but separates the arms of '{treatment}' ({each.contrast}), through "
                 f"{quoted(each.covariates)}: they have {each.common:.0%} in common, so the effects would rest on "
                 "extrapolation alone. Keep the people who could have been in either arm, or leave out a covariate that "
-                'only restates the treatment. To extrapolate along straight lines, use form="linear" (--form linear).'
+                "only restates the treatment. Groups that were assigned whole belong in cluster (--cluster). To "
+                'extrapolate along straight lines, use form="linear" (--form linear).'
             )
         if each.is_separated:
             notes.append(Note("separated", contrast=each.contrast, covariates=each.covariates))

@@ -53,7 +53,7 @@ def _why_not(term: Term, response: str, study: Study) -> str:
     if not isinstance(term, Product):
         return (
             f"The effect of '{term.name}' on '{response}' cannot be told apart from the other predictors. "
-            "Leave out what restates it."
+            "Leave out what restates it. Groups that were assigned whole belong in cluster (--cluster)."
         )
     cause = "It cannot be told apart from the other predictors"
     for one, other in permutations(term.variables, 2):

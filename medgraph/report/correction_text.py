@@ -50,5 +50,5 @@ def cautions(effects: Estimates) -> list[str]:
         return []
     return [
         f"With a curve in {listed(curved)}, the correction for error is approximate. Error alone can bend the path of "
-        'a skewed score, and the correction then falls short. If the true path is straight, use terms or form="linear".'
+        'a skewed score, and the correction then falls short. If the true path is straight, use form="linear".'
     ]

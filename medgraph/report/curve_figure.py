@@ -23,7 +23,7 @@ def curve_figure(effects: Estimates) -> Picture:
     """One panel for each outcome, set of mediators, contrast and cause."""
     table = effects.curves.fillna({"mediator": ""})
     panels = list(table.groupby(["outcome", "mediator", "contrast", "cause"], sort=False))[:MOST_PANELS]
-    variables = {part.models[-1].name: part.models[-1].family.variable for part in effects.parts}
+    variables = {part.models[-1].name: part.study.variables[part.models[-1].name] for part in effects.parts}
     n_columns = min(2, len(panels))
     n_rows = -(-len(panels) // n_columns)
     figure = Picture(figsize=(WIDTH, 3.1 * n_rows + 0.7), layout="constrained")
@@ -31,9 +31,9 @@ def curve_figure(effects: Estimates) -> Picture:
     for axes, ((outcome, mediator, contrast, cause), rows) in zip(grid, panels, strict=False):
         for world, curve in rows.groupby("world", sort=False):
             colour, line, _ = WORLDS[str(world)]
-            axes.fill_between(curve["time"], curve["lower"], curve["upper"], color=colour, alpha=0.09, lw=0)
             axes.plot(curve["time"], curve["estimate"], line, color=colour, lw=1.6)
-            if world in MARKERS:
+            if world in MARKERS:  # four bands would merge
+                axes.fill_between(curve["time"], curve["lower"], curve["upper"], color=colour, alpha=0.12, lw=0)
                 axes.plot(curve["time"], curve["observed"], MARKERS[str(world)], color=colour, ms=3.5, mfc="white")
         through = f", through {mediator}" if mediator else ""
         axes.set_title(label(f"{outcome} = {cause} ({contrast}{through})", 80 // n_columns))

@@ -82,7 +82,7 @@ def findings(effects: Estimates) -> list[str]:
             sentence += f" For each unit of {name} it changes by {row_text(rows[SLOPE])}"
             sentence += ", which is the index of moderated mediation." if mediators else "."
         if not any(excludes_zero(rows[label]) for label in subgroups.comparisons):
-            sentence += f" The data leave open that this effect does not depend on {name}."
+            sentence += f" The data do not show that this effect depends on {name}."
         sentences.append(sentence)
     return sentences
 

@@ -3,16 +3,28 @@
 from collections.abc import Callable
 
 from medgraph.core.phrases import counted
+from medgraph.study.crossover import is_crossover
 from medgraph.study.study import Study
 
 
 def description(study: Study) -> list[str]:
+    roles = study.roles
     if not study.visits:
-        return []
-    return [
+        if study.person is None or roles.visit is not None or is_crossover(study):
+            return []
+        return [
+            f"The rows of one {roles.id} are pooled. For effects at each visit, name its column as visit (--visit)."
+        ]
+    lines = [
         f"Each observation is one participant ({study.roles.id}), with visits ({study.roles.visit}) in the order "
         f"{', '.join(map(str, study.visits))}. A repeated column's name alone stands for its last measurement."
     ]
+    if study.visits[0] == 0 and not roles.times:
+        lines.append(
+            f"{roles.visit} 0 is taken to come after the treatment began. If it came before, make its values baseline "
+            "columns."
+        )
+    return lines
 
 
 VISIT_WORDS: dict[str, Callable[..., str]] = {
