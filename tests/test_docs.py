@@ -20,4 +20,6 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
             for command in re.findall(r"medgraph (.*)", code):
                 assert main(shlex.split(command)) == 0
     (report,) = tmp_path.rglob("report.html")
-    assert ("SSC-W: the" if page == "README.md" else "sleep and active: the") in report.read_text("utf-8")
+    assert (
+        "SSC-W separates IC from SSC-F: an" if page == "README.md" else "sleep and active: the"
+    ) in report.read_text("utf-8")

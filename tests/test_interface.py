@@ -107,7 +107,8 @@ def test_a_misspelt_keyword_gets_the_nearest_name(name):
 @pytest.mark.parametrize(
     ("name", "roles", "words"),
     [
-        ("discover", {}, "Name the treatment"),
+        ("discover", {"outcome": "y"}, "Name the treatment"),
+        ("mediate", {"mediator": "m", "outcome": "y"}, "Name the treatment"),
         ("mediate", {"treatment": "a"}, "Name the mediator and the outcome"),
         ("mediate", {"treatment": "a", "outcome": "y", "mediator": "sam*"}, "No usable mediator.*same is constant"),
         ("discover", {"treatment": "a", "candidates": "same"}, "No candidate is left.*same is constant"),

@@ -122,7 +122,7 @@ def inspect_data(
 def analyze(
     data: object,
     *,
-    treatment: str,
+    treatment: str | None = None,
     control: Level | None = None,
     treated: Level | None = None,
     outcome: Names | None = None,
@@ -194,6 +194,8 @@ def analyze(
     widened for having selected the mediators on the same rows, unless `split` keeps a share of the participants for
     discovery alone.
 
+    With no `treatment`, it gives only the graph of the candidates, its stability and its weak decompositions.
+
     `replicates=0` skips stability, `delta=None` skips sensitivity, and `shift` adds
     an analysis of the missing values. Unless `fractions` is given, all the replicates are drawn at one half, and a
     fifth as many at each of 0.3, 0.7 and 0.9.
@@ -222,17 +224,19 @@ def analyze(
     """
     given = options_among(locals(), analyze)
     from medgraph.api.analysis import Analysis
+    from medgraph.api.explored_analysis import ExploredAnalysis
     from medgraph.pipeline import run_stages
     from medgraph.report.notes import worded
 
-    return Analysis(run_stages(data, given, lambda note: print(f"Note: {worded(note)}", file=sys.stderr)))
+    stages = run_stages(data, given, lambda note: print(f"Note: {worded(note)}", file=sys.stderr))
+    return ExploredAnalysis(stages) if treatment is None else Analysis(stages)
 
 
 @public
 def discover(
     data: object,
     *,
-    treatment: str,
+    treatment: str | None = None,
     control: Level | None = None,
     treated: Level | None = None,
     outcome: Names | None = None,
@@ -272,6 +276,9 @@ def discover(
 ) -> Discovery:
     """Select a graph, and nominate the candidates that carry the treatment's effect.
 
+    With no `treatment`, it explores how the candidates are associated. `tidy()` then has one row an edge, and
+    `decompositions` are those of the whole graph.
+
     `seed` matters only for missing values and for the test of a sparse table.
 
     Parameters
@@ -295,17 +302,19 @@ def discover(
     """
     given = options_among(locals(), discover)
     from medgraph.api.discovery import Discovery
+    from medgraph.api.exploration import ExploredGraph
     from medgraph.discovery.method_choice import select_graph
     from medgraph.study.building import build_study
 
-    return Discovery(select_graph(build_study(data, given), DiscoveryOptions.among(given)))
+    graph = select_graph(build_study(data, given), DiscoveryOptions.among(given))
+    return ExploredGraph.of(graph) if treatment is None else Discovery(graph)
 
 
 @public
 def assess_stability(
     data: object,
     *,
-    treatment: str,
+    treatment: str | None = None,
     control: Level | None = None,
     treated: Level | None = None,
     outcome: Names | None = None,
@@ -350,6 +359,8 @@ def assess_stability(
 ) -> Stability:
     """Repeat discovery on subsamples, and count how often it selects each model, edge and mediator.
 
+    With no `treatment`, it counts only models and edges.
+
     Parameters
     ----------
     data : pandas or polars DataFrame
@@ -372,6 +383,7 @@ def assess_stability(
     """
     given = options_among(locals(), assess_stability)
     from medgraph.api.discovery import Stability
+    from medgraph.api.exploration import ExploredStability
     from medgraph.core.threads import core_count
     from medgraph.discovery.method_choice import select_graph
     from medgraph.stability.subsampling import checked_design, subsampling
@@ -380,7 +392,7 @@ def assess_stability(
     design, cores = checked_design(fractions, replicates), core_count(n_jobs)
     discovery = select_graph(build_study(data, given), DiscoveryOptions.among(given))
     with subsampling(discovery, design, seed, cores, scheduler, progress) as finish:
-        return Stability(finish())
+        return ExploredStability(finish()) if treatment is None else Stability(finish())
 
 
 @public

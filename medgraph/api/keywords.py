@@ -53,10 +53,11 @@ def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Ret
             given.setdefault(name, None)
         try:
             return function(*arguments, **given)
-        except NothingLeft as error:
-            from medgraph.report.study_text import set_aside_words
-
-            raise MedgraphError(" ".join([str(error), *set_aside_words(error.set_aside)])) from None
+        except MedgraphError as error:
+            is_exploring = "treatment" in keywords and "treatment" not in required and given.get("treatment") is None
+            if is_exploring or isinstance(error, NothingLeft):
+                raise MedgraphError(" ".join([str(error), *_additions(error, is_exploring)])) from None
+            raise
 
     entries = "\n".join(map(_entry, keywords.values()))
     text = inspect.cleandoc(function.__doc__ or "").replace("{options}", entries)
@@ -65,6 +66,15 @@ def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Ret
         text = text.replace("\nExamples\n", f"\nNotes\n-----\n{types}\nExamples\n")
     checked.__doc__ = text
     return checked
+
+
+def _additions(error: MedgraphError, is_exploring: bool) -> list[str]:
+    """What was set aside, and a reminder for those who only forgot the treatment."""
+    from medgraph.report.study_text import set_aside_words
+    from medgraph.study.no_treatment import NAME_THE_TREATMENT, NONE_IS_NAMED
+
+    sentences = set_aside_words(error.set_aside) if isinstance(error, NothingLeft) else []
+    return [*sentences, NONE_IS_NAMED] if is_exploring and NAME_THE_TREATMENT not in str(error) else sentences
 
 
 def _hint(name: str, known: Collection[str]) -> str:

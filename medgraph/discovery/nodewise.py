@@ -8,6 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from medgraph.core.arrays import Floats, Ints
+from medgraph.discovery.associations import EdgeTest
 from medgraph.discovery.form_choice import nodewise_forms
 from medgraph.discovery.forms import LinkForms
 from medgraph.discovery.method import (
@@ -61,7 +62,9 @@ class Nodewise(Method):
             votes = (one in fits[other].chosen) + (other in fits[one].chosen)
             if votes == 2 or (votes and fits[one].evidence(other)[0].margin + fits[other].evidence(one)[0].margin > 0):
                 edges.append((one, other))
-        nomination = treatment_graph(self.study, edges).nominate(self.study.roles.outcome)
+        nomination = Nomination()
+        if self.study.has_treatment:
+            nomination = treatment_graph(self.study, edges).nominate(self.study.roles.outcome)
         agree = all(fit.agree for fit in fits.values())
         return Finding("; ".join(sorted(map(edge_name, edges))), tuple(edges), nomination.mediators, agree), nomination
 
@@ -93,13 +96,35 @@ class NodewiseGraph(UndirectedGraph):
             if name in shared.extensions and self.graph.has_edge(name, response)
         }
 
+    @property
+    def criterion(self) -> Criterion:
+        return self.finder.settings.criterion
+
+    def _run_by(self, criterion: Criterion) -> tuple[Finding, Nomination]:
+        settings = replace(self.finder.settings, criterion=criterion)
+        other = Nodewise(self.study, settings, self.finder.regressions.stack, self.finder.forms)
+        return other.run(other.regressions.whole)
+
+    def _edges_by(self, criterion: Criterion) -> tuple[Edge, ...]:
+        return self._run_by(criterion)[0].edges
+
+    def _edge_tests(self) -> dict[Edge, EdgeTest | None]:
+        """From the end whose regression shows the edge better, as a curve may show in one direction only."""
+        ends = {end for edge in self.finding.edges for end in edge}
+        fits = {name: self.finder.select(self.finder.regressions.whole, name) for name in sorted(ends)}
+        tests: dict[Edge, EdgeTest | None] = {}
+        for one, other in self.finding.edges:
+            both = [(fits[one].evidence(other)[0], one, other), (fits[other].evidence(one)[0], other, one)]
+            evidence, response, name = max(both, key=lambda each: each[0].margin)
+            inflation = float(fits[response].inflation[fits[response].predictors.place[name]])
+            tests[one, other] = EdgeTest(evidence.statistic * inflation, evidence.df, inflation)
+        return tests
+
     def _alternatives(self) -> list[Alternative]:
         rows = []
         for rule in ("aic", "bic"):
             finding, nomination = self.finding, self.nomination
             if rule != self.finder.settings.criterion.rule:
-                settings = replace(self.finder.settings, criterion=Criterion(rule))
-                other = Nodewise(self.study, settings, self.finder.regressions.stack, self.finder.forms)
-                finding, nomination = other.run(other.regressions.whole)
+                finding, nomination = self._run_by(Criterion(rule))
             rows.append(Alternative("pairwise", rule, *nomination, finding.model))
         return rows

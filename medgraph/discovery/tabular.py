@@ -10,14 +10,15 @@ import pandas as pd
 
 from medgraph.core.arrays import Floats, Ints, group_sums
 from medgraph.core.errors import MedgraphError
-from medgraph.discovery.method import Finding, Method, graph_variables
+from medgraph.discovery.associations import EdgeTest, loglinear_tests
+from medgraph.discovery.method import Edge, Finding, Method, graph_variables
 from medgraph.discovery.undirected import Alternative, UndirectedGraph, outcomes_of
 from medgraph.graphs.decomposition import Nomination, TreatmentGraph
 from medgraph.graphs.masks import Generators, edges_of, mask_of, members, neighbours_of, union
 from medgraph.loglinear.fit import model_name
 from medgraph.loglinear.search.criteria import SPACES, Criterion, SearchSettings
 from medgraph.loglinear.search.selection import SPACE_CLASSES, TableSearch
-from medgraph.loglinear.search.spaces import Ends
+from medgraph.loglinear.search.spaces import Ends, Space
 from medgraph.loglinear.solution import resolve_zeros
 from medgraph.missing.pooling import Stack
 from medgraph.study.roles import as_list
@@ -25,6 +26,7 @@ from medgraph.study.study import Study
 from medgraph.study.table import Table
 
 MOST_REFITTED_VARIABLES = 8
+MOST_SEARCHED_BY_AIC = 30  # variables; with more, nearly all that it adds is noise
 LEAST_WEIGHT = 1e-7
 
 
@@ -37,11 +39,13 @@ class Tabular(Method):
         )
         self.zeros = resolve_zeros(self.table, structural_zeros)
         self.inflation = None if stack.is_plain else self._pair_inflation()
-        self.space = SPACE_CLASSES[settings.space](
-            self.table, settings, self.inflation, [mask_of(zero) for zero in self.zeros], stack.distinct_share
-        )
+        self.ties = [mask_of(zero) for zero in self.zeros]
+        self.space = self.space_for(settings)
         self.releases_lock = self.space.releases_lock and settings.direction != "exhaustive"
         self._findings: dict[Generators, Finding] = {}
+
+    def space_for(self, settings: SearchSettings) -> Space:
+        return SPACE_CLASSES[settings.space](self.table, settings, self.inflation, self.ties, self.stack.distinct_share)
 
     def _pair_inflation(self) -> Floats:
         """Rao and Scott's first-order correction of each pair's test of independence."""
@@ -59,6 +63,8 @@ class Tabular(Method):
 
     def nominate(self, model: Generators, names: tuple[str, ...] | None = None) -> Nomination:
         roles = self.study.roles
+        if not roles.has_treatment:
+            return Nomination()
         graph = TreatmentGraph(names or self.table.names, model, roles.treatment, {*roles.baseline, *roles.confounders})
         return graph.nominate(roles.outcome)
 
@@ -102,7 +108,27 @@ class TabularGraph(UndirectedGraph):
 
     def _verdicts(self) -> pd.DataFrame:
         table = super()._verdicts()
-        return table.assign(weight=table["candidate"].map(self.weights))
+        return table.assign(weight=table["candidate"].map(self.weights)) if self.study.has_treatment else table
+
+    @property
+    def criterion(self) -> Criterion:
+        return self.finder.settings.criterion
+
+    def _edges_by(self, criterion: Criterion) -> tuple[Edge, ...]:
+        finder, names = self.finder, self.finder.table.names
+        model = finder.space_for(replace(finder.settings, criterion=criterion)).trace().ends.chosen
+        return tuple((names[one], names[other]) for one, other in edges_of(model))
+
+    @cached_property
+    def added_by_aic(self) -> tuple[Edge, ...]:
+        """The further edges that AIC selects, if BIC chose the graph. BIC is harsh on variables with many levels."""
+        if self.criterion.rule != "bic" or len(self.finder.table.names) > MOST_SEARCHED_BY_AIC:
+            return ()
+        selected = set(self.finding.edges)
+        return tuple(edge for edge in self._edges_by(Criterion("aic")) if edge not in selected)
+
+    def _edge_tests(self) -> dict[Edge, EdgeTest | None]:
+        return loglinear_tests(self.finder.space, self.search.trace.ends.chosen, self.finder.ties)
 
     @cached_property
     def nearest_variables(self) -> list[int]:

@@ -16,6 +16,7 @@ from medgraph.gformula.effects import Estimates
 from medgraph.missing.pooling import COPIES
 from medgraph.pipeline import Stages
 from medgraph.report import (
+    association_text,
     cohort_text,
     competing_text,
     correction_text,
@@ -46,6 +47,8 @@ def headline(result: Stages) -> str:
     target = f" on {listed(result.outcomes, 4)}" if result.outcomes else ""
     if result.discovery is None:
         return f"The effect of {treatment}{target}, through {listed(mediators)}"
+    if not result.study.roles.outcomes:
+        return association_text.headline(treatment, mediators, result.outcomes)
     if not mediators:
         return f"No mediator was found for the effect of {treatment}{target}"
     role = "mediators" if len(mediators) > 1 else "mediator"
@@ -71,6 +74,9 @@ def _effect_sentences(effects: Estimates) -> list[str]:
         for contrast in estimate.study.contrasts:
             rows = in_order(headline_rows(effects.table, estimate, contrast.label), MAIN[:-1])
             words = effects_text.headline_words(estimate, contrast.label)
+            if not estimate.options.outcome_is_named:
+                sentences.append(association_text.sentence(roles, contrast.label, words, rows))
+                continue
             sentence = f"{roles.treatment} ({contrast.label}) changes the {words} by {row_text(rows[0])}."
             if roles.candidates:
                 indirect, direct = rows[1], rows[-1]
@@ -89,8 +95,11 @@ def trust(result: Stages) -> list[str]:
     lines += discovery_text.cautions(result.discovery) if result.discovery else []
     if result.sensitivity is not None:
         joint = result.sensitivity.tipping_points["effect"] == "nie"
+        proviso = "" if result.study.roles.outcomes else f"{association_text.IF_CAUSAL} "
         lines += [
-            line for line, is_joint in zip(sweep_text.tipping_words(result.sensitivity), joint, strict=True) if is_joint
+            proviso + line
+            for line, is_joint in zip(sweep_text.tipping_words(result.sensitivity), joint, strict=True)
+            if is_joint
         ]
     if result.missingness is not None:
         lines += [sweep_text.method_words(result.missingness), *sweep_text.tipping_words(result.missingness)]
@@ -141,6 +150,12 @@ def screening(result: Stages) -> pd.DataFrame:
 
 
 def record(result: Stages) -> dict[str, Any]:
+    discovery = discovery_text.record(result.discovery) if result.discovery else None
+    return record_around(result, study_text.record(result.study), discovery)
+
+
+def record_around(result: Stages, study: dict[str, Any], discovery: dict[str, Any] | None) -> dict[str, Any]:
+    """`study` and `discovery` are the records that depend on whether there is a treatment."""
     cohort = cohort_text.cohort_of(result.effects)
     return {
         "format": FORMAT,
@@ -148,9 +163,9 @@ def record(result: Stages) -> dict[str, Any]:
         "seed": int(result.arguments["seed"]),
         "mediators": list(result.mediators),
         "outcomes": list(result.outcomes),
-        "study": study_text.record(result.study),
+        "study": study,
         "withheld": {"notes": result.withheld.n_notes, "levels": withheld_text.stand_ins(result.withheld)},
-        "discovery": discovery_text.record(result.discovery) if result.discovery else None,
+        "discovery": discovery,
         "stability": stability_text.record(result.stability) if result.stability else None,
         "effects": effects_text.record(result.effects) if result.effects else None,
         "cohort": {name: records(table) for name, table in cohort_text.tables(cohort).items()} if cohort else None,
@@ -213,13 +228,17 @@ def _discovery_methods(result: Stages, discovery: SelectedGraph) -> list[str]:
         )
     if set(study.incomplete) - {study.roles.outcome if discovery.method_name == "ordered" else None}:
         sentences.append(f"Discovery pooled {COPIES} imputations by chained equations within arms.")
-    if result.stability is not None:
-        fraction = result.stability.quoted_fraction
-        sentences.append(
-            f"Discovery was repeated on {result.stability.replicates[fraction]:,} subsamples of {fraction:.0%} of the "
-            f"{'clusters' if result.study.has_clusters else 'participants'}, drawn without replacement."
-        )
-    return sentences
+    return sentences + subsample_methods(result)
+
+
+def subsample_methods(result: Stages) -> list[str]:
+    if result.stability is None:
+        return []
+    fraction = result.stability.quoted_fraction
+    return [
+        f"Discovery was repeated on {result.stability.replicates[fraction]:,} subsamples of {fraction:.0%} of the "
+        f"{'clusters' if result.study.has_clusters else 'participants'}, drawn without replacement."
+    ]
 
 
 def methods(result: Stages) -> str:
@@ -234,8 +253,11 @@ def methods(result: Stages) -> str:
     if effects is not None:
         first = effects.parts[0]
         priors = "the stated priors" if first.options.priors else "weakly informative priors on standardised variables"
+        how = f"Effects were estimated by the Bayesian g-formula, with {priors}."
+        if not study.roles.outcomes:
+            how = f"{association_text.METHOD} Each was split into parts by the Bayesian g-formula, with {priors}."
         sentences += [
-            f"Effects were estimated by the Bayesian g-formula, with {priors}.",
+            how,
             *visit_text.methods_sentences(study, was_screened=discovery is not None),
             *form_text.methods_sentences(effects),
             *crossover_text.methods(study),
@@ -244,7 +266,8 @@ def methods(result: Stages) -> str:
             "Expected outcomes were averaged over the mediators' distribution and, by the Bayesian "
             "bootstrap, over the covariates.",
             f"Differences are posterior means{' (medians of heavy-tailed draws)' if effects.medians else ''} "
-            "and ratios posterior medians; indirect and direct effects are the means of those under the two arms.",
+            "and ratios posterior medians; indirect and direct "
+            f"{'effects' if study.roles.outcomes else 'parts'} are the means of those under the two arms.",
             *subgroup_text.methods_sentences(effects),
             effects_text.interval_words(effects),
             *all_worded(effects.notes),
@@ -263,9 +286,12 @@ def methods(result: Stages) -> str:
         )
     if sweep := stated_sweep(effects):
         sentences.append(reliability_text.method_words(sweep))
+    return " ".join([*sentences, software_words(result)])
+
+
+def software_words(result: Stages) -> str:
     libraries = ", ".join(f"{name} {version(name)}" for name in LIBRARIES)
-    sentences.append(
+    return (
         f"We used medgraph {__version__} with seed {result.arguments['seed']} (Python "
         f"{platform.python_version()}, {libraries})."
     )
-    return " ".join(sentences)

@@ -7,7 +7,7 @@ from medgraph.core.processes import can_fork, in_processes
 from medgraph.gformula.fitted_paths import fitted_paths
 from medgraph.gformula.overlap import overlaps
 from medgraph.pipeline import Stages
-from medgraph.report import analysis_text, cohort_text, subgroup_text, visit_text
+from medgraph.report import analysis_text, cohort_text, exploration_report, subgroup_text, visit_text
 from medgraph.report.canvas import render
 from medgraph.report.curve_figure import curve_figure
 from medgraph.report.fit_figure import fit_figure
@@ -45,17 +45,25 @@ def folder_contents(result: Stages, folder: Path) -> dict[str, bytes]:
         overlaps(cohort)  # fitted once, before the processes part
         shown["overlap"] = partial(overlap_figure, cohort)
 
+    record, tables_of, page = analysis_text.record, csv_tables, report_page
+    if not result.study.has_treatment:
+        record, tables_of, page = (
+            exploration_report.record,
+            exploration_report.csv_tables,
+            exploration_report.report_page,
+        )
+
     def draw(name: str) -> tuple[bytes, bytes]:
         figure = shown[name]()
         return render(figure, "svg"), render(figure, "png")
 
     with in_processes(draw, list(shown), result.n_jobs if can_fork() else 1) as drawn:
-        numbers = json_text(analysis_text.record(result)).encode("utf-8")
-        tables = {f"{name}.csv": csv_bytes(table) for name, table in csv_tables(result).items()}
+        numbers = json_text(record(result)).encode("utf-8")
+        tables = {f"{name}.csv": csv_bytes(table) for name, table in tables_of(result).items()}
         pictures = dict(zip(shown, drawn, strict=True))
     drawings = {name: svg for name, (svg, _) in pictures.items()}
     return {
-        "report.html": report_page(result, drawings).encode("utf-8"),
+        "report.html": page(result, drawings).encode("utf-8"),
         "results.json": numbers,
         "study.toml": study_toml(study_file_of(result), folder).encode("utf-8"),
         **tables,

@@ -18,6 +18,7 @@ from medgraph.loglinear.search.selection import TableSearch
 from medgraph.pipeline import Stages
 from medgraph.report import (
     analysis_text,
+    association_text,
     cohort_text,
     competing_text,
     discovery_text,
@@ -42,15 +43,29 @@ from medgraph.stability.frequencies import Frequencies
 from medgraph.study.study import Study
 
 MOST_SCREENED = 60
+CAUSAL = "These are causal effects only under the assumptions listed below."
+
+
+def rendered(template: str, drawings: Mapping[str, bytes], **parts: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: (files("medgraph.report") / name).read_text("utf-8")),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    environment.filters["cells"] = _cells
+    figures = {name: _inline(name, drawing) for name, drawing in drawings.items()}
+    return environment.get_template(template).render(figures=figures, **parts)
 
 
 def report_page(result: Stages, drawings: Mapping[str, bytes]) -> str:
-    environment = jinja2.Environment(
-        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
-    )
-    environment.filters["cells"] = _cells
-    template = environment.from_string((files("medgraph.report") / "report.html").read_text("utf-8"))
-    return template.render(
+    is_causal = bool(result.study.roles.outcomes)
+    return rendered(
+        "report.html",
+        drawings,
+        is_causal=is_causal,
+        proviso=CAUSAL if is_causal else association_text.NOT_CAUSAL,
         size=study_text.size(result.study),
         description=[
             *study_text.description(result.study, with_missing=False),
@@ -73,7 +88,6 @@ def report_page(result: Stages, drawings: Mapping[str, bytes]) -> str:
         tipping=_tipping(result.sensitivity) if result.sensitivity else None,
         missingness=_sweep(result.missingness) if result.missingness else None,
         reliability=reliability_text.section(stated_sweep(result.effects)),
-        figures={name: _inline(name, drawing) for name, drawing in drawings.items()},
     )
 
 
@@ -108,11 +122,11 @@ def _discovery(discovery: SelectedGraph, stability: Frequencies | None) -> dict[
         "screening": screening,
         "unscreened": len(discovery.screening) - len(screening),
         "robustness": discovery_text.robustness_grid(discovery) if isinstance(discovery, UndirectedGraph) else None,
-        "rivals": _rivals(discovery.search) if isinstance(discovery, TabularGraph) else None,
+        "rivals": rivals(discovery.search) if isinstance(discovery, TabularGraph) else None,
     }
 
 
-def _rivals(search: TableSearch) -> dict[str, Any]:
+def rivals(search: TableSearch) -> dict[str, Any]:
     return {"among": loglinear_text.rivals_words(search), "table": loglinear_text.rival_table(search)}
 
 

@@ -1,5 +1,6 @@
 """The figure of each stage."""
 
+import networkx as nx
 from matplotlib.ticker import PercentFormatter
 
 from medgraph.discovery.method import SelectedGraph, edge_name
@@ -24,14 +25,14 @@ def plot(result: object) -> Picture:
         case Stages(discovery=None):
             return plot(result.effects)
         case Stages(stability=Frequencies() as stability):
-            graph, is_chain = stability.discovery.graph, stability.discovery.method_name == "ordered"
+            graph, is_chain = _drawn(stability.discovery), stability.discovery.method_name == "ordered"
             return graph_figure(
                 graph, is_chain, lambda one, other: stability.frequency("edge", edge_name((one, other)))
             )
         case Stages():
             return plot(result.discovery)
         case SelectedGraph():
-            return graph_figure(result.graph, result.method_name == "ordered")
+            return graph_figure(_drawn(result), result.method_name == "ordered")
         case Frequencies():
             return stability_figure(result)
         case Estimates():
@@ -52,6 +53,15 @@ def plot(result: object) -> Picture:
         case NestedTest():
             return comparison_figure(result)
     raise TypeError(f"no figure for {type(result).__name__}")
+
+
+def _drawn(discovery: SelectedGraph) -> nx.Graph:
+    """With no treatment, the candidates are plain variables."""
+    if discovery.study.has_treatment:
+        return discovery.graph
+    graph = discovery.graph.copy()
+    graph.add_nodes_from(discovery.study.roles.candidates, role="")
+    return graph
 
 
 def stability_figure(stability: Frequencies) -> Picture:

@@ -39,10 +39,7 @@ def csv_tables(result: Stages) -> dict[str, pd.DataFrame]:
     if isinstance(discovery, UndirectedGraph):
         table = discovery_text.robustness(discovery)
         tables["robustness"] = table.assign(**{name: table[name].map(", ".join) for name in ("mediators", "outcomes")})
-    if isinstance(discovery, TabularGraph):
-        tables |= {"steps": discovery.search.steps, "rivals": discovery.search.top_rivals(1000)}
-    if result.stability is not None:
-        tables["stability"] = result.stability.table()
+    tables |= search_tables(result)
     if effects is not None:
         tables |= effects_text.tables(effects)
         tables["curves"] = effects.curves
@@ -55,6 +52,15 @@ def csv_tables(result: Stages) -> dict[str, pd.DataFrame]:
             for part, table in sweep_text.tables(stage).items():
                 tables[name if part == "effects" else f"{name}_{part}"] = table
     return {name: table for name, table in tables.items() if len(table)}
+
+
+def search_tables(result: Stages) -> dict[str, pd.DataFrame]:
+    discovery, tables = result.discovery, dict[str, pd.DataFrame]()
+    if isinstance(discovery, TabularGraph):
+        tables |= {"steps": discovery.search.steps, "rivals": discovery.search.top_rivals(1000)}
+    if result.stability is not None:
+        tables["stability"] = result.stability.table()
+    return tables
 
 
 def csv_bytes(table: pd.DataFrame) -> bytes:
@@ -78,9 +84,10 @@ def participants_table(result: Stages) -> pd.DataFrame:
         for name in graph_variables(study)
         if name in leading or (name != roles.treatment and len(study.variables) <= 12)
     ]
-    groups = {f"{roles.treatment} = {level}": arms == code for code, level in enumerate(study.treatment.levels)} or {
-        "All": arms == 0
-    }
+    levels = study.treatment.levels
+    if not study.has_treatment:
+        names, levels = graph_variables(study)[:MOST_DESCRIBED], ()
+    groups = {f"{roles.treatment} = {level}": arms == code for code, level in enumerate(levels)} or {"All": arms == 0}
     rows = [["Observations", *(f"{study.counts[chosen].sum():,.0f}" for chosen in groups.values())]]
     for label, units in (("Participants", study.person), ("Clusters", study.cluster if study.has_clusters else None)):
         if units is not None:
