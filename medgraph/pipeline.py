@@ -30,12 +30,14 @@ from medgraph.stability.frequencies import Frequencies
 from medgraph.stability.subsampling import checked_design, subsampling
 from medgraph.study.building import build_study
 from medgraph.study.choices import levels_used
+from medgraph.study.no_treatment import OF_A_TREATMENT, refuse_treatment_options
 from medgraph.study.roles import as_list
 from medgraph.study.splitting import split_study
 from medgraph.study.study import Study
 from medgraph.study.withholding import Withheld, withhold
 
 CURVE = (0.3, 0.5, 0.7, 0.9)
+SLOW_TO_EXPLORE = 30  # candidates; with more, someone who forgot the treatment is told before the wait
 # What only discovery or its subsamples use.
 OF_DISCOVERY = (
     "split", "method", "criterion", "space", "max_order", "required", "forbidden", "structural_zeros", "fractions",
@@ -83,11 +85,17 @@ def run_stages(data: object, given: Mapping[str, Any], tell: Callable[[Note], No
     Mistakes are refused before the long stages, and a stage that will have to be left out is told of before them.
     """
     options = EffectOptions.among(given)
+    if given["treatment"] is None:
+        refuse_treatment_options(given)
     check_machine(options)
     _check_kind_of_run(given)
     design = _stability_design(given["fractions"], given["replicates"])
     study, withheld = withhold(build_study(data, given), given)
     try:
+        if not study.has_treatment:
+            if design and len(study.roles.candidates) > SLOW_TO_EXPLORE:
+                tell(Note("exploring"))
+            return _exploration(data, study, withheld, given, design)
         return _stages(data, study, withheld, given, design, tell)
     except MedgraphError as error:  # a refusal is never saved, and has to say what to correct
         error.args = (withheld.restored(str(error)),)
@@ -113,6 +121,18 @@ def _source(data: object) -> Source | None:
     attrs = getattr(data, "attrs", {})
     path = attrs.get("source")
     return Source(Path(path), attrs.get("sheet"), attrs.get("encoding")) if isinstance(path, str) else None
+
+
+def _exploration(
+    data: object, study: Study, withheld: Withheld, given: Mapping[str, Any], design: dict[float, int]
+) -> Stages:
+    """With no treatment there is only the graph and its stability."""
+    graph, stability, n_jobs = select_graph(study, DiscoveryOptions.among(given)), None, given["n_jobs"]
+    if design:
+        with subsampling(graph, design, given["seed"], n_jobs, given["scheduler"], given["progress"]) as finish:
+            stability = finish()
+    arguments = {name: value for name, value in given.items() if name not in (*MACHINE_OPTIONS, *OF_A_TREATMENT)}
+    return Stages(study, withheld, graph, stability, None, None, None, arguments, _source(data), n_jobs, ())
 
 
 def _stages(

@@ -66,8 +66,7 @@ def _read(file: Path, given: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, An
 
 def _run(file: Path, given: dict[str, Any], as_json: bool) -> str:
     """Options on the command line override those of a study file."""
-    from medgraph.api.analysis import Analysis  # other commands do without the stages' libraries
-    from medgraph.report.analysis_text import withheld_lines
+    from medgraph.report.analysis_text import withheld_lines  # other commands do without the stages' libraries
 
     is_study = file.suffix.lower() == ".toml"
     if "data" in given and not is_study:
@@ -86,14 +85,15 @@ def _run(file: Path, given: dict[str, Any], as_json: bool) -> str:
     data, overrides = _read(Path(source), stored | given)
     arguments, notes = rerun_arguments(study, file, data, overrides)
     _tell(notes)
-    stages = mg.analyze(data, **{"progress": True, **arguments}).computed
+    result = mg.analyze(data, **{"progress": True, **arguments})
+    stages = result.computed
     if stages.source is not None:  # nothing has touched the frame, so saving need not read the file again
         stages = replace(stages, source=replace(stages.source, is_unedited=True))
     if study.fingerprint not in (None, stages.study.fingerprint()):
         _tell([f"the data or the roles differ from those that {file.name} was written for."])
     if as_json:
         _tell(withheld_lines(stages))
-    result = Analysis(stages)
+    result = replace(result, computed=stages)
     written = "" if out is None else f"\n\nThe report is {result.save(out, rerun_of=file) / 'report.html'}"
     return result.to_json() if as_json else result.summary() + written
 

@@ -56,7 +56,7 @@ class Option(NamedTuple):
 GROUPS: dict[str, list[Option]] = {
     "roles": [
         Option("mediator", "one mediator or several", Spelling.NAMES, "COLUMN"),
-        Option("treatment", "the treatment or exposure", Spelling.TEXT, "COLUMN"),
+        Option("treatment", "the treatment or exposure; with none, only a graph is selected", Spelling.TEXT, "COLUMN"),
         Option("control", "the treatment's reference level or value", Spelling.TEXT, "VALUE"),
         Option("treated", "the one level or value to compare with the control", Spelling.TEXT, "VALUE"),
         Option("outcome", "the outcome; for survival, its status. Of several, the first is primary",
@@ -103,7 +103,7 @@ GROUPS: dict[str, list[Option]] = {
         Option("space", "loglinear models: decomposable, graphical or hierarchical", Spelling.TEXT, "SPACE",
                "decomposable"),
         Option("direction", "both, forward, backward or exhaustive", Spelling.TEXT, "WAY", "both"),
-        Option("criterion", "aic, bic, test, or a penalty for each parameter; aic for tables, and otherwise bic",
+        Option("criterion", "aic, bic, test, or a penalty for each parameter; bic, or aic for a table with a treatment",
                Spelling.NUMBER_OR_TEXT, "RULE"),
         Option("alpha", "the level of the tests", Spelling.NUMBER, "P", 0.05),
         Option("max_order", "the most variables in a hierarchical term", Spelling.WHOLE, "N"),
@@ -224,6 +224,7 @@ class EffectOptions(StageOptions):
     randomized: bool = DEFAULT.randomized
     seed: int = DEFAULT.seed
     n_jobs: int = DEFAULT.n_jobs
+    outcome_is_named: bool = True  # no keyword; if the graph chose the outcome, the results are only associations
 
     def __post_init__(self) -> None:
         check_choice("form", self.form, FORMS)

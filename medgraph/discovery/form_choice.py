@@ -49,11 +49,13 @@ def ordered_forms(study: Study, criterion: Criterion) -> LinkForms:
 
 def nodewise_forms(study: Study, criterion: Criterion, given: Sequence[str], names: Sequence[str]) -> LinkForms:
     treatment = study.roles.treatment
-    choice = FormChoice(study, criterion, [*given, treatment], names, by_arm=False)
-    choice.choose(treatment, given, [])
+    adjusted = [*given, treatment] if study.has_treatment else given
+    choice = FormChoice(study, criterion, adjusted, names, by_arm=False)
+    if study.has_treatment:
+        choice.choose(treatment, given, [])
     for name in names:
         if name != treatment:
-            choice.choose(name, [*given, treatment], [other for other in names if other != name])
+            choice.choose(name, adjusted, [other for other in names if other != name])
     return LinkForms(choice.adjustments, choice.extensions)
 
 

@@ -12,6 +12,7 @@ from medgraph.core.arrays import Floats, Ints
 from medgraph.graphs.decomposition import Decomposition, TreatmentGraph
 from medgraph.graphs.masks import mask_of
 from medgraph.regression.terms.term import Term
+from medgraph.study.no_treatment import NO_TREATMENT
 from medgraph.study.study import Study
 
 if TYPE_CHECKING:
@@ -120,7 +121,7 @@ class SelectedGraph(ABC):
 
 def graph_variables(study: Study) -> list[str]:
     """With visits, a column's last measurement stands for them all."""
-    names = [name for name in study.columns if name not in study.exposures]
+    names = [name for name in study.columns if name not in study.exposures and name != NO_TREATMENT]
     return [name for name in names if study.variables[name].column == name] if study.visits else names
 
 

@@ -1,5 +1,6 @@
 """Which method a study and the options call for."""
 
+from medgraph.core import limits
 from medgraph.core.errors import MedgraphError, NothingLeft, check_choice
 from medgraph.core.options import DiscoveryOptions
 from medgraph.core.phrases import listed
@@ -27,7 +28,8 @@ def choose_method(study: Study, options: DiscoveryOptions) -> Method:
     if method == "undirected" and is_table and not is_crossover(study):
         from medgraph.discovery.tabular import Tabular
 
-        settings = SearchSettings.of(options, usual_rule="aic")
+        # With no treatment every edge is a finding, and AIC would join one unrelated pair in six.
+        settings = SearchSettings.of(options, usual_rule="aic" if study.has_treatment else "bic")
         return Tabular(study, settings, Stack.of(study, options.seed), options.structural_zeros, options.seed)
     settings = SearchSettings.of(options, usual_rule="bic")
     _refuse_loglinear_options(method, options, settings, is_table)
@@ -57,6 +59,10 @@ def _check_method(method: str, study: Study) -> None:
         raise MedgraphError('A survival outcome predicts nothing, so it needs method="ordered".')
     elif study.roles.order:
         raise MedgraphError('order is for method="ordered", which needs an outcome. Name one, or leave order out.')
+    elif not study.has_treatment:
+        if len(study.roles.candidates) < 2:
+            raise NothingLeft("A graph needs at least two candidates.", study.set_aside)
+        limits.check(len(study.roles.candidates), limits.LOGLINEAR_VARIABLES, "variables in a graph", "Name fewer.")
     elif not study.roles.candidates:
         raise NothingLeft("No candidate is left to search among.", study.set_aside)
 

@@ -1,5 +1,7 @@
 """Which effects follow from a discovery, and how far their intervals are widened for it."""
 
+from dataclasses import replace
+
 from medgraph.core.notes import Note
 from medgraph.core.options import EffectOptions
 from medgraph.discovery.method import SelectedGraph
@@ -34,4 +36,6 @@ def nominated_targets(discovery: SelectedGraph, study: Study, options: EffectOpt
         participants = None if first.person is None else first.n_people
         notes.append(Note("split", n_first=first.n, participants=participants, n_second=study.n))
     parts = [part_of(study, mediators, outcome, confounders) for outcome in outcomes]
+    if not roles.outcomes:
+        options = replace(options, outcome_is_named=False)
     return Targets(parts, options, level, tuple(notes), are_nominated=True)

@@ -220,13 +220,13 @@ def summary(discovery: SelectedGraph) -> str:
     return paragraphs(study_text.opening(discovery.study), finding, _detail_lines(discovery), cautions(discovery))
 
 
-def record(discovery: SelectedGraph) -> dict[str, Any]:
+def graph_record(discovery: SelectedGraph) -> dict[str, Any]:
+    """The part of the JSON that needs no treatment."""
     content = {
         "method": discovery.method_name,
         "study": study_text.record(discovery.study),
         "mediators": list(discovery.mediators),
         "outcomes": list(discovery.outcomes),
-        "explanation": explanation(discovery),
         "edges": [list(edge) for edge in discovery.finding.edges],
         "agree": discovery.finding.agree,
         "adjusted_terms": {name: _term_names(terms) for name, terms in discovery.adjusted_terms.items()},
@@ -236,10 +236,14 @@ def record(discovery: SelectedGraph) -> dict[str, Any]:
         ],
         "decompositions": [[sorted(part) for part in each] for each in discovery.decompositions],
         "screening": records(screening(discovery)),
-        "notes": cautions(discovery),
     }
-    if isinstance(discovery, UndirectedGraph):
-        content["robustness"] = records(robustness(discovery))
     if isinstance(discovery, TabularGraph):
         content["search"] = loglinear_text.search_record(discovery.search, with_test=discovery.finder.stack.is_plain)
+    return content
+
+
+def record(discovery: SelectedGraph) -> dict[str, Any]:
+    content = graph_record(discovery) | {"explanation": explanation(discovery), "notes": cautions(discovery)}
+    if isinstance(discovery, UndirectedGraph):
+        content["robustness"] = records(robustness(discovery))
     return content

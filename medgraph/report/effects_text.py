@@ -11,7 +11,7 @@ from medgraph.gformula.effects import Estimates, shown
 from medgraph.gformula.estimands import sequence_of
 from medgraph.gformula.estimate import Estimate
 from medgraph.gformula.intervals import needs_fitted_tail
-from medgraph.report import crossover_text, form_text, study_text, survey_text, visit_text
+from medgraph.report import association_text, crossover_text, form_text, study_text, survey_text, visit_text
 from medgraph.report.formats import interval_text, percent, records, table_text
 from medgraph.report.model_names import measure_words
 from medgraph.report.notes import all_worded
@@ -90,6 +90,8 @@ def title(estimate: Estimate, contrast: str, measure: str | None = None) -> str:
         measure = measure_words(family, family.measures[0])
     target = roles.outcome if measure is None else f"the {measure}"
     target = target.removesuffix(when := visit_text.at_last_visit(estimate)) + when if target else target
+    if not estimate.options.outcome_is_named:
+        return association_text.title(roles, contrast, target)
     through = f", through {listed(roles.candidates)}" if roles.candidates else ""
     return f"Effect of {roles.treatment} ({contrast}) on {target}{through}"
 
@@ -113,9 +115,10 @@ def interval_words(effects: Estimates, with_plain: bool = False) -> str:
     asked = percent(effects.options.interval)
     words = f"Intervals are {asked} credible intervals."
     if effects.level != effects.options.interval:
+        total = "total effect" if effects.options.outcome_is_named else "whole difference"
         words = (
             f"Intervals are widened to {percent(effects.level)}, because the mediators were selected on the same data; "
-            f"the total effect's is {asked}."
+            f"the {total}'s is {asked}."
         )
     if with_plain and len(effects.unadjusted):
         words += f" The confidence interval of the plain difference between arms is at {asked}."
@@ -166,6 +169,8 @@ def cautions(effects: Estimates) -> list[str]:
     """What a reader must know before trusting these numbers."""
     first = effects.parts[0]
     notes = all_worded(effects.notes)
+    if not first.options.outcome_is_named:
+        notes.insert(0, association_text.READING)
     if first.options.draws < FEWEST_DRAWS:
         notes.append(f"draws was raised to {FEWEST_DRAWS:,}, the fewest that give a steady interval.")
     if needs_fitted_tail(len(first.posteriors[0].free), effects.level):

@@ -8,6 +8,7 @@ from medgraph.core.phrases import counted, listed
 from medgraph.report.reading_notes import READING_WORDS
 from medgraph.report.survey_text import SURVEY_WORDS
 from medgraph.report.visit_notes import VISIT_WORDS
+from medgraph.study.no_treatment import NONE_IS_NAMED
 
 
 def worded(note: Note) -> str:
@@ -73,6 +74,7 @@ WORDS: dict[str, Callable[..., str]] = {
     "moves_skipped": lambda n, most_cells: (
         f"{n} moves were not tried, as each would need a table of over {most_cells:,} cells."
     ),
+    "exploring": lambda: NONE_IS_NAMED,
     # Why an undirected graph nominates nothing.
     "isolated": lambda treatment: f"{treatment} is isolated: no candidate depends on it",
     "joined_directly": lambda treatment, outcome: (

@@ -22,12 +22,16 @@ def screening(stability: Frequencies) -> pd.DataFrame:
     )
 
 
-def headline(stability: Frequencies) -> str:
-    fraction, mediators = stability.quoted_fraction, stability.discovery.mediators
+def subsample_words(stability: Frequencies) -> str:
+    fraction = stability.quoted_fraction
     share = "half" if fraction == 0.5 else f"{fraction:.0%} of"
     study = stability.discovery.study
     units = "clusters" if study.has_clusters else "data" if study.cluster is None else "participants"
-    where = f"In {stability.replicates[fraction]:,} subsamples of {share} the {units}"
+    return f"In {stability.replicates[fraction]:,} subsamples of {share} the {units}"
+
+
+def headline(stability: Frequencies) -> str:
+    where, mediators = subsample_words(stability), stability.discovery.mediators
     shares = {
         name: stability.frequency("mediator", name) or 0.0
         for name in stability.leading("mediator", mediators, max(3, len(mediators)))
@@ -40,8 +44,8 @@ def headline(stability: Frequencies) -> str:
     return f"{where}, discovery nominates {listed(named)}.{caution}"
 
 
-def summary(stability: Frequencies) -> str:
-    discovery, finding = stability.discovery, stability.discovery.finding
+def curve_text(stability: Frequencies) -> str:
+    finding = stability.discovery.finding
     shown = np.unique(np.linspace(0, len(stability.fractions) - 1, FRACTIONS_SHOWN).round().astype(int))
     keys = [
         ("model", finding.model),
@@ -55,12 +59,17 @@ def summary(stability: Frequencies) -> str:
         for kind, name in keys
     ]
     table = pd.DataFrame(rows, columns=["fraction", *(f"{stability.fractions[place]:g}" for place in shown)])
+    return table_text(table)
+
+
+def summary(stability: Frequencies) -> str:
+    discovery = stability.discovery
     opening = [
         *study_text.opening(discovery.study),
         *discovery_text.search_lines(discovery),
         discovery_text.explanation(discovery),
     ]
-    return paragraphs(opening, [table_text(table)], [headline(stability)])
+    return paragraphs(opening, [curve_text(stability)], [headline(stability)])
 
 
 def record(stability: Frequencies) -> dict[str, Any]:

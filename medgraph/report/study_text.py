@@ -52,7 +52,7 @@ def set_aside_words(set_aside: Mapping[str, Note]) -> list[str]:
 
 
 def variable_table(study: Study) -> pd.DataFrame:
-    rows = [(name, study.role_of(name), type_words(variable)) for name, variable in study.variables.items()]
+    rows = [(name, study.role_of(name), type_words(variable)) for name, variable in study.shown_variables.items()]
     # An auxiliary column is read only if something is missing, and its levels are never shown.
     types = {name: helper.variable.type for name, helper in study.helpers.items()}
     rows += [(name, study.role_of(name), types.get(name, "not used")) for name in study.roles.auxiliary]
@@ -70,7 +70,11 @@ def description(study: Study, with_missing: bool = True) -> list[str]:
     """The choices that were made for the user, a line each."""
     roles = study.roles
     compared = listed(contrast.label for contrast in study.contrasts)
-    lines = [f"Data: {size(study)}. Treatment {roles.treatment}: {compared}."]
+    lines = [
+        f"Data: {size(study)}. Treatment {roles.treatment}: {compared}."
+        if roles.has_treatment
+        else f"Data: {size(study)}."
+    ]
     lines += [*survey_text.design_lines(study), *visit_notes.description(study)]
     by_type: dict[str, list[str]] = {}
     for name, variable in study.variables.items():
@@ -98,11 +102,15 @@ def description(study: Study, with_missing: bool = True) -> list[str]:
 
 def opening(study: Study) -> list[str]:
     """For the terminal."""
+    return [*description(study), *cautions_on_columns(study)]
+
+
+def cautions_on_columns(study: Study) -> list[str]:
     rare = {
         name: [f"'{study.variables[name].levels[code]}'" for code in codes]
         for name, codes in rare_levels(study, {}).items()
     }
-    return [*description(study), *set_aside_words(study.set_aside), *rare_level_words(rare)]
+    return [*set_aside_words(study.set_aside), *rare_level_words(rare)]
 
 
 def record(study: Study) -> dict[str, Any]:
@@ -115,7 +123,7 @@ def record(study: Study) -> dict[str, Any]:
         "contrasts": [contrast.label for contrast in study.contrasts],
         "variables": [
             {"name": name, "role": study.role_of(name), "type": variable.type, "levels": list(variable.levels)}
-            for name, variable in study.variables.items()
+            for name, variable in study.shown_variables.items()
         ],
         "auxiliary": list(study.roles.auxiliary),
         "helpers": list(study.helpers),

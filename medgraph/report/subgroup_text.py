@@ -68,10 +68,13 @@ def findings(effects: Estimates) -> list[str]:
         table = table[(table["scale"] == "difference") & (table["effect"] == ("nie" if mediators else "total"))]
         rows = {row.subgroup: row for row in table.itertuples()}
         what = f"effect through {listed(mediators)}" if mediators else "total effect"
+        what, this = f"{what} on", "this effect"
+        if not estimate.options.outcome_is_named:
+            what, this = f"part that goes with {listed(mediators)} of the difference in", "this part"
         values = listed(
             f"{row_text(rows[label])} where {subgroup_words(subgroups, label)}" for label in subgroups.values
         )
-        sentence = f"The {what} on the {headline_words(estimate, contrast)} ({contrast}) is {values}."
+        sentence = f"The {what} the {headline_words(estimate, contrast)} ({contrast}) is {values}."
         differences = [label for label in subgroups.comparisons if label != SLOPE]
         if differences:
             each = listed(f"{row_text(rows[label])} for {subgroup_words(subgroups, label)}" for label in differences)
@@ -82,7 +85,7 @@ def findings(effects: Estimates) -> list[str]:
             sentence += f" For each unit of {name} it changes by {row_text(rows[SLOPE])}"
             sentence += ", which is the index of moderated mediation." if mediators else "."
         if not any(excludes_zero(rows[label]) for label in subgroups.comparisons):
-            sentence += f" The data leave open that this effect does not depend on {name}."
+            sentence += f" The data leave open that {this} does not depend on {name}."
         sentences.append(sentence)
     return sentences
 

@@ -48,7 +48,7 @@ class Frequencies:
         always = [
             ("model", finding.model),
             *(("edge", edge_name(edge)) for edge in finding.edges if discovery.finder.counts_edge(edge)),
-            *(("mediator", name) for name in discovery.study.roles.candidates),
+            *(("mediator", name) for name in discovery.study.roles.candidates if discovery.study.has_treatment),
             ("disagreement", DISAGREEMENT),
         ]
         counts = dict.fromkeys(always, tally.none) | tally.counts

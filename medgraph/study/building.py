@@ -20,6 +20,7 @@ from medgraph.study.crossover import crossover_roles
 from medgraph.study.dependence import FEWEST_OBSERVATIONS, is_covered, repeated_units, unit_question, weights_question
 from medgraph.study.helpers import read_helpers
 from medgraph.study.meanings import control_of
+from medgraph.study.no_treatment import frequency_question
 from medgraph.study.outcomes import with_exposures
 from medgraph.study.questions import Questions
 from medgraph.study.roles import ColumnNames, Roles, resolve_roles, spare_candidates
@@ -50,10 +51,14 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
     roles, exposures = with_exposures(roles)
     modelled = [*roles.baseline, *roles.confounders, *roles.candidates]
     limits.check(len(frame) * len(modelled), limits.VALUES, "values (rows x columns in use)", "Name fewer candidates.")
-    in_use = [roles.treatment, *roles.outcomes, *modelled]
+    in_use = [roles.treatment, *roles.outcomes, *modelled] if roles.has_treatment else modelled
+    if not in_use:
+        raise MedgraphError("No column is left to search among.")
     reader, questions = ColumnReader(roles, file), Questions()
 
     frame, counts = counted_rows(frame, roles.count, in_use, notes)
+    if not roles.has_treatment:
+        questions.ask(frequency_question(notes, by_pattern - set(roles.types)))
     if roles.count is not None and roles.types.get(roles.count) != "count":
         questions.ask(weights_question(frame, counts, roles.count, in_use))
         if questions:  # such counts would make every other doubt look certain
@@ -67,8 +72,9 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
         frame = with_treatment_on_every_row(frame, roles)
     # With one arm in place of a treatment that cannot be read, the other columns still get their questions.
     treatment = Column(Variable(roles.treatment, "binary", ("",)), np.zeros(len(frame), np.int16))
-    with questions.gathering():
-        treatment = _treatment(frame[roles.treatment], counts, roles, reader, questions)
+    if roles.has_treatment:
+        with questions.gathering():
+            treatment = _treatment(frame[roles.treatment], counts, roles, reader, questions)
     assigned = ~is_absent(treatment.values)
     if not assigned.all():
         notes.append(Note("no_treatment", n=counts[~assigned].sum(), treatment=roles.treatment))
@@ -117,7 +123,7 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
     if study.incomplete:
         study = replace(study, missing_counts=study.count_missing())
         study = _complete_cases(study) if missing == "drop" else study
-    study = checked(replace(study, contrasts=_contrasts(study)))
+    study = checked(replace(study, contrasts=_contrasts(study) if study.has_treatment else ()))
     return with_checked_design(study).collapsed().with_scaled_weights()
 
 

@@ -33,7 +33,7 @@ def types_chosen(study: Study) -> dict[str, str]:
     """Of the columns whose type the user's own arguments do not settle."""
     settled = {*study.roles.types, *study.roles.levels, *study.exposures}
     settled |= {name for name, variable in study.variables.items() if variable.column != name}  # earlier visits
-    return {name: variable.type for name, variable in study.variables.items() if name not in settled}
+    return {name: variable.type for name, variable in study.shown_variables.items() if name not in settled}
 
 
 def _takes_an_event(data: object, given: Mapping[str, Any], study: Study, outcome: Variable) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 from medgraph.core.errors import MedgraphError, check_choice, nearest
 from medgraph.reading.cells import clean_text, fold
 from medgraph.reading.frames import refuse_repeated_name
+from medgraph.study.no_treatment import NO_TREATMENT, refuse_treatment_options
 
 TYPES = ("binary", "ordinal", "nominal", "count", "continuous", "survival")
 ONLY = "only"  # ends a list of missing codes that is complete
@@ -112,6 +113,10 @@ class Roles(ColumnSettings):
     offset: str | Mapping[str, str] | None = None
 
     @property
+    def has_treatment(self) -> bool:
+        return self.treatment != NO_TREATMENT
+
+    @property
     def outcomes(self) -> tuple[str, ...]:
         return () if self.outcome is None else (self.outcome, *self.other_outcomes)
 
@@ -127,7 +132,7 @@ class Roles(ColumnSettings):
 def resolve_roles(names: ColumnNames, given: Mapping[str, Any]) -> tuple[Roles, set[str]]:
     """The checked roles, and the columns that only a pattern brought in. Named mediators replace the candidates."""
     if given.get("treatment") is None:
-        raise MedgraphError("Name the treatment's column with treatment (--treatment).")
+        refuse_treatment_options(given)
     taken: dict[str, str] = {}
 
     def claim(value: object, role: str) -> str:
@@ -141,6 +146,7 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any]) -> tuple[Roles, 
     resolved: dict[str, Any] = {
         role: claim(given[role], role) for role in single if given.get(role) is not None and given[role] is not False
     }
+    resolved.setdefault("treatment", NO_TREATMENT)
     mediators = given.get("mediator")
     if outcomes := tuple(dict.fromkeys(claim(name, "outcome") for name in as_list(given.get("outcome")))):
         resolved |= {"outcome": outcomes[0], "other_outcomes": outcomes[1:]}

@@ -126,7 +126,7 @@ def with_checked_design(study: Study) -> Study:
     """Refuses a design that cannot show the treatment's effect, and notes what was decided about the strata."""
     roles, notes = study.roles, list(study.notes)
     units = assigned_units(study.cluster, study.person, study.columns[roles.treatment])
-    is_by_cluster = study.has_clusters and units is study.cluster
+    is_by_cluster = study.has_treatment and study.has_clusters and units is study.cluster
     if is_by_cluster and roles.cluster in roles.baseline:
         raise MedgraphError(
             f"Each cluster has one value of '{roles.treatment}', so adjusting for '{roles.cluster}' would leave "

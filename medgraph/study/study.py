@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from medgraph.core import limits
 from medgraph.core.arrays import Flags, Floats, Ints, group_rows
 from medgraph.core.notes import Note
+from medgraph.study.no_treatment import NO_TREATMENT
 from medgraph.study.roles import Roles
 from medgraph.study.variables import Variable, is_absent, is_constant, with_levels
 
@@ -116,6 +117,16 @@ class Study:
     def treatment(self) -> Variable:
         return self.variables[self.roles.treatment]
 
+    @property
+    def has_treatment(self) -> bool:
+        """Without one, `treatment` is a stand-in with one arm."""
+        return self.roles.has_treatment
+
+    @property
+    def shown_variables(self) -> dict[str, Variable]:
+        """All but such a stand-in."""
+        return {name: variable for name, variable in self.variables.items() if name != NO_TREATMENT}
+
     @cached_property
     def incomplete(self) -> tuple[str, ...]:
         """The variables with a missing value."""
@@ -209,7 +220,8 @@ class Study:
         return replace(part, missing_counts=part.count_missing()) if self.incomplete else part
 
     def count_missing(self) -> pd.DataFrame:
-        labels = [f"{self.treatment.name} = {level}" for level in self.treatment.levels] or ["all"]
+        labels = [f"{self.treatment.name} = {level}" for level in self.treatment.levels if self.has_treatment]
+        labels = labels or ["all"]
         totals = partial(np.bincount, self.arms(), minlength=len(labels))
         rows = [
             (name, label, round(gaps), round(size))
