@@ -2,11 +2,13 @@
 
 import multiprocessing
 import subprocess
+from functools import partial
 from itertools import product
 
 import numpy as np
 from cases import Input, statsmodels_search
 from measuring import HERE, header, in_r, r_mediation, row, seconds
+from networks import moral_graph
 from trials import SCREENING_ROLES, family_trial, network_sample, screening_trial
 
 import medgraph as mg
@@ -59,11 +61,14 @@ def _search(rng, settings):
     graphs = {"a tree": (1, False), "chordal": (2, True), "not chordal": (2, False)}
     for (size, n), (graph, (parents, chordal)) in product(((30, 5000), (100, 20_000)), graphs.items()):
         data, truth = network_sample(size, n, parents, rng, chordal=chordal)
+        space = "graphical" if graph == "not chordal" else "decomposable"
         peer = in_r("hc", data, "bic")
-        ours = set(map(frozenset, mg.search_loglinear(data, criterion="bic").model.graph.edges))
-        found = [len(truth & edges) for edges in (ours, set(map(frozenset, peer["arcs"])))]
-        task = f"BIC search, {size} x {n:,}, {graph}: finds {found[0]} of {len(truth)} edges"
-        ours = seconds(lambda data=data: mg.search_loglinear(data, criterion="bic"))
+        search = partial(mg.search_loglinear, data, criterion="bic", space=space)
+        selected = [set(map(frozenset, edges)) for edges in (search().model.graph.edges, peer["arcs"])]
+        found = [
+            f"{len(truth & edges)} of {len(truth)} edges, {len(edges - moral_graph(truth))} false" for edges in selected
+        ]
+        task, ours = f"BIC search, {space}, {size} x {n:,}, {graph}: finds {found[0]}", seconds(search)
         show(task, ours, f"bnlearn `hc`: finds {found[1]}", peer["seconds"])
 
 

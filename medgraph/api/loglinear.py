@@ -1,5 +1,6 @@
 """The results of `fit_loglinear` and `search_loglinear`."""
 
+import html
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +36,11 @@ class LoglinearFit(Result):
     def graph(self) -> "networkx.Graph":
         """The interaction graph."""
         return self.computed.graph
+
+    @property
+    def is_fitted(self) -> bool:
+        """False if a search selected a graph too tangled to fit. It then has only its generators, name and graph."""
+        return self.computed.is_fitted
 
     @property
     def g2(self) -> float:
@@ -94,6 +100,9 @@ class LoglinearFit(Result):
     def tidy(self) -> pd.DataFrame:
         """The coefficients, against each variable's first level."""
         return self.computed.coefficients.copy()
+
+    def _repr_html_(self) -> str:
+        return super()._repr_html_() if self.is_fitted else f"<pre>{html.escape(self.summary())}</pre>"
 
     def summary(self) -> str:
         return loglinear_text.fit_summary(self.computed)

@@ -15,7 +15,7 @@ from medgraph.core.seeds import generator
 from medgraph.graphs.masks import Generators, edges_of, mask_of, maximal, members, within
 from medgraph.loglinear.margins import Margins
 from medgraph.loglinear.monte_carlo import monte_carlo_p
-from medgraph.loglinear.solution import Solution, resolve_zeros
+from medgraph.loglinear.solution import Solution, Unsolved, resolve_zeros
 from medgraph.reading.frames import with_clean_names
 from medgraph.study.roles import ColumnNames, as_list
 from medgraph.study.table import Table, build_table
@@ -78,6 +78,10 @@ class FittedTable:
         return interaction_graph(self.solution.generators, self.table.names)
 
     @property
+    def is_fitted(self) -> bool:
+        return not isinstance(self.solution, Unsolved)
+
+    @property
     def g2(self) -> float:
         return self.solution.g2
 
@@ -112,7 +116,7 @@ class FittedTable:
 
     @property
     def is_listable(self) -> bool:
-        return self.solution.margins.cells(self.solution.whole) <= LARGEST_LISTED_TABLE
+        return self.is_fitted and self.solution.margins.cells(self.solution.whole) <= LARGEST_LISTED_TABLE
 
     @cached_property
     def is_sparse(self) -> bool:
@@ -166,7 +170,7 @@ class FittedTable:
         """The likelihood-ratio test of this model within a larger one of the same table."""
         if set(larger.table.names) != set(self.table.names):
             raise MedgraphError("compare takes another fit on the same variables. Give both models every main effect.")
-        mine = self.solution
+        mine, g2 = self.solution, max(0.0, self.g2 - larger.g2)
         other = Solution(mine.margins, generator_masks(larger.generators, self.table.names), mine.zeros)
         if larger.table.n != self.table.n or not np.isclose(other.g2, larger.g2, atol=1e-6):
             raise MedgraphError("The two models were fitted to different data, so they cannot be compared.")
@@ -174,7 +178,7 @@ class FittedTable:
             raise MedgraphError(
                 f"{self.name} is not nested in {larger.name}. Call compare on the smaller model, or use AIC."
             )
-        g2, df = max(0.0, self.g2 - larger.g2), other.rank_within(mine) - mine.rank
+        df = other.rank_within(mine) - mine.rank
         return NestedTest(self, larger, g2, df, chi_squared_p(g2, df))
 
 

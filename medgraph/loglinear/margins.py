@@ -54,6 +54,22 @@ def cells_in_margin(shape: tuple[int, ...], axes: tuple[int, ...]) -> Ints:
     return np.broadcast_to(np.arange(math.prod(kept), dtype=np.uint32).reshape(kept), shape).ravel()
 
 
+def pair_counts(table: Table, counts: Floats, first_level: int = 0) -> Floats:
+    """Every two-way table, as a block of the cross product of the indicators of the levels from `first_level` on."""
+    widths = np.array(table.shape) - first_level
+    variable = np.repeat(np.arange(len(widths)), widths)
+    level = (np.arange(len(variable)) - (np.cumsum(widths) - widths)[variable] + first_level).astype(np.uint8)[:, None]
+    products = np.zeros((len(variable), len(variable)))
+    for is_single in (True, False):
+        rows = np.flatnonzero((counts == 1) if is_single else (counts != 1) & (counts > 0))
+        for first in range(0, len(rows), ROWS_AT_ONCE):
+            block = rows[first : first + ROWS_AT_ONCE]
+            indicators = (table.codes.take(block, axis=1)[variable] == level).astype(np.float32)
+            # Single precision is exact for so few ones, and twice as fast.
+            products += (indicators if is_single else indicators * counts[block]) @ indicators.T
+    return products
+
+
 class BulkEntropies:
     """The margins that every search needs, found together: all of a small table's, or all pairs of a wide one's."""
 
@@ -100,17 +116,6 @@ class BulkEntropies:
         return cell, source, target, starts[1:], xlogy(whole_numbers, whole_numbers)
 
     def _pairs(self, counts: Floats) -> Floats:
-        """Every two-way table is a block of the indicators' cross product."""
-        starts = np.cumsum([0, *self.shape])
-        variable = np.repeat(np.arange(len(self.shape)), self.shape)
-        level = (np.arange(starts[-1]) - starts[variable]).astype(np.uint8)[:, None]
-        products = np.zeros((starts[-1], starts[-1]))
-        for is_single in (True, False):
-            rows = np.flatnonzero((counts == 1) if is_single else (counts != 1) & (counts > 0))
-            for first in range(0, len(rows), ROWS_AT_ONCE):
-                block = rows[first : first + ROWS_AT_ONCE]
-                indicators = (self.table.codes.take(block, axis=1)[variable] == level).astype(np.float32)
-                # Single precision is exact for so few ones, and twice as fast.
-                products += (indicators if is_single else indicators * counts[block]) @ indicators.T
+        starts, products = np.cumsum([0, *self.shape]), pair_counts(self.table, counts)
         sums = np.add.reduceat(np.add.reduceat(xlogy(products, products), starts[:-1], axis=0), starts[:-1], axis=1)
         return sums[np.triu_indices(len(self.shape), 1)]

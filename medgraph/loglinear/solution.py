@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import xlogy
 
+from medgraph.core import limits
 from medgraph.core.arrays import Flags, Floats
 from medgraph.core.errors import MedgraphError, nearest
-from medgraph.graphs.masks import Generators, mask_of, members, union
-from medgraph.graphs.primes import prime_pieces
+from medgraph.graphs.masks import Generators, components, mask_of, members, neighbours_of, union, within
+from medgraph.graphs.primes import Pieces, prime_pieces
 from medgraph.loglinear.margins import Margins
 from medgraph.loglinear.scoring import Scorer, proportional_fit
 from medgraph.loglinear.support import count_cells, facial_set, rank_on
@@ -62,8 +63,19 @@ class Solution:
     def __init__(self, margins: Margins, generators: Generators, zeros: Zeros = ()) -> None:
         self.margins, self.generators, self.zeros = margins, generators, zeros
         self.ties = tuple(sorted({mask_of(zero) for zero in zeros}))
-        self.parts, self.separators = prime_pieces(generators, self.ties)
         self.whole = union(generators)
+
+    @cached_property
+    def _cut(self) -> Pieces:
+        return prime_pieces(self.generators, self.ties)
+
+    @property
+    def parts(self) -> tuple[Generators, ...]:
+        return self._cut.pieces
+
+    @property
+    def separators(self) -> tuple[int, ...]:
+        return self._cut.separators
 
     @cached_property
     def pieces(self) -> list[Piece]:
@@ -148,3 +160,38 @@ class Solution:
             alive &= values > 0
             log_count += sign * np.log(np.where(values > 0, values, 1))
         return np.exp(log_count) * alive
+
+
+class Unsolved(Solution):
+    """A model with a piece too large to fit. It has generators, and refuses whatever needs the fit."""
+
+    def __init__(self, margins: Margins, generators: Generators, piece: int) -> None:
+        super().__init__(margins, generators)
+        self.n_joined = piece.bit_count()
+
+    @cached_property
+    def _cut(self) -> Pieces:
+        raise MedgraphError(
+            f"This model joins {self.n_joined} variables in one piece whose table is too large to fit, so it has "
+            "no G², AIC, fitted counts or coefficients. Read its graph and generators, or fit fewer variables with "
+            "fit_loglinear."
+        )
+
+
+def oversize_piece(margins: Margins, generators: Generators, most_cells: int) -> int:
+    """The variables of the largest prime piece that is too large to fit, or 0.
+
+    Much quicker than `prime_pieces` on a tangled graph, as it cuts once at each generator and forgets small pieces.
+    """
+    neighbours, large = neighbours_of(generators), [union(generators)]
+    for generator in generators:
+        cut = [piece for piece in large if piece & generator]
+        large = [piece for piece in large if not piece & generator] + [
+            smaller
+            for piece in cut
+            for part, touched in components(piece & ~generator, neighbours)
+            if margins.cells(smaller := part | touched & piece) > most_cells
+        ]
+    large = [piece for piece in large if not within(piece, generators)]
+    large += [generator for generator in generators if margins.cells(generator) > limits.TABLE_CELLS]
+    return max(large, key=int.bit_count, default=0)

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from medgraph.core.errors import MedgraphError, check_between, check_choice, check_whole, quoted
@@ -19,6 +19,7 @@ class Criterion:
 
     rule: str | float
     alpha: float = DEFAULT.alpha
+    is_default: bool = field(default=False, compare=False)  # the user named none, so a search may choose its own
 
     @classmethod
     def of(cls, rule: object, alpha: float = DEFAULT.alpha) -> "Criterion":
@@ -54,6 +55,7 @@ class SearchSettings:
     @classmethod
     def of(cls, options: DiscoveryOptions, usual_rule: str) -> "SearchSettings":
         criterion = Criterion.of(usual_rule if options.criterion is None else options.criterion, options.alpha)
+        criterion = replace(criterion, is_default=options.criterion is None)
         space = DEFAULT.space if options.space is None else options.space
         return cls(criterion, space, options.direction, options.max_order, options.required, options.forbidden)
 

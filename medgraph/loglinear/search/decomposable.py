@@ -10,7 +10,7 @@ from medgraph.core import limits
 from medgraph.core.arrays import Floats, Ints, group_rows
 from medgraph.core.errors import MedgraphError
 from medgraph.graphs.enumeration import decomposable_models
-from medgraph.graphs.masks import Generators, cliques, edges_of, members
+from medgraph.graphs.masks import Generators, cliques, members
 from medgraph.graphs.primes import is_decomposable
 from medgraph.loglinear.margins import BulkEntropies, Margins
 from medgraph.loglinear.search import chordal_kernel
@@ -26,12 +26,6 @@ class Decomposable(Space):
     def every_model(self) -> list[Generators]:
         return decomposable_models(len(self.table.variables))
 
-    def _adjacency(self, terms: Any) -> Ints:
-        graph = np.zeros((len(self.table.variables),) * 2, np.uint8)
-        for one, other in edges_of(terms):
-            graph[one, other] = graph[other, one] = 1
-        return graph
-
     @cached_property
     def _entropies(self) -> tuple[BulkEntropies, Ints, Ints]:
         """A set's key is the exclusive or of its variables'. The low bits tell small sets apart exactly."""
@@ -42,7 +36,7 @@ class Decomposable(Space):
 
     @cached_property
     def _plan(self) -> tuple[Any, ...]:
-        smallest = self._adjacency(self.required)
+        smallest = self.adjacency(self.required).astype(np.uint8)
         if smallest.any():
             start = cliques(self.required)
             if not is_decomposable(start):
@@ -55,7 +49,7 @@ class Decomposable(Space):
                 "cells in a required margin",
                 "Require less.",
             )
-        movable = (1 - smallest - self._adjacency(self.forbidden) - np.eye(len(smallest))).astype(np.uint8)
+        movable = (1 - smallest - self.adjacency(self.forbidden) - np.eye(len(smallest))).astype(np.uint8)
         starts = np.array([smallest, smallest + movable])
         if self.backward and not self.from_forward and not is_decomposable(self.allowed_graph):
             # Forbidden edges leave no largest model, so take every move that is open, the best first.

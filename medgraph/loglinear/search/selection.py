@@ -1,6 +1,6 @@
 """The model that a search selects for a table, and its rivals."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,9 +16,10 @@ from medgraph.loglinear.fit import FittedTable, model_name
 from medgraph.loglinear.search.criteria import SearchSettings
 from medgraph.loglinear.search.decomposable import Decomposable
 from medgraph.loglinear.search.spaces import Space, Trace
-from medgraph.loglinear.search.termwise import Graphical, Hierarchical
-from medgraph.loglinear.solution import Solution, Zeros, resolve_zeros
-from medgraph.study.table import build_table
+from medgraph.loglinear.search.termwise import LARGEST_PIECE, Graphical, Hierarchical
+from medgraph.loglinear.search.wide import MOST_EXACT_VARIABLES, Pair, WideGraphical, missed_edges
+from medgraph.loglinear.solution import Solution, Unsolved, Zeros, oversize_piece, resolve_zeros
+from medgraph.study.table import Table, build_table
 
 SPACE_CLASSES: dict[str, type[Space]] = {
     "decomposable": Decomposable,
@@ -28,6 +29,12 @@ SPACE_CLASSES: dict[str, type[Space]] = {
 RIVALS_KEPT = 50
 
 
+def space_class(space: str, table: Table) -> type[Space]:
+    if space == "graphical" and len(table.variables) > MOST_EXACT_VARIABLES:
+        return WideGraphical
+    return SPACE_CLASSES[space]
+
+
 @dataclass(frozen=True, eq=False)
 class TableSearch:
     space: Space
@@ -35,12 +42,27 @@ class TableSearch:
     zeros: Zeros
     seed: int
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether edges were judged from margins, with no fit of each model."""
+        return isinstance(self.space, WideGraphical)
+
     def _fit(self, generators: Generators) -> FittedTable:
+        if generators == self.trace.ends.chosen:
+            return self.model
         return FittedTable(Solution(self.space.scorer.margins, generators, self.zeros), self.seed)
 
     @cached_property
     def model(self) -> FittedTable:
-        return self._fit(self.trace.ends.chosen)
+        margins, chosen = self.space.scorer.margins, self.trace.ends.chosen
+        if self.is_wide and (piece := oversize_piece(margins, chosen, LARGEST_PIECE)):
+            return FittedTable(Unsolved(margins, chosen, piece), self.seed)
+        return FittedTable(Solution(margins, chosen, self.zeros), self.seed)
+
+    @cached_property
+    @single_blas_thread()
+    def missed_edges(self) -> Sequence[Pair]:
+        return missed_edges(self.space, self.trace.ends.chosen)
 
     @property
     def forward(self) -> FittedTable:
@@ -101,5 +123,5 @@ def search_table(data: object, given: Mapping[str, Any]) -> TableSearch:
     settings = SearchSettings.of(options, usual_rule="aic")
     table = build_table(data, given["variables"], given["count"], given)
     zeros = resolve_zeros(table, options.structural_zeros)
-    space = SPACE_CLASSES[settings.space](table, settings, ties=[mask_of(zero) for zero in zeros])
+    space = space_class(settings.space, table)(table, settings, ties=[mask_of(zero) for zero in zeros])
     return TableSearch(space, space.trace(), zeros, options.seed)

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import combinations
 from typing import ClassVar, NamedTuple
@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from medgraph.core import limits
-from medgraph.core.arrays import Floats, Ints
+from medgraph.core.arrays import Flags, Floats, Ints
 from medgraph.core.errors import MedgraphError
 from medgraph.core.notes import Note
 from medgraph.graphs.masks import Generators, cliques, edges_of, mask_of, maximal, members, within
@@ -88,6 +88,12 @@ class Space(ABC):
                 raise MedgraphError(f'{role} is a list of pairs of variables, such as [("a", "b")], not {pair!r}.')
             edges.append(mask_of(map(self.table.names.index, ends)))
         return edges
+
+    def adjacency(self, terms: Iterable[int]) -> Flags:
+        graph = np.zeros((len(self.table.variables),) * 2, bool)
+        for one, other in edges_of(terms):
+            graph[one, other] = graph[other, one] = True
+        return graph
 
     def term_name(self, term: int) -> str:
         return ":".join(sorted(self.table.names[place] for place in members(term)))

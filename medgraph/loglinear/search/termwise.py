@@ -94,7 +94,7 @@ class Termwise(Space):
             len(self.table.variables),
             limits.TERMWISE_VARIABLES,
             f"variables in the {self.settings.space} space",
-            'Use space="decomposable".',
+            'Use space="graphical" or "decomposable".',
         )
         if not self.admits(self.smallest):
             raise MedgraphError("max_order is too low for the required edges or the structural zeros. Raise it.")
