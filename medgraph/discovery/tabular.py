@@ -1,8 +1,9 @@
 """The undirected method on categorical data: a loglinear search (Dobra, Buhikire and Voss)."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from medgraph.graphs.decomposition import Nomination, TreatmentGraph
 from medgraph.graphs.masks import Generators, edges_of, mask_of, members, neighbours_of, union
 from medgraph.loglinear.fit import model_name
 from medgraph.loglinear.search.criteria import SPACES, Criterion, SearchSettings
-from medgraph.loglinear.search.selection import SPACE_CLASSES, TableSearch
+from medgraph.loglinear.search.selection import TableSearch, space_class
 from medgraph.loglinear.search.spaces import Ends
 from medgraph.loglinear.solution import resolve_zeros
 from medgraph.missing.pooling import Stack
@@ -37,9 +38,10 @@ class Tabular(Method):
         )
         self.zeros = resolve_zeros(self.table, structural_zeros)
         self.inflation = None if stack.is_plain else self._pair_inflation()
-        self.space = SPACE_CLASSES[settings.space](
+        self.space = space_class(settings.space, self.table)(
             self.table, settings, self.inflation, [mask_of(zero) for zero in self.zeros], stack.distinct_share
         )
+        self.settings = self.space.settings  # a wide search has its own default criterion
         self.releases_lock = self.space.releases_lock and settings.direction != "exhaustive"
         self._findings: dict[Generators, Finding] = {}
 
@@ -114,39 +116,36 @@ class TabularGraph(UndirectedGraph):
             near += members(fresh)
         return sorted(list(dict.fromkeys([*near, *range(len(names))]))[:MOST_REFITTED_VARIABLES])
 
+    def _alternative(self, space: str, rule: str) -> Alternative:
+        finder = self.finder
+        is_own_space = space == finder.settings.space
+        if is_own_space and rule == finder.settings.criterion.rule:
+            return Alternative(space, rule, *self.nomination, self.finding.model)
+        # On a wide table AIC fills a graph with chance edges, slowly.
+        is_whole = space == "decomposable" or (is_own_space and not (self.search.is_wide and rule == "aic"))
+        places = list(range(len(finder.table.names))) if is_whole else self.nearest_variables
+        table = finder.table if len(places) == len(finder.table.names) else finder.table.keeping(places)
+        kept = {name.casefold() for name in table.names}
+        edges: dict[str, Any] = {
+            role: [
+                pair
+                for pair in as_list(getattr(finder.settings, role))
+                if {str(end).casefold() for end in pair} <= kept
+            ]
+            for role in ("required", "forbidden")
+        }
+        ties = [mask_of(map(places.index, zero)) for zero in finder.zeros if set(zero) <= set(places)]
+        inflation = None if finder.inflation is None else finder.inflation[np.ix_(places, places)]
+        settings = replace(finder.settings, criterion=Criterion(rule), **edges)
+        if not is_own_space:
+            settings = replace(settings, space=space, direction="both", max_order=None)
+        search = space_class(space, table)(table, settings, inflation, ties, finder.stack.distinct_share)
+        model = search.trace().ends.chosen
+        return Alternative(space, rule, *finder.nominate(model, table.names), model_name(model, table.names))
+
     def _alternatives(self) -> list[Alternative]:
-        finder, rows = self.finder, []
-        for space in SPACES:
-            places = (
-                list(range(len(finder.table.names)))
-                if space in ("decomposable", finder.settings.space)
-                else self.nearest_variables
-            )
-            table = finder.table if len(places) == len(finder.table.names) else finder.table.keeping(places)
-            kept = {name.casefold() for name in table.names}
-            edges: dict[str, Any] = {
-                role: [
-                    pair
-                    for pair in as_list(getattr(finder.settings, role))
-                    if {str(end).casefold() for end in pair} <= kept
-                ]
-                for role in ("required", "forbidden")
-            }
-            ties = [mask_of(map(places.index, zero)) for zero in finder.zeros if set(zero) <= set(places)]
-            inflation = None if finder.inflation is None else finder.inflation[np.ix_(places, places)]
-            for rule in ("aic", "bic"):
-                settings = replace(finder.settings, criterion=Criterion(rule), **edges)
-                if space != settings.space:
-                    settings = replace(settings, space=space, direction="both", max_order=None)
-                try:
-                    model = (
-                        SPACE_CLASSES[space](table, settings, inflation, ties, finder.stack.distinct_share)
-                        .trace()
-                        .ends.chosen
-                    )
-                except MedgraphError:  # the required edges rule this space out
-                    continue
-                rows.append(
-                    Alternative(space, rule, *finder.nominate(model, table.names), model_name(model, table.names))
-                )
+        rows = []
+        for space, rule in product(SPACES, ("aic", "bic")):
+            with suppress(MedgraphError):  # the required edges rule this space out
+                rows.append(self._alternative(space, rule))
         return rows

@@ -167,6 +167,8 @@ def _detail_lines(discovery: SelectedGraph) -> list[str]:
         lines = _rival_lines(discovery) + lines
         if (size := len(discovery.nearest_variables)) < len(discovery.finder.table.names):
             lines.append(f"The other spaces were searched on the {size} variables nearest the treatment.")
+            if discovery.search.is_wide and discovery.finder.settings.criterion.rule != "aic":
+                lines[-1] += " So was the graphical space by AIC."
     return lines
 
 

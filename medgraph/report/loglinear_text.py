@@ -9,6 +9,8 @@ from medgraph.core.phrases import counted
 from medgraph.loglinear.fit import FittedTable, NestedTest, model_name
 from medgraph.loglinear.search.criteria import Criterion
 from medgraph.loglinear.search.selection import RIVALS_KEPT, TableSearch
+from medgraph.loglinear.solution import Unsolved
+from medgraph.report import wide_text
 from medgraph.report.formats import p_text, records, table_text
 from medgraph.report.notes import all_worded
 
@@ -30,6 +32,8 @@ def p_method(fit: FittedTable) -> str:
 
 
 def fit_lines(fit: FittedTable, with_test: bool = True) -> list[str]:
+    if isinstance(fit.solution, Unsolved):
+        return [wide_text.unfitted_line(fit.solution)]
     lines = [f"AIC = {fit.aic:.2f}, BIC = {fit.bic:.2f}, {counted(fit.n_parameters, 'parameter')}."]
     if not with_test:
         return lines
@@ -61,8 +65,11 @@ def coefficient_text(fit: FittedTable) -> str:
 
 
 def fit_statistics(fit: FittedTable, with_test: bool = True) -> dict[str, Any]:
-    statistics = {name: getattr(fit, name) for name in ("generators", "aic", "bic", "n_parameters", "g2")}
-    if with_test:
+    statistics: dict[str, Any] = {"generators": fit.generators, "is_fitted": fit.is_fitted}
+    statistics |= {name: getattr(fit, name) if fit.is_fitted else None for name in ("aic", "bic", "n_parameters", "g2")}
+    if with_test and not fit.is_fitted:
+        statistics |= dict.fromkeys(("df", "nominal_df", "p_value", "p_method", "on_boundary"))
+    elif with_test:
         statistics |= {
             "df": fit.df,
             "nominal_df": fit.nominal_df,
@@ -74,7 +81,7 @@ def fit_statistics(fit: FittedTable, with_test: bool = True) -> dict[str, Any]:
 
 
 def fit_record(fit: FittedTable) -> dict[str, Any]:
-    return fit_statistics(fit) | {"coefficients": records(fit.coefficients)}
+    return fit_statistics(fit) | {"coefficients": records(fit.coefficients) if fit.is_fitted else []}
 
 
 def comparison_summary(test: NestedTest) -> str:
@@ -103,6 +110,8 @@ def search_lines(search: TableSearch) -> list[str]:
     settings, ends = search.space.settings, search.trace.ends
     how = "Forward and backward" if settings.direction == "both" else settings.direction.title()
     rule = criterion_words(settings.criterion)
+    if search.is_wide:
+        return [*wide_text.search_lines(search, rule), *all_worded(search.trace.notes)]
     lines = [f"{how} search of {settings.space} models by {rule} selects {search.model.name}."]
     if not search.agree:
         winner, loser = ("forward", "backward") if ends.chosen == ends.forward else ("backward", "forward")
@@ -112,11 +121,13 @@ def search_lines(search: TableSearch) -> list[str]:
         )
     elif settings.direction == "both":
         lines[0] += " The two directions agree."
-    return [*lines, *all_worded(search.trace.notes)]
+    return [*lines, *all_worded(search.trace.notes), *wide_text.missed_lines(search)]
 
 
 def rivals_words(search: TableSearch) -> str:
     size = len(search.ranking[0])
+    if search.is_wide:
+        return f"{size} models within one edge of the selected one, scored approximately"
     return f"all {size:,} models" if search.is_exhaustive else f"the {size} best models met"
 
 
@@ -176,5 +187,6 @@ def search_record(search: TableSearch, with_test: bool = True) -> dict[str, Any]
         "steps": records(search.steps),
         "rivals": records(search.top_rivals(RIVALS_KEPT)),
         "rivals_are_exhaustive": search.is_exhaustive,
-        "notes": all_worded(search.trace.notes),
+        "scores_are_exact": not search.is_wide,
+        "notes": [*all_worded(search.trace.notes), *wide_text.missed_lines(search)],
     }

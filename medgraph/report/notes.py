@@ -73,6 +73,13 @@ WORDS: dict[str, Callable[..., str]] = {
     "moves_skipped": lambda n, most_cells: (
         f"{n} moves were not tried, as each would need a table of over {most_cells:,} cells."
     ),
+    "proposals_capped": lambda n, most: (
+        f"The search stopped at {most} neighbours for {n:,} of the variables, so some of their edges may be missing."
+    ),
+    "edges_by_chance": lambda n, pairs: (
+        f"Among {pairs:,} pairs, this criterion can admit about {n:,} edges by chance alone. "
+        'criterion="bic" allows for the number of pairs.'
+    ),
     # Why an undirected graph nominates nothing.
     "isolated": lambda treatment: f"{treatment} is isolated: no candidate depends on it",
     "joined_directly": lambda treatment, outcome: (
