@@ -75,6 +75,13 @@ WORDS: dict[str, Callable[..., str]] = {
         f"{n} moves were not tried, as each would need a table of over {most_cells:,} cells."
     ),
     "exploring": lambda: NONE_IS_NAMED,
+    "proposals_capped": lambda n, most: (
+        f"The search stopped at {most} neighbours for {n:,} of the variables, so some of their edges may be missing."
+    ),
+    "edges_by_chance": lambda n, pairs: (
+        f"Among {pairs:,} pairs, this criterion can admit about {n:,} edges by chance alone. "
+        'criterion="bic" allows for the number of pairs.'
+    ),
     # Why an undirected graph nominates nothing.
     "isolated": lambda treatment: f"{treatment} is isolated: no candidate depends on it",
     "joined_directly": lambda treatment, outcome: (
