@@ -16,6 +16,7 @@ from medgraph.gformula.curves import curve_table
 from medgraph.gformula.estimands import INTERACTIONS
 from medgraph.gformula.estimate import Estimate, Key
 from medgraph.gformula.intervals import interval, median, monte_carlo_error
+from medgraph.gformula.level_choice import widened
 
 COLUMNS = [*Key._fields, "estimate", "lower", "upper"]
 DETAILS = ["interval", "sd", "mc_error"]
@@ -47,13 +48,15 @@ def heavy_tailed(draws: Mapping[Key, Floats]) -> set[tuple[str, str, Any]]:
     return found
 
 
-def summarise(draws: Mapping[Key, Floats], level: float, total_level: float) -> pd.DataFrame:
+def summarise(
+    draws: Mapping[Key, Floats], level: float, total_level: float, factors: Mapping[Key, float]
+) -> pd.DataFrame:
     """Means for differences, which then add up. Medians for ratios, proportions and tables with heavy tails."""
     rows, heavy = [], heavy_tailed(draws)
     for key, values in draws.items():
         is_ratio = key.scale != "difference"
         has_moments = not is_ratio and key.effect != "proportion_mediated"
-        own_level = total_level if key.effect == "total" else level
+        own_level = widened(total_level if key.effect == "total" else level, factors.get(key, 1))
         lower, upper = (
             np.exp(np.minimum(interval(np.log(values), own_level), 700)) if is_ratio else interval(values, own_level)
         )
@@ -97,8 +100,19 @@ class Estimates:
         """The outcome, contrast and level of each table whose differences are medians, and so need not add up."""
         return heavy_tailed(self.draws)
 
+    @cached_property
+    def choice_factors(self) -> dict[Key, float]:
+        """Of the effects at each level that was chosen to lead with."""
+        factors: dict[Key, float] = {}
+        for estimate in self.parts:
+            for contrast, factor in estimate.choice_factors.items():
+                if factor > 1:
+                    chosen = contrast, estimate.headline_measure(contrast).level
+                    factors |= {key: factor for key in estimate.draws if (key.contrast, key.level) == chosen}
+        return factors
+
     def summarise(self, draws: Mapping[Key, Floats]) -> pd.DataFrame:
-        return summarise(reported(draws), self.level, self.options.interval)
+        return summarise(reported(draws), self.level, self.options.interval, self.choice_factors)
 
     @property
     def draw_table(self) -> pd.DataFrame:
@@ -136,7 +150,7 @@ class Estimates:
             for key, values in self.draws.items()
             if key.effect == effect and key.scale == "difference"
         }
-        return shown(summarise(draws, self.level, self.options.interval)[COLUMNS])
+        return shown(summarise(draws, self.level, self.options.interval, self.choice_factors)[COLUMNS])
 
     @cached_property
     def unadjusted(self) -> pd.DataFrame:

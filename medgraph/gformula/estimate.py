@@ -18,6 +18,7 @@ from medgraph.gformula.completion import as_modelled, completed_datasets, impute
 from medgraph.gformula.estimands import Plan, on_scale, plan_effects
 from medgraph.gformula.evaluation import Draws, Evaluator
 from medgraph.gformula.fixed_values import fixed_values
+from medgraph.gformula.level_choice import choice_factor
 from medgraph.gformula.measurement_error import Correction, corrections_at
 from medgraph.gformula.modelling import check_imputed_values, has_sandwich, models_and_priors
 from medgraph.gformula.population import MOST_DIRICHLET_UNITS, Population
@@ -83,13 +84,26 @@ class Estimate:
         family = self.models[-1].family
         if not isinstance(family, Categorical):
             return family.measures[0]
-        moved = {
-            key.level: abs(values.mean())
+        totals = self._totals(contrast)
+        return max(family.measures, key=lambda measure: abs(totals[measure.level].mean()))
+
+    @cached_property
+    def choice_factors(self) -> dict[str, float]:
+        """By contrast, what the error rate of the headline's intervals is divided by, for its having been chosen."""
+        is_chosen = isinstance(self.models[-1].family, Categorical)
+        return {
+            each.label: choice_factor(np.array(list(self._totals(each.label).values()))) if is_chosen else 1.0
+            for each in self.study.contrasts
+        }
+
+    def _totals(self, contrast: str) -> dict[Any, Floats]:
+        """The draws of the total effect at each level."""
+        return {
+            key.level: values
             for key, values in self.draws.items()
             if (key.effect, key.contrast, key.scale) == ("total", contrast, "difference")
             and (key.subgroup, key.visit) == (None, self.last_visit)
         }
-        return max(family.measures, key=lambda measure: moved[measure.level])
 
     def unpack(self, frees: Sequence[Floats], hidden: Floats | None = None) -> Draws:
         corrections = {model: own.spread_over(len(frees[0])) for model, own in self.corrections.items()}

@@ -11,6 +11,7 @@ from medgraph.gformula.effects import Estimates, shown
 from medgraph.gformula.estimands import sequence_of
 from medgraph.gformula.estimate import Estimate
 from medgraph.gformula.intervals import needs_fitted_tail
+from medgraph.gformula.level_choice import widened
 from medgraph.report import crossover_text, form_text, study_text, survey_text, visit_text
 from medgraph.report.formats import interval_text, percent, records, table_text
 from medgraph.report.model_names import measure_words
@@ -117,9 +118,27 @@ def interval_words(effects: Estimates, with_plain: bool = False) -> str:
             f"Intervals are widened to {percent(effects.level)}, because the mediators were selected on the same data; "
             f"the total effect's is {asked}."
         )
+    words = " ".join([words, *_choice_words(effects)])
     if with_plain and len(effects.unadjusted):
         words += f" The confidence interval of the plain difference between arms is at {asked}."
     return words
+
+
+def _choice_words(effects: Estimates) -> list[str]:
+    chosen = [
+        f"{estimate.models[-1].name} = {estimate.headline_measure(contrast).level}"
+        + (f" ({contrast})" if len(estimate.study.contrasts) > 1 else "")
+        + f", where {percent(effects.options.interval)} becomes {widened(effects.options.interval, factor):.1%}"
+        for estimate in effects.parts
+        for contrast, factor in estimate.choice_factors.items()
+        if factor > 1
+    ]
+    if not chosen:
+        return []
+    return [
+        "The level that leads is the one with the largest total effect, so its intervals are widened for that choice: "
+        f"{'; '.join(dict.fromkeys(chosen))}."
+    ]
 
 
 def diagnostics_words(effects: Estimates) -> str:
@@ -168,7 +187,7 @@ def cautions(effects: Estimates) -> list[str]:
     notes = all_worded(effects.notes)
     if first.options.draws < FEWEST_DRAWS:
         notes.append(f"draws was raised to {FEWEST_DRAWS:,}, the fewest that give a steady interval.")
-    if needs_fitted_tail(len(first.posteriors[0].free), effects.level):
+    if needs_fitted_tail(len(first.posteriors[0].free), effects.table["interval"].max()):
         notes.append("Few draws fall so far out, so the intervals' ends come from a curve fitted to each tail.")
     for estimate in effects.parts:
         notes += _cautions(estimate)

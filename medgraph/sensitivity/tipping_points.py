@@ -8,6 +8,7 @@ import pandas as pd
 from medgraph.gformula.estimands import INDIRECT
 from medgraph.gformula.estimate import LABELS, Estimate, Key
 from medgraph.gformula.intervals import interval, median
+from medgraph.gformula.level_choice import widened
 from medgraph.sensitivity.error_correlation import MOST_DRAWS, correlated
 from medgraph.sensitivity.hidden_confounder import Confounded
 from medgraph.sensitivity.path_model import path_model
@@ -30,6 +31,7 @@ def tipping_points(refits: list[Confounded], level: float) -> Tipping:
             points += _without_rho(confounded, level)
             continue
         for contrast in estimate.study.contrasts:
+            own_level = widened(level, estimate.choice_factors[contrast.label])
             paths = path_model(estimate, contrast, min(MOST_DRAWS, len(estimate.posteriors[0].free)))
             for key, names in _indirect_effects(estimate, contrast.label).items():
                 curve = correlated(estimate, paths, key, names)
@@ -39,15 +41,15 @@ def tipping_points(refits: list[Confounded], level: float) -> Tipping:
                     **labels,
                     "estimate": float(estimate.draws[key].mean()),
                     "rho": curve.rho,
-                    "rho_interval": curve.rho_interval(level),
-                    **_e_values(estimate, key, level),
+                    "rho_interval": curve.rho_interval(own_level),
+                    **_e_values(estimate, key, own_level),
                     "strength": tipping_strength(confounded, key, names),
                     "covariate": covariate,
                     "covariate_rho": curve.covariates.get(covariate or "", np.nan),
                     "covariate_strength": covariate_strength(estimate, covariate, names) if covariate else np.nan,
                 })  # fmt: skip
                 for rho in RHOS:
-                    lower, upper = interval(draws := curve.at(rho), level)
+                    lower, upper = interval(draws := curve.at(rho), own_level)
                     curves.append(labels | {"rho": rho, "estimate": draws.mean(), "lower": lower, "upper": upper})
     return Tipping(pd.DataFrame(points), pd.DataFrame(curves))
 
