@@ -1,5 +1,8 @@
 """Which method a study and the options call for."""
 
+from collections.abc import Mapping
+from dataclasses import replace
+
 from medgraph.core.errors import MedgraphError, NothingLeft, check_choice
 from medgraph.core.options import DiscoveryOptions
 from medgraph.core.phrases import listed
@@ -7,8 +10,12 @@ from medgraph.core.threads import single_blas_thread
 from medgraph.discovery.method import Method, SelectedGraph, graph_variables
 from medgraph.loglinear.search.criteria import SearchSettings
 from medgraph.missing.pooling import Stack
+from medgraph.study.building import checked
+from medgraph.study.compared_arms import compared_arms, is_limited
 from medgraph.study.crossover import is_crossover
+from medgraph.study.roles import ColumnNames, as_list
 from medgraph.study.study import Study
+from medgraph.study.variables import level_key
 
 
 @single_blas_thread()
@@ -16,7 +23,27 @@ def select_graph(study: Study, options: DiscoveryOptions) -> SelectedGraph:
     """Of several outcomes, the primary one nominates."""
     if study.roles.other_outcomes:
         study = study.with_roles(other_outcomes=())
+    if is_limited(study):
+        study, options = _in_two_arms(study, options)
     return choose_method(study, options).discover()
+
+
+def _in_two_arms(study: Study, options: DiscoveryOptions) -> tuple[Study, DiscoveryOptions]:
+    """The structural zeros of the other arms go with them."""
+    try:
+        pair = checked(compared_arms(study))
+    except MedgraphError as error:
+        raise MedgraphError(f"With treated, discovery uses only the two arms compared. {error}") from None
+    gone = set(map(level_key, study.treatment.levels)) - set(map(level_key, pair.treatment.levels))
+    treatment = ColumnNames([study.treatment.name])
+
+    def is_gone(cell: object) -> bool:
+        levels = cell.items() if isinstance(cell, Mapping) else ()
+        return any(treatment.find(name) and level_key(level) in gone for name, level in levels)
+
+    if any(map(is_gone, zeros := as_list(options.structural_zeros))):
+        options = replace(options, structural_zeros=[cell for cell in zeros if not is_gone(cell)])
+    return pair, options
 
 
 def choose_method(study: Study, options: DiscoveryOptions) -> Method:

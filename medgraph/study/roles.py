@@ -1,8 +1,13 @@
 """What the user says each column is for."""
 
 import fnmatch
-from collections.abc import Iterable, Mapping, Sequence
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from itertools import compress, filterfalse
+from operator import methodcaller
 from typing import Any
 
 from medgraph.core.errors import MedgraphError, check_choice, nearest
@@ -14,20 +19,32 @@ ONLY = "only"  # ends a list of missing codes that is complete
 
 
 class ColumnNames:
-    """Finds a column by its name, whatever the letter case, spaces or underscores."""
+    """Finds a column by its name, whatever the letter case, spaces or underscores.
+
+    An array has 500,000 columns, so the loops over names are left to `map` and `compress`.
+    """
 
     def __init__(self, names: Iterable[str]) -> None:
         self.names = dict.fromkeys(names)
+
+    @cached_property
+    def _folded(self) -> list[str]:
+        return list(map(str.casefold, self.names))
 
     @staticmethod
     def _key(name: str) -> str:
         return fold(name).replace("_", " ")
 
+    @cached_property
+    def _rough_keys(self) -> list[str]:
+        return _roughly(self.names)
+
     def find(self, name: object) -> str | None:
         text = clean_text(str(name))
         if text in self.names:
             return text
-        alike = [known for known in self.names if self._key(known) == self._key(text)]
+        near = compress(self.names, map(_roughly([text])[0].__eq__, self._rough_keys))
+        alike = [known for known in near if self._key(known) == self._key(text)]
         return alike[0] if len(alike) == 1 else None
 
     def require(self, name: object, role: str) -> str:
@@ -48,12 +65,25 @@ class ColumnNames:
         if self.find(text) is not None or not (text == "all" or set(text) & set("*?[")):
             return None
         wanted = "*" if text == "all" else text.casefold()
-        found = [name for name in self.names if fnmatch.fnmatchcase(name.casefold(), wanted)]
+        found = list(compress(self.names, map(re.compile(fnmatch.translate(wanted)).match, self._folded)))
         if not found:
             raise MedgraphError(
                 f"No column matches the pattern '{text}' (given as {role}). {nearest(text, self.names)}"
             )
-        return sorted(found, key=lambda name: (name.casefold(), name))
+        return sorted(sorted(found), key=str.casefold)
+
+    def spelt_out(self, items: object, role: str) -> dict[str, None]:
+        """The columns that these names and patterns stand for."""
+        found: dict[str, None] = {}
+        for item in as_list(items):
+            found |= dict.fromkeys(self.matching(item, role) or [self.require(item, role)])
+        return found
+
+
+def _roughly(names: Iterable[str]) -> list[str]:
+    """Equal for any two names that are spellings of one, and for a few others."""
+    folded = map(str.casefold, map(partial(unicodedata.normalize, "NFKC"), names))
+    return list(map(methodcaller("rstrip", "."), map(methodcaller("replace", "_", " "), folded)))
 
 
 def as_list(value: Any) -> list[Any]:
@@ -97,6 +127,7 @@ class Roles(ColumnSettings):
     censored: tuple[Any, ...] = ()
     times: Mapping[str, str] = field(default_factory=dict)  # by outcome
     candidates: tuple[str, ...] = ()
+    excluded: tuple[str, ...] = ()  # what exclude matches, but for the columns that have another role
     order: tuple[tuple[str, ...], ...] = ()
     baseline: tuple[str, ...] = ()
     confounders: tuple[str, ...] = ()
@@ -153,13 +184,22 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any]) -> tuple[Roles, 
     elif offset is not None:
         resolved["offset"] = claim(offset, "offset")
 
+    excluded = names.spelt_out(given.get("exclude"), "exclude")
+    named_mediators = {names.find(item) for item in as_list(mediators)} if excluded else set()
+    for item in as_list(given.get("exclude")) if named_mediators else ():
+        if (name := names.find(item)) is not None and name in named_mediators:
+            raise MedgraphError(f"Column '{name}' is given both as mediator and in exclude. Take it out of one.")
+
     def claim_all(value: object, role: str) -> tuple[dict[str, None], set[str]]:
         items = as_list(value)
+        if excluded and role == "a candidate":
+            items = [item for item in items if names.find(item) not in excluded]
+        barred = () if role in ("baseline", "confounders") else excluded
         patterns = [names.matching(item, role) for item in items]
         named = {str(item): claim(item, role) for item, found in zip(items, patterns, strict=True) if found is None}
         chosen: dict[str, None] = {}
         for item, found in zip(items, patterns, strict=True):
-            free = [named[str(item)]] if found is None else [name for name in found if name not in taken]
+            free = [named[str(item)]] if found is None else _without(_without(found, barred), taken)
             chosen.update({claim(name, role): None for name in free})
         return chosen, set(chosen) - set(named.values())
 
@@ -192,7 +232,10 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any]) -> tuple[Roles, 
     else:
         candidates, by_pattern = claim_all(wanted, role)
         auxiliary, unnamed = claim_all(auxiliary_items, "auxiliary")
-    order = _order(names, groups, candidates, resolved["confounders"], strict=mediators is None)
+    left_out = tuple(_without(excluded, taken))
+    if left_out and not candidates:
+        raise MedgraphError(f"exclude leaves no column as {role}. Exclude fewer, or name more.")
+    order = _order(names, groups, candidates, resolved["confounders"], excluded, strict=mediators is None)
     settings = resolve_column_settings(names, given)
     # A stratum's or a cluster's number is only a label.
     labels = {name: "nominal" for name in resolved["baseline"] if taken[name] in ("cluster", "strata")}
@@ -202,10 +245,15 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any]) -> tuple[Roles, 
         treated=given.get("treated"),
         censored=tuple(as_list(given.get("censored"))),
         candidates=tuple(candidates),
+        excluded=left_out,
         auxiliary=tuple(auxiliary),
         order=order,
         **vars(replace(settings, types={**labels, **settings.types})),
     ), by_pattern | unnamed
+
+
+def _without(names: Iterable[str], others: Collection[object]) -> list[str]:
+    return list(filterfalse(others.__contains__, names))
 
 
 def _by_outcome(value: Any, role: str, outcomes: Sequence[str]) -> dict[str, Any]:
@@ -237,14 +285,14 @@ def spare_candidates(names: ColumnNames, given: Mapping[str, Any], roles: Roles)
     offsets = roles.offset.values() if isinstance(roles.offset, Mapping) else [roles.offset]
     taken = {roles.treatment, *roles.outcomes, roles.count, roles.id, roles.eligible, *roles.times.values(), *offsets}
     taken |= {roles.visit, roles.cluster, roles.strata, roles.weights}
-    taken |= {*roles.baseline, *roles.confounders, *roles.candidates, *roles.auxiliary}
+    taken |= {*roles.baseline, *roles.confounders, *roles.candidates, *roles.auxiliary, *roles.excluded}
     found = []
     for item in as_list(items):
         try:
             found += names.matching(item, "a candidate") or [names.require(item, "a candidate")]
         except MedgraphError:  # these roles may have been written for a wider table
             found.append(str(item))
-    return [name for name in dict.fromkeys(found) if name not in taken]
+    return _without(dict.fromkeys(found), taken)
 
 
 def _order(
@@ -252,6 +300,7 @@ def _order(
     groups: list[list[Any]],
     candidates: Mapping[str, None],
     confounders: Sequence[str],
+    excluded: Collection[str],
     strict: bool,
 ) -> tuple[tuple[str, ...], ...]:
     order, placed = [], set()
@@ -259,10 +308,10 @@ def _order(
         members = []
         for item in group:
             found = names.matching(item, "order")
-            for name in [names.require(item, "order")] if found is None else found:
+            for name in [names.require(item, "order")] if found is None else filter(candidates.__contains__, found):
                 # A pattern stands for candidates alone, so a confounder is placed only by its name.
                 can_be_placed = name in candidates or (found is None and name in confounders)
-                if not can_be_placed and found is None and strict:
+                if not can_be_placed and found is None and strict and name not in excluded:
                     raise MedgraphError(
                         f"order lists '{name}', which is not a candidate. Add it to the candidates or the confounders."
                     )
