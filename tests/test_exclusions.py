@@ -142,7 +142,6 @@ def test_the_best_cuts_are_those_of_a_full_search(seed):
 @pytest.mark.parametrize(("treated", "mediator"), [(1, "m"), (2, "other")])
 def test_treated_gives_the_discovery_of_the_two_arms_alone(treated, mediator):
     data = trial(450, 3)
-    data.loc[data["a"] == 3 - treated, "x1"] = 0
     roles = ROLES | {"candidates": "all"}
     limited, alone = mg.discover(data, **roles, treated=treated), mg.discover(data[data["a"] != 3 - treated], **roles)
     assert limited.mediators == (mediator,)

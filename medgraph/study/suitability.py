@@ -1,7 +1,6 @@
 """Columns that look like something other than a measurement."""
 
 import re
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -68,17 +67,6 @@ def refuse_absence(name: str, reason: Note, missing: str) -> None:
     else:
         problem = "has no values"
     raise MedgraphError(f"Column '{name}' {problem}, and medgraph will not invent it. {cure}.")
-
-
-def compared_rows(by_arm: list[Ints], treatment: Variable, treated: object) -> tuple[list[Ints], Variable]:
-    """The rows of each arm in which a candidate has to vary, and the treatment with those arms alone."""
-    if treated is None or len(by_arm) <= 2:
-        return by_arm, treatment
-    try:
-        arm = treatment.code_of(treated, "treated")
-    except MedgraphError:  # it is refused where the contrasts are made
-        return by_arm, treatment
-    return [by_arm[0], by_arm[arm]], replace(treatment, levels=(treatment.levels[0], treatment.levels[arm]))
 
 
 def lack_of_variation(column: NDArray[Any], by_arm: list[Ints], treatment: Variable, dose: NDArray[Any]) -> Note | None:
