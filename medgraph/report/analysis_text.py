@@ -202,6 +202,7 @@ def _discovery_methods(result: Stages, discovery: SelectedGraph) -> list[str]:
     sentences = [
         f"We analysed {study_text.size(study)} and screened {counted(len(study.roles.candidates), 'candidate')}."
     ]
+    sentences += all_worded(note for note in study.notes if note.kind in ("excluded", "two_arms"))
     sentences += discovery_text.search_lines(discovery)
     if discovery.method_name == "ordered":
         sentences.append(

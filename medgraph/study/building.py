@@ -16,12 +16,15 @@ from medgraph.core.phrases import counted
 from medgraph.reading.labels import MOST_ORDINAL_LEVELS
 from medgraph.study.assembly import Assembly
 from medgraph.study.columns import Column, ColumnReader, opened
+from medgraph.study.compared_arms import with_note_on_arms
 from medgraph.study.crossover import crossover_roles
 from medgraph.study.dependence import FEWEST_OBSERVATIONS, is_covered, repeated_units, unit_question, weights_question
+from medgraph.study.exclusion import without_excluded
 from medgraph.study.helpers import read_helpers
 from medgraph.study.meanings import control_of
 from medgraph.study.outcomes import with_exposures
 from medgraph.study.questions import Questions
+from medgraph.study.restated import set_aside_restatements, without_restatements
 from medgraph.study.roles import ColumnNames, Roles, resolve_roles, spare_candidates
 from medgraph.study.rows import counted_rows, eligible_rows
 from medgraph.study.sampling_design import (
@@ -58,6 +61,7 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
         questions.ask(weights_question(frame, counts, roles.count, in_use))
         if questions:  # such counts would make every other doubt look certain
             counts = np.ones(len(frame))
+    frame = without_excluded(frame, roles, notes)
     sample, sample_counts = frame.reset_index(drop=True), counts
     frame = sample
     with questions.gathering():
@@ -87,13 +91,16 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
         roles = crossover_roles(roles, treatment.values, groups.person)
 
     assembly = Assembly(cells, counts, roles, reader, treatment, missing, questions, notes, by_visit)
-    assembly.read_variables(by_pattern, screened=set(roles.candidates) if mediators is None else by_pattern)
+    screened = set(roles.candidates) if mediators is None else by_pattern
+    assembly.read_variables(by_pattern, screened)
     assembly.ask_about_categories(assigned_units(groups.cluster, groups.person, treatment.values))
     assembly.add_exposures(exposures, units)
+    set_aside_restatements(assembly, screened, groups.cluster)
     helpers = {}
     if missing == "impute" and (by_visit or any(is_absent(each.values).any() for each in assembly.columns.values())):
         spare = [] if mediators is None else spare_candidates(column_names, given, roles)
         helpers = read_helpers(assembly, spare, unnamed)
+        helpers = without_restatements(assembly, helpers, set(roles.auxiliary) - unnamed, groups.cluster)
     questions.raise_any()
 
     roles = replace(roles, candidates=tuple(name for name in roles.candidates if name not in assembly.set_aside))
@@ -118,6 +125,7 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
         study = replace(study, missing_counts=study.count_missing())
         study = _complete_cases(study) if missing == "drop" else study
     study = checked(replace(study, contrasts=_contrasts(study)))
+    study = with_note_on_arms(study) if mediators is None else study
     return with_checked_design(study).collapsed().with_scaled_weights()
 
 
