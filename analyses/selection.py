@@ -11,28 +11,39 @@ QUICK = {"replicates": 0, "delta": None, "n_jobs": 1}
 THROUGH = {"m1": 0.55 * 0.4, "m2": 0.55 * 0.35}
 
 
-def indirect_effects(data, seed, **arguments):
-    table = mg.analyze(data, **arguments, **QUICK, seed=seed).tidy()
+def indirect_effects(result):
+    if result is None:
+        return pd.DataFrame(columns=["lower", "upper"])
+    table = result.tidy()
     return table[table["effect"].isin(["nie", "iie"])]
 
 
-def side_effects_only(seed):
-    """Treatment moves all 20 candidates and the outcome, and no candidate carries anything."""
-    rng = np.random.default_rng([seed, 20])
+def side_effects_only(n_candidates, n_moved, seed):
+    """Treatment moves some candidates and the outcome, and no candidate carries anything.
+
+    The first row is of the nominated mediators' effects, and the second takes in the possible ones' too.
+    """
+    rng = np.random.default_rng([seed, n_candidates])
     a = rng.integers(0, 2, 300)
-    data = pd.DataFrame({f"side{number}": 0.6 * a + rng.standard_normal(300) for number in range(20)})
-    data = data.assign(a=a, y=0.3 * a + rng.standard_normal(300))
+    columns = {f"side{place}": 0.6 * a * (place < n_moved) + rng.standard_normal(300) for place in range(n_candidates)}
+    data = pd.DataFrame(columns | {"a": a, "y": 0.3 * a + rng.standard_normal(300)})
     roles = {"treatment": "a", "outcome": "y", "candidates": "all"}
-    if not mg.discover(data, **roles).mediators:
-        return [("20 side effects", False, False, 0.0)]
-    rows = indirect_effects(data, seed, **roles)
-    false = bool(((rows["lower"] > 0) | (rows["upper"] < 0)).any())
-    return [("20 side effects", True, false, float(false))]
+    found, false = mg.discover(data, **roles), [False, False]
+    if found.mediators or found.possible_mediators:
+        result = mg.analyze(data, **roles, **QUICK, seed=seed)
+        tables = indirect_effects(result.effects), indirect_effects(result.possible)
+        false = [bool(((rows["lower"] > 0) | (rows["upper"] < 0)).any()) for rows in tables]
+    label = f"{n_moved} side effects among {n_candidates}"
+    return [
+        (label, bool(found.mediators), false[0], float(false[0])),
+        (f"{label}, with possible", bool(found.mediators or found.possible_mediators), any(false), float(any(false))),
+    ]
 
 
 def true_mediators(seed):
     """The false coverage proportion: the share of the selected mediators whose interval misses their effect."""
-    rows = indirect_effects(screening_trial(300, np.random.default_rng([seed, 2])), seed, **SCREENING_ROLES)
+    data = screening_trial(300, np.random.default_rng([seed, 2]))
+    rows = indirect_effects(mg.analyze(data, **SCREENING_ROLES, **QUICK, seed=seed).effects)
     own = rows[rows["effect"] == "iie"] if len(rows) > 1 else rows
     missed = [not row.lower <= THROUGH.get(row.mediator, 0) <= row.upper for row in own.itertuples()]
     return [("two mediators", bool(missed), any(missed), np.mean(missed) if missed else 0.0)]
@@ -40,6 +51,11 @@ def true_mediators(seed):
 
 if __name__ == "__main__":
     settings = options(__doc__, runs=400)
-    rows = repeat(side_effects_only, settings) + repeat(true_mediators, settings)
+    parts, rows = settings.only or ["few", "many", "mediators"], []
+    for part, sizes in {"few": (20, 20), "many": (200, 40)}.items():
+        if part in parts:
+            rows += repeat(side_effects_only, settings, *sizes)
+    if "mediators" in parts:
+        rows += repeat(true_mediators, settings)
     columns = ["scenario", "something nominated", "some interval misses", "false coverage rate"]
     show(pd.DataFrame(rows, columns=columns).groupby("scenario").mean(), "selection")

@@ -15,7 +15,7 @@ from medgraph.discovery.method import SelectedGraph
 from medgraph.discovery.method_choice import select_graph
 from medgraph.gformula.effects import Estimates
 from medgraph.gformula.mediation import check_machine, check_named, checked_options, estimate_targets, named_targets
-from medgraph.gformula.nominated import nominated_targets
+from medgraph.gformula.nominated import estimate_possible, nominated_targets
 from medgraph.gformula.overlap import check_overlap
 from medgraph.sensitivity.delta_sweep import DeltaSweep, check_feedback, checked_center, checked_deltas, sweep_delta
 from medgraph.sensitivity.shift_sweep import (
@@ -67,6 +67,7 @@ class Stages:
     source: Source | None
     n_jobs: int
     notes: tuple[Note, ...]
+    possible: Estimates | None = None  # the effects of the possible mediators
 
     @property
     def mediators(self) -> tuple[str, ...]:
@@ -144,14 +145,13 @@ def _stages(
         targets = nominated_targets(discovery, second, options, is_split=split is not None)
     will_shift = will_shift and can_shift(targets.parts)  # the missing values may all be in columns not nominated
     mediators = study.roles.candidates if discovery is None else discovery.mediators
-    passed_over = [name for name in study.roles.candidates if name not in mediators]
+    estimated = {name for part in targets.parts for name in part.roles.candidates}
+    passed_over = [name for name in study.roles.candidates if name not in estimated]
     if confounder.delta and (unused := [name for name in confounder.center if name in passed_over]):
         notes.append(Note("center_unused", names=unused))
         confounder = replace(confounder, center={k: v for k, v in confounder.center.items() if k not in unused})
-    if unused := [name for name in options.reliability if name in passed_over]:
-        notes.append(Note("reliability_unused", names=unused))
 
-    effects, sensitivity, missingness = None, None, None
+    effects, possible, sensitivity, missingness = None, None, None, None
     with (
         subsampling(discovery, design, options.seed, options.n_jobs, given["scheduler"], given["progress"])
         if discovery and design
@@ -165,7 +165,13 @@ def _stages(
                 missingness = sweep_shift(effects, shifting)
             elif shifting.shift:
                 notes.append(Note("nothing_to_shift", column=shifting.column))
+        if discovery is not None:
+            possible, left_out = estimate_possible(discovery, second, options, is_split=split is not None)
+            notes += left_out
         stability = finish_stability()
+    corrected = possible.reliability if possible else {}
+    if unused := [name for name in options.reliability if name in passed_over and name not in corrected]:
+        notes.append(Note("reliability_unused", names=unused))
     # Defaults are stored too, so that a study file keeps its meaning if one changes.
     arguments = {name: value for name, value in given.items() if name not in MACHINE_OPTIONS}
     arguments |= {"delta": confounder.delta, "shift": shifting.shift or None}
@@ -184,6 +190,7 @@ def _stages(
         source,
         options.n_jobs,
         tuple(notes),
+        possible,
     )
 
 

@@ -43,6 +43,11 @@ class Analysis(Result):
         return None if self.computed.effects is None else Effects(self.computed.effects)
 
     @property
+    def possible(self) -> Effects | None:
+        """The effects of the possible mediators, from a fit of their own. They are never in `effects` or `tidy()`."""
+        return None if self.computed.possible is None else Effects(self.computed.possible)
+
+    @property
     def sensitivity(self) -> Sensitivity | None:
         """The effects with a hidden confounder."""
         return None if self.computed.sensitivity is None else Sensitivity(self.computed.sensitivity)

@@ -30,6 +30,11 @@ class Discovery(Result):
         return self.computed.mediators
 
     @property
+    def possible_mediators(self) -> tuple[str, ...]:
+        """Candidates that miss the threshold, though both of their paths have p < 0.05. The strongest is first."""
+        return self.computed.possible_mediators
+
+    @property
     def outcomes(self) -> tuple[str, ...]:
         """The named outcome, or else the variables beyond the mediators, nearest first."""
         return self.computed.outcomes

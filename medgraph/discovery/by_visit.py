@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from medgraph.core.arrays import Floats, Ints
 from medgraph.core.notes import Note
-from medgraph.discovery.method import Edge, Finding, edge_name
+from medgraph.discovery.method import Edge, Finding
 from medgraph.discovery.neighbourhoods import Sample
 from medgraph.discovery.ordered import Chain, ChainGraph, Ordered, Route, in_order_of_verdicts
 from medgraph.loglinear.search.criteria import SearchSettings
@@ -139,10 +139,9 @@ class OverVisits(Ordered):
         long, self.source, self.number = stacked(study)
         super().__init__(long, settings, seed, is_adaptive)
         self.study = study
-        self.column_of = {name: variable.column for name, variable in long.variables.items()}
 
-    def chain(self, sample: Sample, among_candidates: bool = True) -> Chain:
-        lagged, column_of = super().chain(sample, among_candidates), self.column_of
+    def search(self, sample: Sample, among_candidates: bool) -> Chain:
+        lagged, column_of = super().search(sample, among_candidates), self.column_of
 
         def columns(names: Sequence[str]) -> tuple[str, ...]:
             return tuple(dict.fromkeys(column_of[name] for name in names))
@@ -156,11 +155,11 @@ class OverVisits(Ordered):
         }
         pairs = (columns(edge) for edge in lagged.finding.edges)
         edges = tuple({frozenset(pair): (pair[0], pair[1]) for pair in pairs if len(pair) == 2}.values())
-        ends = {self.roles.treatment, self.outcome}
-        model = "; ".join(sorted(edge_name(edge) for edge in edges if ends & set(edge)))
         leads_on = {*outcome.chosen, *(name for name, route in routes.items() if route.is_declared)}
         mediators = tuple(name for name in moved if name in leads_on)
-        return Chain(moved, outcome, routes, Finding(model, edges, mediators, outcome.agree))
+        return Chain(
+            moved, outcome, routes, Finding(self.model_name(edges), edges, mediators, outcome.agree), lagged.links
+        )
 
     def discover(self) -> "VisitGraph":
         chain = self.chain(self.regressions.whole)

@@ -14,7 +14,7 @@ import numpy as np
 from medgraph.core.arrays import Flags, Floats
 from medgraph.discovery.bends import screening_curve
 from medgraph.discovery.forms import LinkForms, finer_columns
-from medgraph.discovery.neighbourhoods import FINER_PENALTY, extended_penalty
+from medgraph.discovery.neighbourhoods import FINER_PENALTY, extended_penalty, n_searched
 from medgraph.families import family_for
 from medgraph.families.family import Response, Settings
 from medgraph.families.normal import Normal
@@ -92,7 +92,7 @@ class FormChoice:
         # The gaps in a response hold no evidence, and dilute that of the other rows.
         share = n / study.n
         penalty = self.criterion.penalty(max(n, 2)) * share
-        extra = extended_penalty(len(open_)) * share if self.criterion.rule == "bic" else 0.0
+        extra = extended_penalty(n_searched(study, open_)) * share if self.criterion.rule == "bic" else 0.0
         lenient: dict[Key, float] = {
             term: each * len(term.labels) * (1 + SMALL_STUDY / size) * share
             for term, each in self.penalties.items()

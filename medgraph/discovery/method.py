@@ -67,7 +67,9 @@ class SelectedGraph(ABC):
         if set_aside := self.study.set_aside:
             columns = {"candidate": list(set_aside), "verdict": "set aside", "reason": list(set_aside.values())}
             tables.append(pd.DataFrame(columns))
-        return pd.concat(tables, ignore_index=True)
+        table = pd.concat(tables, ignore_index=True)
+        # An undirected graph has no two paths to test.
+        return table.assign(**{name: float("nan") for name in ("p_value", "q_value") if name not in table})
 
     @abstractmethod
     def _verdicts(self) -> pd.DataFrame:
@@ -80,6 +82,15 @@ class SelectedGraph(ABC):
     @property
     def mediators(self) -> tuple[str, ...]:
         return self.finding.mediators
+
+    @property
+    def possible_mediators(self) -> tuple[str, ...]:
+        """Candidates that miss the threshold, though both of their paths have p < 0.05. The strongest is first."""
+        return ()
+
+    def strongest(self, names: Sequence[str], most: int) -> tuple[str, ...]:
+        """At most this many of these candidates, in their order. A method with no ranking keeps them all."""
+        return tuple(names)
 
     @property
     def decompositions(self) -> tuple[Decomposition, ...]:

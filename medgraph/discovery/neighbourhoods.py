@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from medgraph.core.arrays import Floats, Ints
 from medgraph.discovery.forms import LinkForms, finer_columns
@@ -20,6 +21,7 @@ from medgraph.regression.fitting import Regression, WeightedDesign, regression_f
 from medgraph.regression.stepwise import Predictors, Selection, Stepwise
 from medgraph.regression.terms.term import Term
 from medgraph.study.crossover import is_crossover, within_people
+from medgraph.study.study import Study
 
 # Extended BIC's extra 2 log p for each predictor is phased in between these numbers of predictors.
 FEW, MANY = 10, 200
@@ -81,6 +83,10 @@ class Regressions:
         """A candidate that has no form of its own takes the outcome's."""
         adjustments = self.forms.adjustments
         return adjustments.get(response, adjustments.get(self.response_only or "", ()))
+
+    def surcharge(self, open_: Sequence[str]) -> float:
+        """What a link pays for being one of many."""
+        return extended_penalty(n_searched(self.stack.study, open_)) if self.settings.criterion.rule == "bic" else 0.0
 
     def _checks_spread(self, response: str) -> bool:
         """Where the model assumes an equal spread, and the response's links can change a nomination."""
@@ -175,7 +181,10 @@ class Sample:
     def penalty(self, n: float) -> float:
         return self.shared.settings.criterion.penalty(n * self.shared.stack.distinct_share)
 
-    def stepwise(self, name: str, forced: Sequence[str], open_: Sequence[str], inflation: Floats) -> Stepwise:
+    def stepwise(
+        self, name: str, forced: Sequence[str], open_: Sequence[str], inflation: Floats, moved: Sequence[str] = ()
+    ) -> Stepwise:
+        """The `moved` predictors pay for being one of the moved, and not for being one of all."""
         regression = self.regression(name)
         assert regression is not None
         n, sizes = float(regression.weights.sum()), self.predictors.sizes
@@ -183,17 +192,24 @@ class Sample:
         costs = sizes * (equations * penalty)
         if self.shared.extensions:
             costs -= self.shared.finer * (equations * max(0, penalty - FINER_PENALTY))
-        if self.shared.settings.criterion.rule == "bic" and (extra := extended_penalty(len(open_))):
-            costs += (sizes > 0) * extra
+        if extra := self.shared.surcharge(open_):
+            extras = np.full(len(sizes), extra)
+            if moved:
+                n_moved = max(len(moved), n_searched(self.study, open_) * special.chdtrc(1, penalty))
+                # In all 2 log n_moved, at which less than one of them enters by chance.
+                extras[self.predictors.flags(moved)] = np.clip(2 * math.log(n_moved) - penalty, 0, extra)
+            costs += (sizes > 0) * extras[:, None]
         costs *= inflation[:, None]
         scope = self.predictors.scope([*forced, *self.shared.adjustment(name)], open_, regression.family.has_intercept)
         return Stepwise(regression, self.predictors, scope, costs, n)
 
-    def select(self, name: str, forced: Sequence[str], open_: Sequence[str]) -> "Neighbourhood":
+    def select(
+        self, name: str, forced: Sequence[str], open_: Sequence[str], moved: Sequence[str] = ()
+    ) -> "Neighbourhood":
         if self.regression(name) is None:
             return Neighbourhood(self, None, None, np.ones(0))
         inflation = self.shared.inflation(name, forced, open_)
-        stepwise = self.stepwise(name, forced, open_, inflation)
+        stepwise = self.stepwise(name, forced, open_, inflation, moved)
         return Neighbourhood(self, stepwise, stepwise.select(self.shared.settings.direction), inflation)
 
 
@@ -239,6 +255,27 @@ class Neighbourhood:
                 (Evidence(max(gain, 0) / inflation, df, float(stepwise.costs[place, state]) / inflation), state)
             )
         return max(options, key=lambda option: option[0].margin)
+
+    def scores(self) -> tuple[Floats, Ints]:
+        """By predictor, the score statistic and degrees of freedom for adding it in its best state, with no refit."""
+        statistics, dfs = np.zeros(len(self.predictors.keys)), np.zeros(len(self.predictors.keys), np.int64)
+        if self.stepwise is None or self.selection is None:
+            return statistics, dfs
+        scope, regression = self.stepwise.scope, self.stepwise.regression
+        moves = np.flatnonzero((scope.low == 0) & (self.selection.states[scope.variable] == 0))
+        gains = regression.gains(self.selection.fit, scope.starts[moves], scope.stops[moves])
+        best_first = np.argsort(self.stepwise.prices[moves] - gains, kind="stable")
+        places, first = np.unique(scope.variable[moves[best_first]], return_index=True)
+        best = best_first[first]
+        statistics[places] = np.maximum(gains[best], 0) / self.inflation[places]
+        dfs[places] = (scope.stops - scope.starts)[moves[best]] * regression.family.n_equations
+        return statistics, dfs
+
+
+def n_searched(study: Study, open_: Sequence[str]) -> int:
+    """A search among candidates also answers for those that a first screen left out."""
+    left_out = study.n_candidates - len(study.roles.candidates)
+    return len(open_) + (left_out if left_out > 0 and not set(open_).isdisjoint(study.roles.candidates) else 0)
 
 
 def extended_penalty(n_predictors: int) -> float:

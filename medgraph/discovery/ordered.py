@@ -7,13 +7,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from medgraph.core.arrays import Floats, Ints
 from medgraph.core.notes import Note
 from medgraph.discovery.form_choice import ordered_forms
+from medgraph.discovery.joint_tests import (
+    MOST_BY_CRITERION,
+    NEAR_P,
+    NEAR_Q,
+    POSSIBLE_P,
+    POSSIBLE_Q,
+    JointTests,
+    bartlett_factor,
+)
 from medgraph.discovery.method import Edge, Finding, Method, SelectedGraph, edge_name
 from medgraph.discovery.moderation import ModeratedLinks, with_moderator
-from medgraph.discovery.neighbourhoods import Neighbourhood, Regressions, Sample
+from medgraph.discovery.neighbourhoods import Evidence, Neighbourhood, Regressions, Sample
 from medgraph.discovery.treatment_links import TreatmentLinks
 from medgraph.loglinear.fit import chi_squared_p
 from medgraph.loglinear.search.criteria import SearchSettings
@@ -23,7 +33,10 @@ from medgraph.regression.terms.spline import Spline
 from medgraph.regression.terms.term import Term
 from medgraph.study.study import Study
 
-VERDICTS = ("mediator", "undecided", "moved by treatment only", "prognostic only", "unrelated", "set aside")
+VERDICTS = (
+    "mediator", "possible mediator", "undecided", "moved by treatment only", "prognostic only", "unrelated",
+    "set aside",
+)  # fmt: skip
 NEAREST_MISSES = 3
 # Rows x columns beyond which subsamples skip the links among candidates, where those cannot change a nomination.
 LARGEST_FULL_REPEAT = 50_000
@@ -36,11 +49,22 @@ class Route(NamedTuple):
     is_declared: bool  # every step follows the user's order
 
 
+class Links(NamedTuple):
+    """What a search found for each predictor, from which the joint tests follow."""
+
+    from_treatment: Mapping[str, Evidence]
+    to_outcome: Neighbourhood
+    routes: Mapping[str, Route]
+    among_candidates: Mapping[str, Neighbourhood]
+
+
 class Chain(NamedTuple):
     moved: tuple[str, ...]
     outcome: Neighbourhood
     routes: dict[str, Route]
     finding: Finding
+    links: Links
+    tests: JointTests | None = None  # where they decide the nomination
 
 
 class Ordered(Method):
@@ -57,41 +81,105 @@ class Ordered(Method):
         )
         links = ModeratedLinks if self.roles.moderator in study.variables else TreatmentLinks
         self.links = links(self.regressions, self.roles.candidates, self.roles.baseline, self.roles.treatment)
+        self.column_of = {name: variable.column for name, variable in study.variables.items()}
+        columns = [self.column_of[name] for name in self.roles.candidates]
+        self.columns = {column: place for place, column in enumerate(dict.fromkeys(columns))}
+        self.owner = np.array([self.columns[column] for column in columns], np.int64)
+        # Each link is the best of this many tests: one for each lag, with and without a moderator.
+        self.n_tries = np.bincount(self.owner) * (2 if links is ModeratedLinks else 1)
+
+    @property
+    def is_by_rate(self) -> bool:
+        """Whether the false discovery rate nominates. A criterion other than BIC is the user's own, and is kept."""
+        return self.settings.criterion.rule == "bic" and self.study.n_candidates > MOST_BY_CRITERION
 
     def chain(self, sample: Sample, among_candidates: bool = True) -> Chain:
-        roles = self.roles
-        moved = tuple(name for name, link in self.links.evidence(sample, exact=False).items() if link.margin > 0)
-        outcome = sample.select(self.outcome, self.adjusted, roles.candidates)
+        chain = self.search(sample, among_candidates)
+        if not self.is_by_rate:
+            return chain
+        tests = self.joint_tests(sample, chain.links)
+        found = set(tests.discoveries())
+        mediators = tuple(name for name in self.columns if name in found)
+        routed = {name for name, route in chain.routes.items() if route.is_declared}
+        # The false discovery rate may pass a link that the criterion did not.
+        added = [(self.roles.treatment, name) for name in mediators if name not in chain.moved]
+        added += [(name, self.outcome) for name in mediators if name not in chain.outcome.chosen and name not in routed]
+        edges = (*chain.finding.edges, *added)
+        return chain._replace(
+            finding=Finding(self.model_name(edges), edges, mediators, chain.finding.agree), tests=tests
+        )
+
+    def model_name(self, edges: Sequence[Edge]) -> str:
+        ends = {self.roles.treatment, self.outcome}
+        return "; ".join(sorted(edge_name(edge) for edge in edges if ends & set(edge)))
+
+    def joint_tests(self, sample: Sample, links: Links) -> JointTests:
+        """In a subsample, a candidate that is far from nomination keeps its score test."""
+        names, outcome = self.roles.candidates, links.to_outcome
+        is_whole = sample is self.regressions.whole
+        from_treatment = self.whole_links if is_whole else links.from_treatment
+        statistics, dfs, _ = np.array([from_treatment[name] for name in names]).reshape(-1, 3).T
+        first = self._p_values(statistics, dfs, float(sample.weights.sum()), len(self.links.matrix) - 1)
+        second = np.ones(len(names))
+        if outcome.stepwise is not None and outcome.selection is not None:
+            places = [outcome.predictors.place[name] for name in names]
+            statistics, dfs = (each[places] for each in outcome.scores())
+            is_near = (first < NEAR_P) & (special.chdtrc(np.maximum(dfs, 1), statistics) < NEAR_P)
+            for place in np.flatnonzero(is_whole | is_near | (outcome.selection.states[places] > 0)):
+                statistics[place], dfs[place], _ = outcome.evidence(names[place])[0]
+            n = float(outcome.stepwise.regression.weights.sum())
+            second = self._p_values(statistics, dfs, n, len(outcome.selection.fit.active))
+        second = _along_routes(dict(zip(names, second.tolist(), strict=True)), links)
+        by_column = np.ones((2, len(self.columns)))
+        for smallest, p_values in zip(by_column, (first, second), strict=True):
+            np.minimum.at(smallest, self.owner, p_values * self.n_tries[self.owner])  # Bonferroni
+        return JointTests(list(self.columns), by_column[0], by_column[1], self.study.n_candidates)
+
+    def _p_values(self, statistics: Floats, dfs: Floats | Ints, n: float, n_coefficients: int) -> Floats:
+        factor = bartlett_factor(n, n_coefficients) if self.is_by_rate else 1.0
+        return np.where(dfs > 0, special.chdtrc(np.maximum(dfs, 1), np.maximum(statistics, 0) * factor), 1.0)
+
+    @cached_property
+    def whole_links(self) -> dict[str, Evidence]:
+        return self.links.evidence(self.regressions.whole, exact=True)
+
+    def search(self, sample: Sample, among_candidates: bool) -> Chain:
+        """The links that the criterion selects, and the mediators that they imply."""
+        roles, from_treatment = self.roles, self.links.evidence(sample, exact=False)
+        moved = tuple(name for name, link in from_treatment.items() if link.margin > 0)
+        outcome = sample.select(self.outcome, self.adjusted, roles.candidates, moved if self.is_by_rate else ())
         edges = [(roles.treatment, name) for name in moved] + [(name, self.outcome) for name in outcome.chosen]
         if outcome.evidence(roles.treatment)[0].margin > 0:
             edges.append((roles.treatment, self.outcome))
-        model = "; ".join(sorted(map(edge_name, edges)))
-        routes, inner = self._routes(sample, moved, outcome.chosen) if among_candidates else ({}, [])
+        routes, neighbours = self._routes(sample, moved, outcome.chosen) if among_candidates else ({}, {})
+        inner = {frozenset((other, name)): (other, name) for name, own in neighbours.items() for other in own.chosen}
         mediators = tuple(
             name for name in moved if name in outcome.chosen or (name in routes and routes[name].is_declared)
         )
-        return Chain(moved, outcome, routes, Finding(model, (*edges, *inner), mediators, outcome.agree))
+        finding = Finding(self.model_name(edges), (*edges, *inner.values()), mediators, outcome.agree)
+        return Chain(moved, outcome, routes, finding, Links(from_treatment, outcome, routes, neighbours))
 
     def _routes(
         self, sample: Sample, moved: tuple[str, ...], linked: tuple[str, ...]
-    ) -> tuple[dict[str, Route], list[Edge]]:
+    ) -> tuple[dict[str, Route], dict[str, Neighbourhood]]:
         """Work back from the outcome: each candidate that reaches it, given those not declared to come later."""
         roles = self.roles
         routes: dict[str, Route] = {}
-        neighbours: dict[str, tuple[str, ...]] = {}
+        neighbours: dict[str, Neighbourhood] = {}
         pending = [(name, True) for name in linked]
         for name, is_sure in pending:  # grows as it is read
             if name not in neighbours:
                 others = [other for other in roles.candidates if other != name and not roles.comes_before(name, other)]
-                neighbours[name] = sample.select(name, self.adjusted, others).chosen if others else ()
-            for other in neighbours[name]:
+                if not others:
+                    continue
+                neighbours[name] = sample.select(name, self.adjusted, others)
+            for other in neighbours[name].chosen:
                 route = Route(name, is_sure and roles.comes_before(other, name))
                 if other not in linked and (other not in routes or route.is_declared > routes[other].is_declared):
                     routes[other] = route
                     if other in moved:
                         pending.append((other, route.is_declared))
-        edges = {frozenset((other, name)): (other, name) for name, chosen in neighbours.items() for other in chosen}
-        return routes, list(edges.values())
+        return routes, neighbours
 
     def discover(self) -> "ChainGraph":
         chain = self.chain(self.regressions.whole)
@@ -105,11 +193,48 @@ class Ordered(Method):
         return self.repeats_all_links or not set(edge) <= set(self.roles.candidates)
 
 
+def _along_routes(to_outcome: Mapping[str, float], links: Links) -> Floats:
+    """A declared route to the outcome is as strong as its weakest step."""
+
+    def onward(name: str) -> float:
+        route = links.routes.get(name)
+        if route is None or not route.is_declared:
+            return to_outcome[name]
+        step = links.among_candidates[route.through].evidence(name)[0]
+        return min(to_outcome[name], max(chi_squared_p(step.statistic, step.df), onward(route.through)))
+
+    return np.array([onward(name) for name in to_outcome])
+
+
 @dataclass(frozen=True, eq=False)
 class ChainGraph(SelectedGraph):
     method_name = "ordered"
     finder: Ordered
     chain: Chain
+
+    @cached_property
+    def tests(self) -> JointTests:
+        return self.chain.tests or self.finder.joint_tests(self.finder.regressions.whole, self.chain.links)
+
+    @cached_property
+    def p_and_q(self) -> dict[str, tuple[float, float]]:
+        pairs = zip(self.tests.p_values.tolist(), self.tests.q_values.tolist(), strict=True)
+        return dict(zip(self.tests.names, pairs, strict=True))
+
+    @cached_property
+    def possible_mediators(self) -> tuple[str, ...]:
+        return tuple(name for name in self.tests.within(POSSIBLE_P, POSSIBLE_Q) if name not in self.mediators)
+
+    @property
+    def nearest_misses(self) -> tuple[str, ...]:
+        passed = {*self.mediators, *self.possible_mediators}
+        return tuple(name for name in self.tests.within(NEAR_P, NEAR_Q) if name not in passed)[:NEAREST_MISSES]
+
+    def strongest(self, names: Sequence[str], most: int) -> tuple[str, ...]:
+        if len(names) <= most:
+            return tuple(names)
+        kept = [name for name in self.tests.ranked() if name in names][:most]
+        return tuple(name for name in names if name in kept)
 
     @property
     def kept_in_outcome_model(self) -> tuple[str, ...]:
@@ -130,16 +255,23 @@ class ChainGraph(SelectedGraph):
 
     @property
     def undecided(self) -> tuple[str, ...]:
-        return tuple(name for name in self.chain.moved if name in self.chain.routes and name not in self.mediators)
+        return tuple(name for name in self.chain.moved if self.verdict(name)[0] == "undecided")
 
     def verdict(self, name: str) -> tuple[str, Note]:
         treatment, outcome = self.study.roles.treatment, self.outcomes[0]
         is_moved, is_linked = name in self.chain.moved, name in self.chain.outcome.chosen
         route = self.chain.routes.get(name)
-        if is_moved and is_linked:
-            return "mediator", Note("moved_and_linked", treatment=treatment, outcome=outcome)
-        if is_moved and route and route.is_declared:
+        is_routed = route is not None and route.is_declared
+        if name in self.mediators and route and is_routed:
             return "mediator", Note("declared_route", treatment=treatment, outcome=outcome, through=route.through)
+        if name in self.mediators:
+            return "mediator", Note("moved_and_linked", treatment=treatment, outcome=outcome)
+        if name in self.possible_mediators:
+            return "possible mediator", Note("possible")
+        if is_moved and (is_linked or is_routed):
+            place = self.finder.columns[name]
+            is_more_moved = self.tests.treatment_p[place] < self.tests.outcome_p[place]
+            return "moved by treatment only" if is_more_moved else "prognostic only", Note("within_chance")
         if is_moved and route:
             return "undecided", Note("undeclared_route", outcome=outcome, through=route.through)
         if is_moved:
@@ -166,7 +298,7 @@ class ChainGraph(SelectedGraph):
     def _verdicts(self) -> pd.DataFrame:
         rows: list[dict[str, Any]] = []
         variables = self.finder.regressions.stack.study.variables
-        for name, first in self.finder.links.evidence(self.finder.regressions.whole, exact=True).items():
+        for name, first in self.finder.whole_links.items():
             second, state = self.chain.outcome.evidence(name)
             row: dict[str, Any] = {"candidate": name, "type": variables[name].type}
             row |= dict(zip(("verdict", "reason"), self.verdict(name), strict=True))
@@ -177,19 +309,11 @@ class ChainGraph(SelectedGraph):
                     f"{link}_p": chi_squared_p(evidence.statistic, evidence.df),
                     f"{link}_margin": evidence.margin,
                 }
-            rows.append(row | {"form": self._form(name, state)})
+            p_value, q_value = self.p_and_q[self.finder.column_of[name]]
+            rows.append(row | {"form": self._form(name, state), "p_value": p_value, "q_value": q_value})
         return in_order_of_verdicts(rows)
-
-    @cached_property
-    def nearest_misses(self) -> pd.DataFrame:
-        """The candidates that were not nominated, by the margin of their weaker link."""
-        table = self.screening[~self.screening["verdict"].isin(["mediator", "set aside"])]
-        if table.empty:
-            return table
-        weaker = table[["treatment_margin", "outcome_margin"]].min(axis=1)
-        return table.loc[weaker.sort_values(ascending=False, kind="stable").index[:NEAREST_MISSES]]
 
 
 def in_order_of_verdicts(rows: list[dict[str, Any]]) -> pd.DataFrame:
-    rows.sort(key=lambda row: (VERDICTS.index(row["verdict"]), -min(row["treatment_margin"], row["outcome_margin"])))
+    rows.sort(key=lambda row: (VERDICTS.index(row["verdict"]), row["p_value"]))
     return pd.DataFrame(rows)

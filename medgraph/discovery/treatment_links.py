@@ -75,9 +75,12 @@ class TreatmentLinks:
         weighted = given * self.shared.stack.study.weights
         return values - (values @ weighted.T) @ np.linalg.pinv(weighted @ given.T, hermitian=True) @ given
 
+    def beyond_baseline(self, values: Floats) -> Floats:
+        return self._residuals(values, self.matrix[self.given])
+
     @cached_property
     def _arm_residuals(self) -> Floats:
-        return self._residuals(self.matrix[self.cause], self.matrix[self.given])
+        return self.beyond_baseline(self.matrix[self.cause])
 
     def _spreads(self, responses: Floats) -> Floats:
         """The inflation from unequal spread, as where a small arm varies more than a large one."""

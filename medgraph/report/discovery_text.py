@@ -14,7 +14,7 @@ from medgraph.discovery.ordered import ChainGraph
 from medgraph.discovery.tabular import TabularGraph
 from medgraph.discovery.undirected import UndirectedGraph
 from medgraph.regression.terms.term import Term
-from medgraph.report import loglinear_text, study_text
+from medgraph.report import loglinear_text, nomination_text, study_text
 from medgraph.report.formats import p_text, paragraphs, records, table_text
 from medgraph.report.notes import worded
 
@@ -40,14 +40,18 @@ def explanation(discovery: SelectedGraph) -> str:
     """Why these are nominated, or why nothing is."""
     if isinstance(discovery, UndirectedGraph):
         return _separation_words(discovery)
+    assert isinstance(discovery, ChainGraph)
     treatment, outcome = discovery.study.roles.treatment, discovery.outcomes[0]
+    if not discovery.study.roles.candidates:
+        return "No mediator is nominated, as every candidate was set aside."
+    words = (
+        f"No mediator is nominated: no candidate passed the threshold on both paths, from {treatment} and to {outcome}."
+    )
     if discovery.mediators:
         verb, each = ("are", "each") if len(discovery.mediators) > 1 else ("is", "it")
         why = f"{treatment} moves {each}, and {each} leads on to {outcome}"
-        return f"{listed(discovery.mediators)} {verb} nominated: {why}."
-    if not discovery.study.roles.candidates:
-        return "No mediator is nominated, as every candidate was set aside."
-    return f"No mediator is nominated: no candidate is both moved by {treatment} and linked to {outcome}."
+        words = f"{listed(discovery.mediators)} {verb} nominated: {why}."
+    return f"{words} {nomination_text.possible_words(discovery)}".rstrip()
 
 
 def _separation_words(discovery: UndirectedGraph) -> str:
@@ -78,14 +82,14 @@ def search_lines(discovery: SelectedGraph) -> list[str]:
         line = f"Undirected method: each variable is regressed on the rest, and its links selected by {rule}."
         disagreement = "Forward and backward search disagree for some variable; the better score is taken."
     else:
-        if settings.criterion.rule == "bic" and extended_penalty(len(roles.candidates)) > 0:
+        if settings.criterion.rule == "bic" and extended_penalty(discovery.study.n_candidates) > 0:
             rule = f"extended {rule}"
         how = "forward and backward" if settings.direction == "both" else settings.direction
         adjusted = [*roles.baseline, *roles.confounders]
         given = f", adjusting for {listed(adjusted)}" if adjusted else ""
         line = f"Ordered method: links selected {how} by {rule}{given}."
         disagreement = "The two directions disagree on the outcome's model; the better score is taken."
-    lines = [line, *_form_lines(discovery)]
+    lines = [line, *nomination_text.rule_lines(discovery), *_form_lines(discovery)]
     return lines if discovery.finding.agree else [*lines, disagreement]
 
 
@@ -118,7 +122,7 @@ def evidence_table(discovery: SelectedGraph) -> pd.DataFrame:
     if isinstance(discovery, TabularGraph):
         table["weight"] = table["weight"].map("{:.2f}".format, na_action="ignore")
     if isinstance(discovery, UndirectedGraph):
-        return table.drop(columns="type")
+        return table.drop(columns=["type", "p_value", "q_value"])
     if not discovery.study.roles.candidates:
         return table[["candidate", "verdict", "reason"]]
 
@@ -127,6 +131,8 @@ def evidence_table(discovery: SelectedGraph) -> pd.DataFrame:
         return ["" if pd.isna(p) else f"{margin:+.1f} ({p_text(p)})" for margin, p in pairs]
 
     links = {"link from treatment": shown("treatment"), "link to outcome": shown("outcome")}
+    if nomination_text.is_by_rate(discovery):
+        links["q-value"] = nomination_text.q_cells(table)
     return table.assign(**links)[["candidate", *links, "verdict", "reason"]]
 
 
@@ -145,7 +151,7 @@ def _link_lines(discovery: SelectedGraph) -> list[str]:
     lines = [table_text(table.head(ROWS_SHOWN))]
     if len(table) > ROWS_SHOWN:
         lines.append(f"  and {len(table) - ROWS_SHOWN:,} more, which tidy() and --json list")
-    return [*lines, "A link is selected when it improves the criterion: a margin above zero."]
+    return [*lines, nomination_text.table_note(discovery)]
 
 
 def _rival_lines(discovery: TabularGraph) -> list[str]:
@@ -178,12 +184,8 @@ def _ordered_cautions(discovery: ChainGraph) -> list[str]:
     ]
     if others:
         notes.append(f"Also undecided: {listed(others)}.")
-    if not discovery.mediators and len(discovery.nearest_misses):
-        misses = [
-            f"{row.candidate} (from treatment {p_text(row.treatment_p)}, to outcome {p_text(row.outcome_p)})"
-            for row in discovery.nearest_misses.itertuples()
-        ]
-        notes.append(f"Nearest {'misses' if len(misses) > 1 else 'miss'}: {listed(misses)}.")
+    if not discovery.mediators:
+        notes += [*nomination_text.near_miss_lines(discovery), *nomination_text.detectable_lines(discovery)]
     return notes
 
 
@@ -225,6 +227,7 @@ def record(discovery: SelectedGraph) -> dict[str, Any]:
         "method": discovery.method_name,
         "study": study_text.record(discovery.study),
         "mediators": list(discovery.mediators),
+        **nomination_text.record(discovery),
         "outcomes": list(discovery.outcomes),
         "explanation": explanation(discovery),
         "edges": [list(edge) for edge in discovery.finding.edges],
