@@ -37,7 +37,7 @@ def test_every_candidate_gets_its_verdict_and_its_evidence():
     data = screening_trial(3000, np.random.default_rng(1), noise=1)
     discovery = mg.discover(data, **SCREENING_ROLES, form="linear")
     assert verdicts(mg.discover(data, **SCREENING_ROLES)) == verdicts(discovery) == {
-        "m1": "mediator", "m2": "mediator", "proxy": "undecided", "side2": "undecided",
+        "m1": "mediator", "m2": "mediator", "proxy": "undecided", "side2": "possible mediator",
         "side1": "moved by treatment only", "prognostic": "prognostic only", "noise1": "unrelated",
     }  # fmt: skip
     table = discovery.tidy().set_index("candidate")
@@ -51,6 +51,8 @@ def test_every_candidate_gets_its_verdict_and_its_evidence():
     assert tuple(table.loc["proxy", ["outcome_statistic", "outcome_p"]]) == pytest.approx(
         ratio("y ~ z1 + z2 + a + m1 + m2 + prognostic", "proxy"), rel=1e-4
     )
+    by_chance = ratio("y ~ z1 + z2 + a + m1 + m2 + prognostic", "side2")[1]
+    assert table.loc["side2", "p_value"] == pytest.approx(by_chance, rel=1e-3) and by_chance < 0.05
 
 
 def test_recovery_in_the_designs_trial():
@@ -76,9 +78,11 @@ def test_any_mix_of_types(outcome):
     data = data.assign(**{kind: draw(kind, 1.0 * data["a"].to_numpy(), rng) for kind in MEDIATOR_TYPES})
     roles = {key: value for key, value in roles.items() if key not in ("mediator", "horizon")}
     roles["types"] |= {kind: kind for kind in MEDIATOR_TYPES}
-    assert verdicts(mg.discover(data, **roles, candidates="all")) == {
+    table = mg.discover(data, **roles, candidates="all").tidy().set_index("candidate")
+    by_chance = table["outcome_p"] < 0.05
+    assert table["verdict"].to_dict() == {
         "m": "mediator",
-        **dict.fromkeys(MEDIATOR_TYPES, "moved by treatment only"),
+        **{kind: "possible mediator" if by_chance[kind] else "moved by treatment only" for kind in MEDIATOR_TYPES},
     }
 
 

@@ -44,7 +44,7 @@ class Analysis(Result):
 
     @property
     def possible(self) -> Effects | None:
-        """The effects of the possible mediators, from a fit of their own. They are never in `effects` or `tidy()`."""
+        """The effects of the possible mediators, each from its own fit. They are never in `effects` or `tidy()`."""
         return None if self.computed.possible is None else Effects(self.computed.possible)
 
     @property

@@ -13,7 +13,7 @@ from medgraph.study.study import Study
 
 MOST_OUTCOMES = 4  # of those that discovery found
 MOST_POSSIBLE = 5  # possible mediators whose effects are estimated
-MOST_BESIDE_POSSIBLE = 20  # other candidates that their fit must model; with more it is left out
+MOST_BESIDE_POSSIBLE = 20  # other candidates that such a fit may have to model; with more it is left out
 
 
 def nominated_targets(discovery: SelectedGraph, study: Study, options: EffectOptions, is_split: bool) -> Targets:
@@ -46,21 +46,26 @@ def nominated_targets(discovery: SelectedGraph, study: Study, options: EffectOpt
 def estimate_possible(
     discovery: SelectedGraph, study: Study, options: EffectOptions, is_split: bool
 ) -> tuple[Estimates | None, list[Note]]:
-    """The effects of the possible mediators on the primary outcome, in a fit of their own."""
+    """Each possible mediator's effect on the primary outcome, from a fit of its own.
+
+    They get no joint effect, since chance findings of one sign add up to an interval that excludes zero.
+    """
     possible = discovery.possible_mediators
     if not possible:
         return None, []
     shown = discovery.strongest(possible, MOST_POSSIBLE)
-    adjusted, _ = _other_linked(discovery, shown)
+    adjusted = {name: _other_linked(discovery, [name])[0] for name in shown}
     left_out = None, [Note("possible_not_estimated", names=possible)]
-    if len(adjusted) > MOST_BESIDE_POSSIBLE:
+    if max(map(len, adjusted.values())) > MOST_BESIDE_POSSIBLE:
         return left_out
-    n_selected = len(discovery.mediators) + len(shown)
+    # Each is taken as the only one added, or chance findings would narrow one another's intervals.
+    n_selected = len(discovery.mediators) + 1
     level = options.interval if is_split else _widened(options.interval, n_selected, discovery.study.n_candidates)
     try:
-        part = part_of(study, shown, discovery.outcomes[0], (*study.roles.confounders, *adjusted))
+        outcome, confounders = discovery.outcomes[0], study.roles.confounders
+        parts = [part_of(study, (name,), outcome, (*confounders, *adjusted[name])) for name in shown]
         marked = (Note("only_possible", names=shown),)
-        effects = estimate_targets(study, Targets([part], options, level, marked, are_nominated=True))
+        effects = estimate_targets(study, Targets(parts, options, level, marked, are_nominated=True))
     except MedgraphError:  # settings that suit the nominated mediators must not cost the run its main result
         return left_out
     return effects, [Note("strongest_possible", n=len(possible), names=shown)] if len(shown) < len(possible) else []

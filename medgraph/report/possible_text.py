@@ -10,43 +10,40 @@ from medgraph.gformula.effects import Estimates, shown
 from medgraph.report import effects_text
 from medgraph.report.formats import percent, records
 
-INDIRECT = ("nie", "iie")
-
 
 def finding(possible: Estimates | None) -> list[str]:
     if possible is None:
         return []
-    (estimate,) = possible.parts
-    roles, sentences = estimate.study.roles, []
-    for contrast in estimate.study.contrasts:
-        rows = in_order(headline_rows(possible.table, estimate, contrast.label), INDIRECT)
-        own = [row for row in rows if row.effect == "iie"] or rows
-        through = listed(f"{effects_text.row_text(row)} through {row.mediator}" for row in own)
-        words = effects_text.headline_words(estimate, contrast.label)
-        sentences.append(
-            f"Possible, not nominated: {roles.treatment} ({contrast.label}) may change the {words} by {through}."
-        )
-    given = f" is adjusted for {listed(roles.confounders, 5)}," if roles.confounders else ""
-    sentences[-1] += (
-        f" This comes from a separate fit, which{given}{' and' if given else ''} has {percent(possible.level)} "
-        "intervals. It needs confirming in new data."
-    )
-    return sentences
+    sentences = []
+    for estimate in possible.parts:
+        roles = estimate.study.roles
+        given = f", adjusting for {listed(roles.confounders, 5)}" if roles.confounders else ""
+        for contrast in estimate.study.contrasts:
+            (row,) = in_order(headline_rows(possible.table, estimate, contrast.label), ("nie",))
+            sentences.append(
+                f"Possible, not nominated: through {row.mediator}, {roles.treatment} ({contrast.label}) may change the "
+                f"{effects_text.headline_words(estimate, contrast.label)} by {effects_text.row_text(row)}{given}."
+            )
+    caution = "Its effect adds to no other, and needs confirming in new data."
+    return [
+        *sentences,
+        f"A possible mediator has a fit of its own, with a {percent(possible.level)} interval. {caution}",
+    ]
 
 
 def table(possible: Estimates) -> pd.DataFrame:
     """Only the indirect effects, so that no second total or direct effect can be taken for the analysis's own."""
-    rows = possible.table[possible.table["effect"].isin(INDIRECT)]
+    rows = possible.table[possible.table["effect"] == "nie"]
     return shown(rows).assign(verdict="possible mediator")
 
 
 def record(possible: Estimates | None) -> dict[str, Any] | None:
     if possible is None:
         return None
-    roles = possible.parts[0].study.roles
+    adjusted = {each.study.roles.candidates[0]: list(each.study.roles.confounders) for each in possible.parts}
     return {
-        "mediators": list(roles.candidates),
-        "adjusted_for": list(roles.confounders),
+        "mediators": list(adjusted),
+        "adjusted_for": adjusted,
         "effects": records(table(possible)),
         "notes": effects_text.cautions(possible),
     }
