@@ -57,7 +57,7 @@ def test_selection_widens_intervals_and_linked_candidates_stay_in_the_model():
     assert width(row(result.effects, "total")) == width(row(named, "total"))
 
 
-def test_with_no_mediator_the_total_effect_and_the_nearest_misses_are_shown():
+def test_with_no_mediator_the_total_effect_and_the_detectable_effect_are_shown():
     result = mg.analyze(
         linear_trial(through=0),
         treatment="a",
@@ -69,7 +69,7 @@ def test_with_no_mediator_the_total_effect_and_the_nearest_misses_are_shown():
     )
     assert result.tidy()["effect"].tolist() == ["total"] and result.sensitivity is None
     assert row(result.effects, "total").estimate == pytest.approx(0.4, abs=0.2)
-    for words in ("No mediator is nominated", "Nearest miss: m", "changes the mean y", "not evidence of absence"):
+    for words in ("No mediator is nominated", "80% power", "changes the mean y", "not evidence of absence"):
         assert words in result.summary()
 
 

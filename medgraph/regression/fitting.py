@@ -41,6 +41,11 @@ class WeightedDesign:
             return self.gram.take(active, axis=0)
         return (self.matrix[active] * self.weights) @ self.matrix.T
 
+    def products_among(self, active: Ints) -> Floats:
+        if len(self.gram):
+            return self.gram.take(active, axis=0).take(active, axis=1)
+        return (self.matrix[active] * self.weights) @ self.matrix[active].T
+
 
 class Fit(NamedTuple):
     active: Ints  # the design rows in use, sorted
@@ -172,7 +177,7 @@ class LeastSquares(Regression):
 
     def fit(self, active: Ints, start: Fit | None = None, tolerance: float = TOLERANCE) -> Fit:
         """`covariance` is for the coefficients alone."""
-        inverse = invert(self.design.products(active).take(active, axis=1), self.ridge)
+        inverse = invert(self.design.products_among(active), self.ridge)
         products = self.products.take(active)
         coefficients = inverse @ products
         variance = max((self.total - float(coefficients @ products)) / self.n, 1e-12)

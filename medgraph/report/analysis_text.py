@@ -23,6 +23,8 @@ from medgraph.report import (
     discovery_text,
     effects_text,
     form_text,
+    nomination_text,
+    possible_text,
     reliability_text,
     stability_text,
     study_text,
@@ -46,6 +48,9 @@ def headline(result: Stages) -> str:
     target = f" on {listed(result.outcomes, 4)}" if result.outcomes else ""
     if result.discovery is None:
         return f"The effect of {treatment}{target}, through {listed(mediators)}"
+    if not mediators and result.discovery.possible_mediators:
+        possible = listed(result.discovery.possible_mediators, 4)
+        return f"No mediator of the effect of {treatment}{target} passed the threshold; possible: {possible}"
     if not mediators:
         return f"No mediator was found for the effect of {treatment}{target}"
     role = "mediators" if len(mediators) > 1 else "mediator"
@@ -61,7 +66,7 @@ def finding(result: Stages) -> list[str]:
             effects_text.interval_words(result.effects),
         ]
         lines += correction_text.summary_lines(result.effects)
-    return lines + crossover_text.finding(result.study)
+    return lines + possible_text.finding(result.possible) + crossover_text.finding(result.study)
 
 
 def _effect_sentences(effects: Estimates) -> list[str]:
@@ -153,6 +158,7 @@ def record(result: Stages) -> dict[str, Any]:
         "discovery": discovery_text.record(result.discovery) if result.discovery else None,
         "stability": stability_text.record(result.stability) if result.stability else None,
         "effects": effects_text.record(result.effects) if result.effects else None,
+        "possible": possible_text.record(result.possible),
         "cohort": {name: records(table) for name, table in cohort_text.tables(cohort).items()} if cohort else None,
         "sensitivity": sweep_text.record(result.sensitivity) if result.sensitivity else None,
         "missingness": sweep_text.record(result.missingness) if result.missingness else None,
@@ -204,9 +210,7 @@ def _discovery_methods(result: Stages, discovery: SelectedGraph) -> list[str]:
     ]
     sentences += discovery_text.search_lines(discovery)
     if discovery.method_name == "ordered":
-        sentences.append(
-            "A candidate was nominated if the treatment moved it, given the baseline, and it led on to the outcome."
-        )
+        sentences += nomination_text.method_sentences(discovery)
     else:
         sentences.append(
             "Mediators were nominated from the weak decomposition of the selected graph that sets the treatment apart."

@@ -20,7 +20,7 @@ TABLES = (
     "variables", "screening", "missing", "edges", "robustness", "steps", "rivals", "stability", "effects", "four_way",
     "unadjusted", "forms", "coefficients", "diagnostics", "predictive_check", "balance", "overlap", "sensitivity",
     "sensitivity_tipping_points", "sensitivity_by_rho", "missingness", "missingness_tipping_points", "reliability",
-    "curves",
+    "curves", "possible_effects",
 )  # fmt: skip
 # Every file that an analysis may write, for a check before it is known which it will.
 RESULT_FILES = frozenset(

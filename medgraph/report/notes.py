@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from medgraph.core.errors import quoted
 from medgraph.core.notes import Note
 from medgraph.core.phrases import counted, listed
+from medgraph.report.nomination_notes import NOMINATION_WORDS
 from medgraph.report.reading_notes import READING_WORDS
 from medgraph.report.survey_text import SURVEY_WORDS
 from medgraph.report.visit_notes import VISIT_WORDS
@@ -28,6 +29,7 @@ def _estimate_words(mediators: Sequence[str]) -> str:
 
 
 WORDS: dict[str, Callable[..., str]] = {
+    **NOMINATION_WORDS,
     **READING_WORDS,
     **SURVEY_WORDS,
     **VISIT_WORDS,

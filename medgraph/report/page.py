@@ -24,6 +24,7 @@ from medgraph.report import (
     effects_text,
     form_text,
     loglinear_text,
+    nomination_text,
     reliability_text,
     stability_text,
     study_text,
@@ -105,6 +106,7 @@ def _discovery(discovery: SelectedGraph, stability: Frequencies | None) -> dict[
     return {
         "search": " ".join(discovery_text.search_lines(discovery)),
         "is_ordered": discovery.method_name == "ordered",
+        "rule": nomination_text.table_note(discovery),
         "screening": screening,
         "unscreened": len(discovery.screening) - len(screening),
         "robustness": discovery_text.robustness_grid(discovery) if isinstance(discovery, UndirectedGraph) else None,

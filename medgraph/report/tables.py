@@ -16,6 +16,7 @@ from medgraph.report import (
     cohort_text,
     discovery_text,
     effects_text,
+    possible_text,
     reliability_text,
     study_text,
     sweep_text,
@@ -46,6 +47,8 @@ def csv_tables(result: Stages) -> dict[str, pd.DataFrame]:
     if effects is not None:
         tables |= effects_text.tables(effects)
         tables["curves"] = effects.curves
+    if result.possible is not None:
+        tables["possible_effects"] = possible_text.table(result.possible)
     if sweep := stated_sweep(effects):
         tables["reliability"] = reliability_text.table(sweep)
     if cohort := cohort_text.cohort_of(effects):
