@@ -61,7 +61,7 @@ def _check_shift(data: pd.DataFrame, arguments: dict[str, Any]) -> None:
 def _read(file: Path, given: dict[str, Any]) -> tuple[pd.DataFrame, dict[str, Any]]:
     reading = {name: given.pop(name, None) for name in ("sheet", "encoding")}
     data = mg.read_data(file, **{name: value for name, value in reading.items() if value is not None})
-    return data, to_arguments(given, ColumnNames(data.columns))
+    return data, to_arguments(given, ColumnNames(data.columns.tolist()))
 
 
 def _run(file: Path, given: dict[str, Any], as_json: bool) -> str:

@@ -9,8 +9,8 @@ import pandas as pd
 from medgraph.core.errors import MedgraphError
 from medgraph.core.phrases import listed
 from medgraph.core.version import __version__
+from medgraph.discovery.shortlist import screened_study
 from medgraph.report.study_file import StudyFile, migration_words
-from medgraph.study.building import build_study
 from medgraph.study.choices import types_chosen
 from medgraph.study.inspection import profile_columns
 from medgraph.study.roles import ColumnNames, as_list
@@ -30,7 +30,7 @@ def rerun_arguments(
         )
     if study.is_migrated and (words := migration_words(file, study.arguments, overrides)):
         notes.append(words)
-    names = ColumnNames(data.columns)
+    names = ColumnNames(data.columns.tolist())
     arguments = {**_still_meant(study.arguments, overrides, names), **overrides}
     if kept := _types_to_keep(study.types, data, arguments):
         arguments["types"] = {**arguments.get("types", {}), **kept}
@@ -64,7 +64,7 @@ def _types_to_keep(recorded: Mapping[str, str], data: pd.DataFrame, arguments: M
     if not recorded:
         return {}
     try:
-        study = build_study(data, arguments)
+        study = screened_study(data, arguments)
     except MedgraphError:  # analyze refuses it too, once it has checked the keywords' spelling
         return {}
     changed = {name: recorded[name] for name, kind in types_chosen(study).items() if recorded.get(name, kind) != kind}

@@ -3,7 +3,11 @@
 from medgraph.core.errors import MedgraphError
 
 ROWS = 10_000_000
-COLUMNS = 20_000
+COLUMNS = 1_000_000
+TEXT_COLUMNS = 20_000  # of a CSV or other text file
+COLUMNS_IN_USE = 20_000  # apart from the candidates that are pre-screened
+WIDE = 5_000  # more numeric columns than this are an array, and as candidates are pre-screened
+ARRAY_VALUES = 2_000_000_000  # rows x columns
 VALUES = 500_000_000  # rows x columns in use
 OBSERVATIONS = 999_999_999  # the sum of a count column
 LEVELS = 200  # of one categorical variable

@@ -31,7 +31,7 @@ def read(path: Path, encoding: str | None, notes: list[Note]) -> pd.DataFrame:
     rows = list(itertools.islice(csv.reader(stream, delimiter=separator, skipinitialspace=True), SAMPLE_ROWS))
     top = find_header(rows)
     header = rows[top]
-    limits.check(len(header), limits.COLUMNS, "columns", "Keep the columns that the analysis needs.")
+    limits.check(len(header), limits.TEXT_COLUMNS, "columns", "Save it as Parquet, or keep the columns that you need.")
     widths = [len(row) for row in rows[top + 1 :] if any(map(str.strip, row))]
     if widths and min(widths) == len(header) + 1 and any(row[-1].strip() for row in rows[top + 1 :] if row):
         header = ["", *header]  # R's write.table leaves out the name above its row labels

@@ -8,9 +8,9 @@ import pandas as pd
 
 from medgraph.core.errors import MedgraphError, quoted
 from medgraph.core.notes import Note
-from medgraph.reading import delimited, labelled, r_files, workbook
+from medgraph.reading import delimited, labelled, parquet, r_files, workbook
 from medgraph.reading.cells import clean_column, clean_text, is_text
-from medgraph.reading.frames import with_clean_names
+from medgraph.reading.frames import is_wide, numeric_columns, with_clean_names
 from medgraph.reading.labels import MOST_ORDINAL_LEVELS
 from medgraph.reading.layout import SAMPLE_ROWS, row_text
 from medgraph.reading.numbers import units_of
@@ -26,7 +26,7 @@ READERS: dict[str, Callable[[Path, str | None, list[Note]], pd.DataFrame]] = {
     ".dta": labelled.read_stata,
     ".sas7bdat": labelled.read_sas,
     ".xpt": labelled.read_sas_transport,
-    ".parquet": lambda path, encoding, notes: pd.read_parquet(path),
+    ".parquet": lambda path, encoding, notes: parquet.read(path),
     ".rds": r_files.read_rds,
 }
 # Files that can hold several tables. These take the table's name too.
@@ -101,13 +101,15 @@ def _raw_table(file: Path, suffix: str, sheet: str | None, encoding: str | None,
 
 def _cleaned(raw: pd.DataFrame) -> tuple[pd.DataFrame, list[Note]]:
     notes: list[Note] = []
-    columns = {name: clean_column(column, notes) for name, column in raw.items()}
+    is_array = is_wide(raw)  # its numbers need no cleaning, and must not be copied
+    cleanable = raw.loc[:, ~numeric_columns(raw)] if is_array else raw
+    columns = {name: clean_column(column, notes) for name, column in cleanable.items()}
     for name, column in columns.items():
         if is_text(column):
             cells = column.iloc[:SAMPLE_ROWS].dropna().unique()
             if len(cells) > MOST_ORDINAL_LEVELS and 1 < len(units := units_of(cells)) <= len(cells) / 3:
                 notes.append(Note("mixed_units", name=name, units=units))
-    frame = pd.DataFrame(columns)
+    frame = raw.assign(**columns) if is_array else pd.DataFrame(columns)
     frame.attrs = dict(raw.attrs)
     return frame, notes
 

@@ -5,12 +5,16 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from medgraph.core import limits
+from medgraph.core.arrays import Flags
 from medgraph.core.errors import MedgraphError, quoted
 from medgraph.core.notes import Note
 from medgraph.reading.cells import clean_text
+
+_PLAIN_NAMES = re.compile(r"[!-~]+")  # no space, accent or unseen character
 
 
 def with_clean_names(data: object, notes: list[Note] | None = None) -> pd.DataFrame:
@@ -19,7 +23,7 @@ def with_clean_names(data: object, notes: list[Note] | None = None) -> pd.DataFr
     limits.check(len(frame), limits.ROWS, "rows", "Give a table of counts, or a sample.")
     limits.check(frame.shape[1], limits.COLUMNS, "columns", "Keep the columns that the analysis needs.")
     given = frame.columns.tolist()
-    names = distinct_names(enumerate(given), [] if notes is None else notes)
+    names = given if _are_clean(given) else distinct_names(enumerate(given), [] if notes is None else notes)
     if names != given:
         frame = frame.set_axis(names, axis=1)
     for level, label in enumerate(frame.index.names):
@@ -28,11 +32,31 @@ def with_clean_names(data: object, notes: list[Note] | None = None) -> pd.DataFr
             frame[name] = frame.index.get_level_values(level)
     if any(label is not None for label in frame.index.names):
         frame = frame.reset_index(drop=True)
-    for name, dtype in frame.dtypes.items():
+    return with_plain_columns(frame, ~numeric_columns(frame) if is_wide(frame) else slice(None))
+
+
+def with_plain_columns(frame: pd.DataFrame, among: Flags | slice = slice(None)) -> pd.DataFrame:
+    for name, dtype in frame.dtypes[among].items():
         if isinstance(dtype, pd.ArrowDtype | pd.SparseDtype) or pd.api.types.is_object_dtype(dtype):
             frame = frame.copy(deep=False)
             frame[name] = _plain(frame[name])
     return frame
+
+
+def numeric_columns(frame: pd.DataFrame) -> Flags:
+    return np.array([dtype.kind in "iuf" for dtype in frame.dtypes.tolist()], bool)
+
+
+def is_wide(frame: pd.DataFrame) -> bool:
+    """Whether it holds an array: so many numeric columns that nothing may be done to each in turn."""
+    return frame.shape[1] > limits.WIDE and numeric_columns(frame).sum() > limits.WIDE
+
+
+def _are_clean(labels: list[Any]) -> bool:
+    """A quick look at all the names at once."""
+    if set(map(type, labels)) != {str} or not all(labels):
+        return False
+    return bool(_PLAIN_NAMES.fullmatch("".join(labels))) and len(set(labels)) == len(labels)
 
 
 def distinct_names(labels: Iterable[tuple[int, object]], notes: list[Note]) -> list[str]:

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from medgraph.core.phrases import listed
-from medgraph.report import discovery_text, study_text
+from medgraph.report import array_text, discovery_text, study_text
 from medgraph.report.formats import paragraphs, records, table_text
-from medgraph.stability.frequencies import DISAGREEMENT, STABLE, Frequencies
+from medgraph.stability.frequencies import DISAGREEMENT, OFTEN, STABLE, Frequencies
 
 FRACTIONS_SHOWN = 9
 NAMES_SHOWN = 12
@@ -17,9 +17,8 @@ NAMES_SHOWN = 12
 def screening(stability: Frequencies) -> pd.DataFrame:
     """Discovery's screening table, with how often each candidate is nominated at the quoted fraction."""
     table = discovery_text.screening(stability.discovery)
-    return table.assign(
-        stability=np.array([stability.frequency("mediator", name) for name in table["candidate"]], float)
-    )
+    shares = np.array([stability.frequency("mediator", name) for name in table["candidate"]], float)
+    return array_text.whole_table(stability.discovery.study, table.assign(stability=shares))
 
 
 def headline(stability: Frequencies) -> str:
@@ -37,7 +36,7 @@ def headline(stability: Frequencies) -> str:
     named = [f"{name} in {share:.0%}" for name, share in shares.items()]
     weak = [name for name in mediators if shares[name] < STABLE]
     caution = f" Below {STABLE:.0%} a nomination is fragile, as for {listed(weak)}." if weak else ""
-    return f"{where}, discovery nominates {listed(named)}.{caution}"
+    return f"{where}, discovery nominates {listed(named)}.{caution}{array_text.stability_words(study)}"
 
 
 def summary(stability: Frequencies) -> str:
@@ -64,9 +63,13 @@ def summary(stability: Frequencies) -> str:
 
 
 def record(stability: Frequencies) -> dict[str, Any]:
+    table = stability.table()
+    if stability.discovery.study.prescreen is not None:  # stability.csv has the many that are seldom selected
+        is_often = table.groupby(["kind", "name"])["frequency"].transform("max") >= OFTEN
+        table = table[is_often | table["name"].isin(stability.discovery.mediators)]
     return {
         "model": stability.discovery.finding.model,
         "mediators": list(stability.discovery.mediators),
         "subsamples": [{"fraction": fraction, "replicates": size} for fraction, size in stability.replicates.items()],
-        "frequencies": records(stability.table()),
+        "frequencies": records(table),
     }

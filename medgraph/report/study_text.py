@@ -7,7 +7,7 @@ import pandas as pd
 
 from medgraph.core.notes import Note, WithheldReason
 from medgraph.core.phrases import counted, listed
-from medgraph.report import survey_text, visit_notes
+from medgraph.report import array_text, survey_text, visit_notes
 from medgraph.report.formats import records, table_text
 from medgraph.report.notes import all_worded, size_words, worded
 from medgraph.report.withheld_text import rare_level_words
@@ -71,7 +71,7 @@ def description(study: Study, with_missing: bool = True) -> list[str]:
     roles = study.roles
     compared = listed(contrast.label for contrast in study.contrasts)
     lines = [f"Data: {size(study)}. Treatment {roles.treatment}: {compared}."]
-    lines += [*survey_text.design_lines(study), *visit_notes.description(study)]
+    lines += [*survey_text.design_lines(study), *visit_notes.description(study), *array_text.description(study)]
     by_type: dict[str, list[str]] = {}
     for name, variable in study.variables.items():
         if name != roles.treatment and study.role_of(name) != "exposure":
@@ -111,6 +111,7 @@ def record(study: Study) -> dict[str, Any]:
         "participants": study.n_people,
         "design": survey_text.record(study),
         **({"visits": list(study.visits)} if study.visits else {}),
+        **array_text.record(study),
         "arms": study.arm_sizes(),
         "contrasts": [contrast.label for contrast in study.contrasts],
         "variables": [

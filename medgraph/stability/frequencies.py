@@ -12,6 +12,7 @@ from medgraph.discovery.method import Finding, SelectedGraph, edge_name
 KINDS = ("model", "edge", "mediator", "disagreement")
 DISAGREEMENT = "forward and backward"
 MODELS_KEPT = 64
+OFTEN = 0.1
 STABLE = 0.6  # the least frequency at one half that Meinshausen and Bühlmann (2010) suggest
 
 
@@ -81,7 +82,7 @@ class Frequencies:
 
     def leading(self, kind: str, first: Iterable[str], most: int) -> list[str]:
         """These names, then the others of their kind that are selected often."""
-        often = [name for (own, name), curve in self.curves.items() if own == kind and curve.max() >= 0.1]
+        often = [name for (own, name), curve in self.curves.items() if own == kind and curve.max() >= OFTEN]
         return [name for name in dict.fromkeys([*first, *often]) if (kind, name) in self.curves][:most]
 
     def doubtful_edges(self, most: int) -> list[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,13 +13,15 @@ from medgraph.core.errors import MedgraphError, check_choice
 from medgraph.core.notes import Note
 from medgraph.core.options import DEFAULT
 from medgraph.core.phrases import counted
+from medgraph.reading.frames import is_wide, numeric_columns, with_plain_columns
 from medgraph.reading.labels import MOST_ORDINAL_LEVELS
 from medgraph.study.assembly import Assembly
-from medgraph.study.columns import Column, ColumnReader, opened
+from medgraph.study.columns import Column, ColumnReader, FileLabels, opened
 from medgraph.study.crossover import crossover_roles
 from medgraph.study.dependence import FEWEST_OBSERVATIONS, is_covered, repeated_units, unit_question, weights_question
 from medgraph.study.helpers import read_helpers
 from medgraph.study.meanings import control_of
+from medgraph.study.names import may_name_units
 from medgraph.study.outcomes import with_exposures
 from medgraph.study.questions import Questions
 from medgraph.study.roles import ColumnNames, Roles, resolve_roles, spare_candidates
@@ -38,21 +40,48 @@ from medgraph.study.variables import Variable, is_absent, is_constant, level_key
 from medgraph.study.visits import one_row_each
 
 
+class Request(NamedTuple):
+    """The opened frame and the checked roles, before any column is read."""
+
+    frame: pd.DataFrame
+    file: FileLabels
+    notes: list[Note]
+    column_names: ColumnNames
+    roles: Roles
+    unnamed: set[str]  # the columns that only a pattern brought in
+
+
 def build_study(data: object, given: Mapping[str, Any]) -> Study:
     """`given` holds the roles and `missing`, among any other keywords of a public function."""
-    missing = given.get("missing", DEFAULT.missing)
-    check_choice("missing", missing, ("impute", "drop"))
+    return assembled(requested(data, given), given)
+
+
+def requested(data: object, given: Mapping[str, Any]) -> Request:
+    check_choice("missing", given.get("missing", DEFAULT.missing), ("impute", "drop"))
     frame, file, notes = opened(data)
-    column_names = ColumnNames(frame.columns)
+    column_names = ColumnNames(frame.columns.tolist())
     roles, unnamed = resolve_roles(column_names, given)
+    return Request(frame, file, notes, column_names, roles, unnamed)
+
+
+def assembled(request: Request, given: Mapping[str, Any], keep_rows: bool = False) -> Study:
+    """With `keep_rows`, equal rows stay apart, and the study says where in the frame each came from."""
+    frame, file, notes, column_names, roles, unnamed = request
+    missing, notes = given.get("missing", DEFAULT.missing), list(notes)
     by_pattern = unnamed - set(roles.auxiliary)
     mediators = given.get("mediator")
     roles, exposures = with_exposures(roles)
     modelled = [*roles.baseline, *roles.confounders, *roles.candidates]
+    limits.check(len(modelled) + len(roles.auxiliary), limits.COLUMNS_IN_USE, "columns in use", "Name fewer.")
     limits.check(len(frame) * len(modelled), limits.VALUES, "values (rows x columns in use)", "Name fewer candidates.")
     in_use = [roles.treatment, *roles.outcomes, *modelled]
     reader, questions = ColumnReader(roles, file), Questions()
 
+    spare = [] if mediators is None else spare_candidates(column_names, given, roles)
+    if is_wide(frame):
+        frame = _without_idle_numbers(frame, roles, [*in_use, *exposures.values(), *spare[: limits.COLUMNS_IN_USE]])
+    if len(column_names.names) > limits.WIDE:  # opening it left the numbers as they were
+        frame = with_plain_columns(frame)
     frame, counts = counted_rows(frame, roles.count, in_use, notes)
     if roles.count is not None and roles.types.get(roles.count) != "count":
         questions.ask(weights_question(frame, counts, roles.count, in_use))
@@ -92,7 +121,7 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
     assembly.add_exposures(exposures, units)
     helpers = {}
     if missing == "impute" and (by_visit or any(is_absent(each.values).any() for each in assembly.columns.values())):
-        spare = [] if mediators is None else spare_candidates(column_names, given, roles)
+        limits.check(len(spare), limits.COLUMNS_IN_USE, "candidates to impute from", "Name fewer, or none.")
         helpers = read_helpers(assembly, spare, unnamed)
     questions.raise_any()
 
@@ -111,6 +140,7 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
         set_aside=assembly.set_aside,
         notes=tuple(notes),
         helpers=helpers,
+        source_rows=frame.index.to_numpy() if keep_rows else None,
     )
     if by_visit:
         study = one_row_each(study, schedule_of(frame, roles), roles.candidates if mediators is None else by_pattern)
@@ -119,6 +149,14 @@ def build_study(data: object, given: Mapping[str, Any]) -> Study:
         study = _complete_cases(study) if missing == "drop" else study
     study = checked(replace(study, contrasts=_contrasts(study)))
     return with_checked_design(study).collapsed().with_scaled_weights()
+
+
+def _without_idle_numbers(frame: pd.DataFrame, roles: Roles, in_use: list[str]) -> pd.DataFrame:
+    """An array that has no role is not searched for repeated participants, except by its columns' names."""
+    design = [roles.count, roles.id, roles.visit, roles.cluster, roles.strata, roles.weights, roles.eligible]
+    needed = {*in_use, *design, *roles.auxiliary}
+    is_idle = numeric_columns(frame) & [not (name in needed or may_name_units(name)) for name in frame.columns.tolist()]
+    return frame.loc[:, ~is_idle] if is_idle.sum() > limits.WIDE else frame
 
 
 def checked(study: Study) -> Study:

@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from medgraph.core import limits
 from medgraph.core.arrays import Floats
 from medgraph.core.errors import MedgraphError, UnusableColumn
 from medgraph.core.notes import Note
+from medgraph.reading.frames import with_plain_columns
 from medgraph.study.columns import ColumnReader, opened
 from medgraph.study.dependence import has_repeats, unit_question
 from medgraph.study.names import names_participant
@@ -30,6 +32,8 @@ class ColumnProfile(NamedTuple):
 
 def profile_columns(data: object, given: Mapping[str, Any]) -> list[ColumnProfile]:
     frame, file, _ = opened(data)
+    limits.check(frame.shape[1], limits.COLUMNS_IN_USE, "columns to inspect", "Give it some of them.")
+    frame = with_plain_columns(frame)
     reader = ColumnReader(resolve_column_settings(ColumnNames(frame.columns), given), file)
     if frame.shape[1] > 1:
         frame = frame.iloc[: len(frame) - n_summary_rows(frame, list(frame.columns))]

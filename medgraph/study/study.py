@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from medgraph.core import limits
 from medgraph.core.arrays import Flags, Floats, Ints, group_rows
 from medgraph.core.notes import Note
+from medgraph.study.prescreen import Prescreen
 from medgraph.study.roles import Roles
 from medgraph.study.variables import Variable, is_absent, is_constant, with_levels
 
@@ -57,11 +58,18 @@ class Study:
     missing_counts: pd.DataFrame = field(default_factory=pd.DataFrame)  # by variable and arm, before rows were dropped
     helpers: Mapping[str, Helper] = field(default_factory=dict)  # none where no variable is incomplete
     visits: tuple[Any, ...] = ()  # their labels in order, where a row holds all of a person's visits
+    prescreen: Prescreen | None = None  # where the candidates include the shortlist of an array
+    source_rows: Ints | None = None  # each row's place in the user's frame, while an array is still to be joined
 
     @property
     def n_candidates(self) -> int:
         """How many were screened, which decides how much evidence a nomination needs."""
-        return len(self.roles.candidates)
+        return len(self.roles.candidates) + self.n_left_out
+
+    @cached_property
+    def n_left_out(self) -> int:
+        """The candidates that a pre-screen tested and did not shortlist."""
+        return 0 if self.prescreen is None else int(self.prescreen.is_left_out.sum())
 
     @property
     def n(self) -> int:
@@ -161,7 +169,7 @@ class Study:
     def collapsed(self) -> "Study":
         keys = [*(codes for codes in (self.cluster, self.person) if codes is not None), *self.columns.values()]
         keys += [helper.values for helper in self.helpers.values()]
-        keys += [part for part in (self.stratum, self.sampling_weights) if part is not None]
+        keys += [part for part in (self.stratum, self.sampling_weights, self.source_rows) if part is not None]
         example, kind = group_rows(keys, self.n_rows)
         counts, weights = np.bincount(kind, self.counts), np.bincount(kind, self.weights)
         if self.incomplete:
@@ -192,6 +200,7 @@ class Study:
             stratum=None if self.stratum is None else self.stratum[chosen],
             sampling_weights=None if self.sampling_weights is None else self.sampling_weights[chosen],
             helpers=helpers,
+            source_rows=None if self.source_rows is None else self.source_rows[chosen],
         )
 
     def with_scaled_weights(self) -> "Study":
@@ -244,9 +253,8 @@ class Study:
         )
         columns = {name: self.columns[name] for name in names}
         helpers = {} if set(self.incomplete).isdisjoint(names) else self._helpers_beside(variables)
-        return replace(
-            self, roles=roles, variables=variables, columns=columns, missing_counts=counts, helpers=helpers
-        ).collapsed()
+        study = replace(self, roles=roles, variables=variables, columns=columns, missing_counts=counts, helpers=helpers)
+        return (replace(study, prescreen=None) if "candidates" in changes else study).collapsed()
 
     def _helpers_beside(self, kept: Mapping[str, Variable]) -> dict[str, Helper]:
         """By name, so that a column helps alike whichever role it had."""
@@ -266,6 +274,8 @@ class Study:
         for part in (*groups, self.stratum, self.stratum_sizes, self.sampling_weights):
             if part is not None:
                 digest.update(part.astype("<f4").tobytes())
+        if self.prescreen is not None:
+            digest.update(str(self.n_candidates).encode())
         return digest.hexdigest()[:16]
 
     def arm_sizes(self) -> dict[str, int]:
