@@ -13,6 +13,7 @@ from medgraph.core.options import MACHINE_OPTIONS, ConfounderOptions, DiscoveryO
 from medgraph.core.phrases import listed
 from medgraph.discovery.method import SelectedGraph
 from medgraph.discovery.method_choice import select_graph
+from medgraph.discovery.shortlist import screened_study
 from medgraph.gformula.effects import Estimates
 from medgraph.gformula.mediation import check_machine, check_named, checked_options, estimate_targets, named_targets
 from medgraph.gformula.nominated import nominated_targets
@@ -28,7 +29,6 @@ from medgraph.sensitivity.shift_sweep import (
 )
 from medgraph.stability.frequencies import Frequencies
 from medgraph.stability.subsampling import checked_design, subsampling
-from medgraph.study.building import build_study
 from medgraph.study.choices import levels_used
 from medgraph.study.roles import as_list
 from medgraph.study.splitting import split_study
@@ -86,7 +86,7 @@ def run_stages(data: object, given: Mapping[str, Any], tell: Callable[[Note], No
     check_machine(options)
     _check_kind_of_run(given)
     design = _stability_design(given["fractions"], given["replicates"])
-    study, withheld = withhold(build_study(data, given), given)
+    study, withheld = withhold(screened_study(data, given), given)
     try:
         return _stages(data, study, withheld, given, design, tell)
     except MedgraphError as error:  # a refusal is never saved, and has to say what to correct

@@ -11,7 +11,7 @@ from medgraph.discovery.method import SelectedGraph
 from medgraph.discovery.tabular import TabularGraph
 from medgraph.discovery.undirected import UndirectedGraph
 from medgraph.graphs.decomposition import Decomposition
-from medgraph.report import discovery_text, stability_text
+from medgraph.report import array_text, discovery_text, stability_text
 from medgraph.stability.frequencies import Frequencies
 
 if TYPE_CHECKING:
@@ -82,7 +82,7 @@ class Discovery(Result):
 
     def tidy(self) -> pd.DataFrame:
         """The screening table: one row for every candidate, with its verdict."""
-        return discovery_text.screening(self.computed)
+        return array_text.whole_table(self.computed.study, discovery_text.screening(self.computed))
 
     def summary(self) -> str:
         return discovery_text.summary(self.computed)

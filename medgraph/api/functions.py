@@ -296,9 +296,9 @@ def discover(
     given = options_among(locals(), discover)
     from medgraph.api.discovery import Discovery
     from medgraph.discovery.method_choice import select_graph
-    from medgraph.study.building import build_study
+    from medgraph.discovery.shortlist import screened_study
 
-    return Discovery(select_graph(build_study(data, given), DiscoveryOptions.among(given)))
+    return Discovery(select_graph(screened_study(data, given), DiscoveryOptions.among(given)))
 
 
 @public
@@ -374,11 +374,11 @@ def assess_stability(
     from medgraph.api.discovery import Stability
     from medgraph.core.threads import core_count
     from medgraph.discovery.method_choice import select_graph
+    from medgraph.discovery.shortlist import screened_study
     from medgraph.stability.subsampling import checked_design, subsampling
-    from medgraph.study.building import build_study
 
     design, cores = checked_design(fractions, replicates), core_count(n_jobs)
-    discovery = select_graph(build_study(data, given), DiscoveryOptions.among(given))
+    discovery = select_graph(screened_study(data, given), DiscoveryOptions.among(given))
     with subsampling(discovery, design, seed, cores, scheduler, progress) as finish:
         return Stability(finish())
 

@@ -86,13 +86,13 @@ class FormChoice:
     def choose(self, response: str, forced: Sequence[str], open_: Sequence[str]) -> list[str]:
         """Records the response's form, and gives the open predictors that it seems to depend on."""
         study = self.study
-        residuals, seen = _score_residuals(study, response)
+        residuals, seen = score_residuals(study, response)
         n = float(study.counts[seen].sum())
         size = effective_size(study, response)
         # The gaps in a response hold no evidence, and dilute that of the other rows.
         share = n / study.n
         penalty = self.criterion.penalty(max(n, 2)) * share
-        extra = extended_penalty(len(open_)) * share if self.criterion.rule == "bic" else 0.0
+        extra = extended_penalty(len(open_) + study.n_left_out) * share if self.criterion.rule == "bic" else 0.0
         lenient: dict[Key, float] = {
             term: each * len(term.labels) * (1 + SMALL_STUDY / size) * share
             for term, each in self.penalties.items()
@@ -210,7 +210,7 @@ def _with_earlier_pieces(offered: Sequence[Term], chosen: Sequence[Key]) -> list
     return kept
 
 
-def _score_residuals(study: Study, name: str) -> tuple[Floats, Flags]:
+def score_residuals(study: Study, name: str) -> tuple[Floats, Flags]:
     """Equations x rows, under the model with no predictors, and zero in the gaps; and which rows are not gaps.
 
     They are a number less its mean, a category's indicators, an ordinal level's ridit, or a martingale residual.

@@ -183,7 +183,9 @@ class Sample:
         costs = sizes * (equations * penalty)
         if self.shared.extensions:
             costs -= self.shared.finer * (equations * max(0, penalty - FINER_PENALTY))
-        if self.shared.settings.criterion.rule == "bic" and (extra := extended_penalty(len(open_))):
+        if self.shared.settings.criterion.rule == "bic" and (
+            extra := extended_penalty(len(open_) + self.study.n_left_out)
+        ):
             costs += (sizes > 0) * extra
         costs *= inflation[:, None]
         scope = self.predictors.scope([*forced, *self.shared.adjustment(name)], open_, regression.family.has_intercept)

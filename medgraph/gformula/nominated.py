@@ -22,9 +22,9 @@ def nominated_targets(discovery: SelectedGraph, study: Study, options: EffectOpt
         confounders = (*roles.confounders, *(name for name in kept if name not in later))
         if later:
             notes.append(Note("later_than_mediators", names=later))
-        if not is_split and len(mediators) < len(roles.candidates):
+        if not is_split and len(mediators) < study.n_candidates:
             # The false coverage rate of Benjamini and Yekutieli (2005).
-            level = 1 - (1 - options.interval) * (len(mediators) / len(roles.candidates))
+            level = 1 - (1 - options.interval) * (len(mediators) / study.n_candidates)
     if len(outcomes) < len(discovery.outcomes):
         notes.append(Note("nearest_outcomes", outcomes=outcomes))
     if roles.other_outcomes:

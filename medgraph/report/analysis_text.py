@@ -16,6 +16,7 @@ from medgraph.gformula.effects import Estimates
 from medgraph.missing.pooling import COPIES
 from medgraph.pipeline import Stages
 from medgraph.report import (
+    array_text,
     cohort_text,
     competing_text,
     correction_text,
@@ -136,7 +137,7 @@ def screening(result: Stages) -> pd.DataFrame:
     if result.discovery is None:
         return pd.DataFrame(columns=["candidate", "type", "verdict", "reason"])
     if result.stability is None:
-        return discovery_text.screening(result.discovery)
+        return array_text.whole_table(result.discovery.study, discovery_text.screening(result.discovery))
     return stability_text.screening(result.stability)
 
 
@@ -199,9 +200,7 @@ def assumptions(result: Stages) -> list[str]:
 
 def _discovery_methods(result: Stages, discovery: SelectedGraph) -> list[str]:
     study = result.study
-    sentences = [
-        f"We analysed {study_text.size(study)} and screened {counted(len(study.roles.candidates), 'candidate')}."
-    ]
+    sentences = [f"We analysed {study_text.size(study)} and screened {counted(study.n_candidates, 'candidate')}."]
     sentences += discovery_text.search_lines(discovery)
     if discovery.method_name == "ordered":
         sentences.append(

@@ -8,6 +8,7 @@ from medgraph.gformula.fitted_paths import fitted_paths
 from medgraph.gformula.overlap import overlaps
 from medgraph.pipeline import Stages
 from medgraph.report import analysis_text, cohort_text, subgroup_text, visit_text
+from medgraph.report.candidates_figure import has_many_candidates
 from medgraph.report.canvas import render
 from medgraph.report.curve_figure import curve_figure
 from medgraph.report.fit_figure import fit_figure
@@ -28,7 +29,7 @@ def folder_contents(result: Stages, folder: Path) -> dict[str, bytes]:
     stages = {name: getattr(result, name) for name in ("effects", "stability", "sensitivity", "missingness")}
     shown = {name: partial(plot, stage) for name, stage in stages.items() if stage is not None}
     if result.discovery is not None:
-        shown["graph"] = partial(plot, result)
+        shown["screening" if has_many_candidates(result.discovery) else "graph"] = partial(plot, result)
     if result.effects is not None:
         shown["fits"] = partial(fit_figure, fitted_paths(result.effects))
         if subgroup_text.is_moderated(result.effects):

@@ -14,7 +14,7 @@ from medgraph.discovery.ordered import ChainGraph
 from medgraph.discovery.tabular import TabularGraph
 from medgraph.discovery.undirected import UndirectedGraph
 from medgraph.regression.terms.term import Term
-from medgraph.report import loglinear_text, study_text
+from medgraph.report import array_text, loglinear_text, study_text
 from medgraph.report.formats import p_text, paragraphs, records, table_text
 from medgraph.report.notes import worded
 
@@ -144,7 +144,8 @@ def _link_lines(discovery: SelectedGraph) -> list[str]:
         return []
     lines = [table_text(table.head(ROWS_SHOWN))]
     if len(table) > ROWS_SHOWN:
-        lines.append(f"  and {len(table) - ROWS_SHOWN:,} more, which tidy() and --json list")
+        where = "tidy() and --json" if discovery.study.prescreen is None else "tidy() and screening.csv"
+        lines.append(f"  and {len(table) + discovery.study.n_left_out - ROWS_SHOWN:,} more, which {where} list")
     return [*lines, "A link is selected when it improves the criterion: a margin above zero."]
 
 
@@ -235,7 +236,7 @@ def record(discovery: SelectedGraph) -> dict[str, Any]:
             for (name, response), terms in discovery.link_terms.items()
         ],
         "decompositions": [[sorted(part) for part in each] for each in discovery.decompositions],
-        "screening": records(screening(discovery)),
+        "screening": records(array_text.top_rows(discovery.study, screening(discovery))),
         "notes": cautions(discovery),
     }
     if isinstance(discovery, UndirectedGraph):

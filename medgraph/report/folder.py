@@ -14,7 +14,7 @@ MANIFEST = ".medgraph.json"  # the files that medgraph wrote, with their digests
 EDITABLE = "study.toml"
 FIGURES = (
     "graph", "stability", "effects", "fits", "overlap", "sensitivity", "tipping", "missingness", "reliability",
-    "subgroups", "curves", "visits",
+    "subgroups", "curves", "visits", "screening",
 )  # fmt: skip
 TABLES = (
     "variables", "screening", "missing", "edges", "robustness", "steps", "rivals", "stability", "effects", "four_way",

@@ -18,6 +18,7 @@ from medgraph.loglinear.search.selection import TableSearch
 from medgraph.pipeline import Stages
 from medgraph.report import (
     analysis_text,
+    array_text,
     cohort_text,
     competing_text,
     discovery_text,
@@ -106,7 +107,7 @@ def _discovery(discovery: SelectedGraph, stability: Frequencies | None) -> dict[
         "search": " ".join(discovery_text.search_lines(discovery)),
         "is_ordered": discovery.method_name == "ordered",
         "screening": screening,
-        "unscreened": len(discovery.screening) - len(screening),
+        "unscreened": len(discovery.screening) + array_text.n_unlisted(discovery.study) - len(screening),
         "robustness": discovery_text.robustness_grid(discovery) if isinstance(discovery, UndirectedGraph) else None,
         "rivals": _rivals(discovery.search) if isinstance(discovery, TabularGraph) else None,
     }

@@ -7,6 +7,7 @@ from medgraph.gformula.effects import Estimates
 from medgraph.loglinear.fit import FittedTable, NestedTest
 from medgraph.loglinear.search.selection import TableSearch
 from medgraph.pipeline import Stages
+from medgraph.report.candidates_figure import candidates_figure, has_many_candidates
 from medgraph.report.canvas import PALE, SERIES, WIDTH, Picture, label, styled
 from medgraph.report.effect_figures import forest_figure, setting_figure
 from medgraph.report.graph_figure import graph_figure
@@ -23,6 +24,8 @@ def plot(result: object) -> Picture:
     match result:
         case Stages(discovery=None):
             return plot(result.effects)
+        case Stages(discovery=SelectedGraph() as found) | (SelectedGraph() as found) if has_many_candidates(found):
+            return candidates_figure(found)
         case Stages(stability=Frequencies() as stability):
             graph, is_chain = stability.discovery.graph, stability.discovery.method_name == "ordered"
             return graph_figure(

@@ -43,6 +43,11 @@ def names_grouping(name: str) -> bool:
     return bool(words and _GROUPING.fullmatch(words[-1])) and not names_quantity(name) and words[0] not in _NUMBERING
 
 
+def may_name_units(name: str) -> bool:
+    """Of a participant or a group. Most names in an array end in a digit, which settles it quickly."""
+    return not name[-1].isdigit() and (names_participant(name) or names_grouping(name))
+
+
 def names_censoring(name: str) -> bool:
     """Whether a yes in this column would say that the event was not seen."""
     words = words_of(name)

@@ -1,6 +1,7 @@
 """What the user says each column is for."""
 
 import fnmatch
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -27,7 +28,11 @@ class ColumnNames:
         text = clean_text(str(name))
         if text in self.names:
             return text
-        alike = [known for known in self.names if self._key(known) == self._key(text)]
+        key = self._key(text)
+        # Folding is slow, and a plain name can have this key only if it holds the key's last word.
+        word = key.rpartition(" ")[2].lower()
+        near = [known for known in self.names if word in known.lower() or not known.isascii()]
+        alike = [known for known in near if self._key(known) == key]
         return alike[0] if len(alike) == 1 else None
 
     def require(self, name: object, role: str) -> str:
@@ -48,12 +53,13 @@ class ColumnNames:
         if self.find(text) is not None or not (text == "all" or set(text) & set("*?[")):
             return None
         wanted = "*" if text == "all" else text.casefold()
-        found = [name for name in self.names if fnmatch.fnmatchcase(name.casefold(), wanted)]
+        matches = re.compile(fnmatch.translate(wanted)).match
+        found = [name for name in self.names if matches(name.casefold())]
         if not found:
             raise MedgraphError(
                 f"No column matches the pattern '{text}' (given as {role}). {nearest(text, self.names)}"
             )
-        return sorted(found, key=lambda name: (name.casefold(), name))
+        return sorted(sorted(found), key=str.casefold)
 
 
 def as_list(value: Any) -> list[Any]:
@@ -160,7 +166,8 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any]) -> tuple[Roles, 
         chosen: dict[str, None] = {}
         for item, found in zip(items, patterns, strict=True):
             free = [named[str(item)]] if found is None else [name for name in found if name not in taken]
-            chosen.update({claim(name, role): None for name in free})
+            taken.update(dict.fromkeys(free, role))
+            chosen.update(dict.fromkeys(free))
         return chosen, set(chosen) - set(named.values())
 
     if given.get("moderator") is not None:
