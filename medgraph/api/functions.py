@@ -304,9 +304,9 @@ def discover(
     from medgraph.api.discovery import Discovery
     from medgraph.api.exploration import ExploredGraph
     from medgraph.discovery.method_choice import select_graph
-    from medgraph.study.building import build_study
+    from medgraph.discovery.shortlist import screened_study
 
-    graph = select_graph(build_study(data, given), DiscoveryOptions.among(given))
+    graph = select_graph(screened_study(data, given), DiscoveryOptions.among(given))
     return ExploredGraph.of(graph) if treatment is None else Discovery(graph)
 
 
@@ -386,11 +386,11 @@ def assess_stability(
     from medgraph.api.exploration import ExploredStability
     from medgraph.core.threads import core_count
     from medgraph.discovery.method_choice import select_graph
+    from medgraph.discovery.shortlist import screened_study
     from medgraph.stability.subsampling import checked_design, subsampling
-    from medgraph.study.building import build_study
 
     design, cores = checked_design(fractions, replicates), core_count(n_jobs)
-    discovery = select_graph(build_study(data, given), DiscoveryOptions.among(given))
+    discovery = select_graph(screened_study(data, given), DiscoveryOptions.among(given))
     with subsampling(discovery, design, seed, cores, scheduler, progress) as finish:
         return ExploredStability(finish()) if treatment is None else Stability(finish())
 

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from medgraph.core.arrays import Flags, Floats
+from medgraph.study.prescreen import Prescreen
 
 MOST_BY_CRITERION = 20  # candidates; with more, BIC gives way to the false discovery rate
 FALSE_DISCOVERY_RATE = 0.05
@@ -28,6 +29,7 @@ class JointTests:
     treatment_p: Floats
     outcome_p: Floats
     n_candidates: int
+    prescreen: Prescreen | None = None
 
     @cached_property
     def p_values(self) -> Floats:
@@ -44,6 +46,8 @@ class JointTests:
     def _contenders(self, thresholds: Floats) -> Floats:
         """How many candidates have at least one link under each threshold."""
         seen = np.sort(np.minimum(self.treatment_p, self.outcome_p)).searchsorted(thresholds, side="right")
+        if self.prescreen is not None:
+            seen = seen + self.prescreen.n_left_out_below(thresholds)
         # A shortlist hides some of them, but there are no fewer than chance gives.
         by_chance = self.n_candidates * thresholds * (2 - thresholds) if self.n_candidates > len(self.names) else 0.0
         return np.maximum(seen, by_chance)

@@ -195,7 +195,9 @@ class Sample:
         if extra := self.shared.surcharge(open_):
             extras = np.full(len(sizes), extra)
             if moved:
-                n_moved = max(len(moved), n_searched(self.study, open_) * special.chdtrc(1, penalty))
+                by_chance, prescreen = special.chdtrc(1, penalty), self.study.prescreen
+                n_unseen = 0 if prescreen is None else prescreen.n_moved_left_out(by_chance)
+                n_moved = max(len(moved) + n_unseen, n_searched(self.study, open_) * by_chance)
                 # In all 2 log n_moved, at which less than one of them enters by chance.
                 extras[self.predictors.flags(moved)] = np.clip(2 * math.log(n_moved) - penalty, 0, extra)
             costs += (sizes > 0) * extras[:, None]

@@ -133,7 +133,7 @@ class Ordered(Method):
         by_column = np.ones((2, len(self.columns)))
         for smallest, p_values in zip(by_column, (first, second), strict=True):
             np.minimum.at(smallest, self.owner, p_values * self.n_tries[self.owner])  # Bonferroni
-        return JointTests(list(self.columns), by_column[0], by_column[1], self.study.n_candidates)
+        return JointTests(list(self.columns), by_column[0], by_column[1], self.study.n_candidates, self.study.prescreen)
 
     def _p_values(self, statistics: Floats, dfs: Floats | Ints, n: float, n_coefficients: int) -> Floats:
         factor = bartlett_factor(n, n_coefficients) if self.is_by_rate else 1.0

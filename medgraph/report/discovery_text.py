@@ -14,7 +14,7 @@ from medgraph.discovery.ordered import ChainGraph
 from medgraph.discovery.tabular import TabularGraph
 from medgraph.discovery.undirected import UndirectedGraph
 from medgraph.regression.terms.term import Term
-from medgraph.report import loglinear_text, nomination_text, study_text
+from medgraph.report import array_text, loglinear_text, nomination_text, study_text
 from medgraph.report.formats import p_text, paragraphs, records, table_text
 from medgraph.report.notes import worded
 
@@ -150,7 +150,8 @@ def _link_lines(discovery: SelectedGraph) -> list[str]:
         return []
     lines = [table_text(table.head(ROWS_SHOWN))]
     if len(table) > ROWS_SHOWN:
-        lines.append(f"  and {len(table) - ROWS_SHOWN:,} more, which tidy() and --json list")
+        where = "tidy() and --json" if discovery.study.prescreen is None else "tidy() and screening.csv"
+        lines.append(f"  and {len(table) + discovery.study.n_left_out - ROWS_SHOWN:,} more, which {where} list")
     return [*lines, nomination_text.table_note(discovery)]
 
 
@@ -240,7 +241,7 @@ def graph_record(discovery: SelectedGraph) -> dict[str, Any]:
             for (name, response), terms in discovery.link_terms.items()
         ],
         "decompositions": [[sorted(part) for part in each] for each in discovery.decompositions],
-        "screening": records(screening(discovery)),
+        "screening": records(array_text.top_rows(discovery.study, screening(discovery))),
     }
     if isinstance(discovery, TabularGraph):
         content["search"] = loglinear_text.search_record(discovery.search, with_test=discovery.finder.stack.is_plain)

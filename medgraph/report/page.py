@@ -18,6 +18,7 @@ from medgraph.loglinear.search.selection import TableSearch
 from medgraph.pipeline import Stages
 from medgraph.report import (
     analysis_text,
+    array_text,
     association_text,
     cohort_text,
     competing_text,
@@ -122,7 +123,7 @@ def _discovery(discovery: SelectedGraph, stability: Frequencies | None) -> dict[
         "is_ordered": discovery.method_name == "ordered",
         "rule": nomination_text.table_note(discovery),
         "screening": screening,
-        "unscreened": len(discovery.screening) - len(screening),
+        "unscreened": len(discovery.screening) + array_text.n_unlisted(discovery.study) - len(screening),
         "robustness": discovery_text.robustness_grid(discovery) if isinstance(discovery, UndirectedGraph) else None,
         "rivals": rivals(discovery.search) if isinstance(discovery, TabularGraph) else None,
     }

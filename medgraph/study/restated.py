@@ -10,12 +10,14 @@ from medgraph.study.restatements import Restatement, restatements
 from medgraph.study.study import Helper
 
 
-def set_aside_restatements(assembly: Assembly, screened: Collection[str], cluster: Ints | None) -> None:
+def set_aside_restatements(
+    assembly: Assembly, screened: Collection[str], cluster: Ints | None, n_left_out: int
+) -> None:
     """A named mediator is refused. A doubtful case stays with a caution, as does one of a secondary outcome."""
     roles = assembly.roles
     for outcome in roles.outcomes:
         candidates = {name: assembly.columns[name] for name in roles.candidates if name in assembly.columns}
-        for name, (reason, is_sure) in _found(assembly, candidates, outcome, cluster).items():
+        for name, (reason, is_sure) in _found(assembly, candidates, outcome, cluster, n_left_out).items():
             if is_sure and name not in screened:
                 assembly.questions.ask(
                     f"The mediator '{name}' restates the outcome '{outcome}': a rule such as a cut, a change of units "
@@ -41,7 +43,7 @@ def without_restatements(
 
 
 def _found(
-    assembly: Assembly, columns: Mapping[str, Column], name: str | None, cluster: Ints | None
+    assembly: Assembly, columns: Mapping[str, Column], name: str | None, cluster: Ints | None, n_left_out: int = 0
 ) -> dict[str, Restatement]:
     read = assembly.columns
     if name is None or name not in read:
@@ -49,4 +51,4 @@ def _found(
     source = read[name].variable.exposure
     baseline = [read[each] for each in assembly.roles.baseline if each in read]
     exposure = None if source is None else read[source].values
-    return restatements(columns, read[name], exposure, baseline, assembly.counts, cluster)
+    return restatements(columns, read[name], exposure, baseline, assembly.counts, cluster, n_left_out)

@@ -41,6 +41,7 @@ def restatements(
     baseline: Sequence[Column],
     counts: Floats,
     cluster: Ints | None,
+    n_left_out: int = 0,
 ) -> dict[str, Restatement]:
     """Those of `columns` that follow from the outcome by a rule, or give it by one."""
     if not columns or np.isnan(outcome.as_floats()).all():
@@ -57,7 +58,9 @@ def restatements(
         if form.baseline is not None and _follows(values, _amounts(form.baseline)[judged]):
             continue
         if place not in doubts:
-            doubts[place] = Doubt(len(columns), 1.0 if cluster is None else _design_effect(target, cluster[judged]))
+            doubts[place] = Doubt(
+                len(columns) + n_left_out, 1.0 if cluster is None else _design_effect(target, cluster[judged])
+            )
         rule = find_rule(values, target, (column.variable.type == "nominal", form.is_nominal), doubts[place])
         if rule is not None and (rule.is_sure or name not in found):
             reason = Note(

@@ -206,7 +206,8 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any]) -> tuple[Roles, 
         chosen: dict[str, None] = {}
         for item, found in zip(items, patterns, strict=True):
             free = [named[str(item)]] if found is None else _without(_without(found, barred), taken)
-            chosen.update({claim(name, role): None for name in free})
+            taken.update(dict.fromkeys(free, role))
+            chosen.update(dict.fromkeys(free))
         return chosen, set(chosen) - set(named.values())
 
     if given.get("moderator") is not None:
