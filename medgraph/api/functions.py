@@ -44,6 +44,7 @@ def read_data(path: str | os.PathLike[str], *, sheet: str | None = None, encodin
     DataFrame
         The table. Its `attrs["notes"]` lists what was skipped or merged on the way. For a labelled file,
         `attrs["codes"]` gives each label's code and `attrs["measures"]` each declared measurement level, by column.
+        `attrs["labels"]` holds the variable labels.
 
     Examples
     --------
@@ -148,6 +149,7 @@ def analyze(
     types: Mapping[str, str] | None = None,
     levels: Mapping[str, Sequence[Level]] | None = None,
     missing_codes: Sequence[Level] | Mapping[str, Sequence[Level]] | None = None,
+    labels: Mapping[str, str] | None = None,
     missing: str = DEFAULT.missing,
     form: str = DEFAULT.form,
     split: float | None = None,
@@ -261,6 +263,7 @@ def discover(
     types: Mapping[str, str] | None = None,
     levels: Mapping[str, Sequence[Level]] | None = None,
     missing_codes: Sequence[Level] | Mapping[str, Sequence[Level]] | None = None,
+    labels: Mapping[str, str] | None = None,
     missing: str = DEFAULT.missing,
     form: str = DEFAULT.form,
     method: str | None = None,
@@ -339,6 +342,7 @@ def assess_stability(
     types: Mapping[str, str] | None = None,
     levels: Mapping[str, Sequence[Level]] | None = None,
     missing_codes: Sequence[Level] | Mapping[str, Sequence[Level]] | None = None,
+    labels: Mapping[str, str] | None = None,
     missing: str = DEFAULT.missing,
     form: str = DEFAULT.form,
     method: str | None = None,
@@ -425,6 +429,7 @@ def mediate(
     types: Mapping[str, str] | None = None,
     levels: Mapping[str, Sequence[Level]] | None = None,
     missing_codes: Sequence[Level] | Mapping[str, Sequence[Level]] | None = None,
+    labels: Mapping[str, str] | None = None,
     missing: str = DEFAULT.missing,
     form: str = DEFAULT.form,
     separately: bool = DEFAULT.separately,

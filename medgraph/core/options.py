@@ -162,6 +162,8 @@ GROUPS: dict[str, list[Option]] = {
         Option("types", "by column: binary, ordinal, nominal, count or continuous",
                Spelling.TEXT_BY_NAME, "COLUMN=TYPE"),
         Option("levels", "by column, the order of its levels", Spelling.LIST_BY_NAME, "COLUMN=A,B,C"),
+        Option("labels", "by column, the name to show; unless given, the file's variable label", Spelling.TEXT_BY_NAME,
+               "COLUMN=LABEL"),
         Option("missing_codes", "values that mean missing, by column or in all", Spelling.ALL_OR_LIST_BY_NAME,
                "[COLUMN=]CODES"),
     ],

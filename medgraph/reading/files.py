@@ -52,7 +52,7 @@ def read_file(
     notes: list[Note] = []
     raw = with_clean_names(_raw_table(file, suffix, sheet, encoding, notes), notes).reset_index(drop=True)
     # pandas copies attrs with every column that it hands out, so the large ones go on last.
-    described = {key: raw.attrs[key] for key in ("codes", "measures") if key in raw.attrs}
+    described = {key: raw.attrs[key] for key in ("codes", "measures", "labels") if key in raw.attrs}
     raw.attrs = {"decimal": raw.attrs["decimal"]} if "decimal" in raw.attrs else {}
 
     frame, cell_notes = _cleaned(raw)

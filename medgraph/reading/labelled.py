@@ -86,7 +86,7 @@ def _table(frame: pd.DataFrame, meta: Any, calendar: Calendar, notes: list[Note]
     for name in meta.variable_value_labels:
         if frame[name].dtype == object and meta.readstat_variable_types[name] != "string":
             frame[name] = pd.to_numeric(frame[name])  # Stata's integers come as objects if one is missing
-    return with_labels(frame, meta.variable_value_labels, meta.variable_measure, notes)
+    return with_labels(frame, meta.variable_value_labels, meta.variable_measure, meta.column_names_to_labels, notes)
 
 
 def as_times(seconds: pd.Series, origin: str | None) -> pd.Series:

@@ -30,9 +30,13 @@ _SOMETIMES = r"declined|not sure|unsure|no opinion|not done|blank|invalid|error"
 
 
 def with_labels(
-    frame: pd.DataFrame, labels: Mapping[str, Mapping[Any, str]], measures: Mapping[str, str], notes: list[Note]
+    frame: pd.DataFrame,
+    labels: Mapping[str, Mapping[Any, str]],
+    measures: Mapping[str, str],
+    titles: Mapping[str, str | None],
+    notes: list[Note],
 ) -> pd.DataFrame:
-    """The frame with labels for codes. Its attrs give each label's code, and each declared measurement level."""
+    """The frame with labels for codes. Its attrs give each label's code, and each column's level and title."""
     codes, declared = {}, {}
     lost: dict[str, list[str]] = {}
     kept: dict[str, list[str]] = {}
@@ -69,7 +73,9 @@ def with_labels(
         notes.append(Note("labelled_missing", labels=_all_of(lost), names=list(lost)))
     if kept:
         notes.append(Note("labelled_answer", labels=_all_of(kept), names=list(kept)))
-    frame.attrs |= {key: value for key, value in {"codes": codes, "measures": declared}.items() if value}
+    titled = {clean_text(name): clean_text(title) for name, title in titles.items() if title and title.strip()}
+    described = {"codes": codes, "measures": declared, "labels": titled}
+    frame.attrs |= {key: value for key, value in described.items() if value}
     return frame
 
 

@@ -69,22 +69,24 @@ def _is_frame(item: Any, convert: Any) -> bool:
 
 def _frame(item: Any, convert: Any, notes: list[Note]) -> pd.DataFrame:
     names = distinct_names(enumerate(convert(_attributes(item, convert, "names")["names"])), notes)
-    columns, labels = {}, {}
+    columns, labels, titles = {}, {}, {}
     for name, vector in zip(names, item.value, strict=True):
         if vector.info.type.name not in ("LGL", "INT", "REAL", "STR"):
             continue
-        found = _attributes(vector, convert, "class", "dim", "levels", "labels", "na_values", "na_range")
+        found = _attributes(vector, convert, "class", "dim", "levels", "label", "labels", "na_values", "na_range")
         attributes = {key: convert(value) for key, value in found.items()}
         if np.prod(attributes.get("dim", [1])[1:]) != 1:
             continue
         values = [convert(cell) for cell in vector.value] if vector.info.type.name == "STR" else vector.value
         columns[name] = _column(values, attributes)
+        if "label" in attributes:
+            titles[name] = " ".join(map(str, attributes["label"]))
         if "labels" in found and (words := _attributes(found["labels"], convert, "names")):
             codes = np.asarray(attributes["labels"]).tolist()
             labels[name] = dict(zip(codes, convert(words["names"]).tolist(), strict=True))
     if len(columns) < len(names):
         notes.append(Note("skipped_columns", names=[name for name in names if name not in columns]))
-    return with_labels(pd.DataFrame(columns), labels, {}, notes)
+    return with_labels(pd.DataFrame(columns), labels, {}, titles, notes)
 
 
 def _column(values: Any, attributes: Mapping[str, Any]) -> pd.Series:

@@ -22,6 +22,7 @@ from medgraph.study.crossover import crossover_roles
 from medgraph.study.dependence import FEWEST_OBSERVATIONS, is_covered, repeated_units, unit_question, weights_question
 from medgraph.study.exclusion import without_excluded
 from medgraph.study.helpers import read_helpers
+from medgraph.study.labels import shown_names
 from medgraph.study.meanings import control_of
 from medgraph.study.names import may_name_units
 from medgraph.study.no_treatment import frequency_question
@@ -151,6 +152,7 @@ def assembled(request: Request, given: Mapping[str, Any], keep_rows: bool = Fals
         weights=counts if sampling_weights is None else counts * sampling_weights,
         **groups._asdict(),
         sampling_weights=sampling_weights,
+        labels=shown_names(column_names, file.labels, given.get("labels"), [*names, *assembly.set_aside, *helpers]),
         set_aside=assembly.set_aside,
         notes=tuple(notes),
         helpers=helpers,

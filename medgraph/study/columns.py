@@ -27,6 +27,7 @@ class FileLabels(NamedTuple):
 
     codes: Mapping[str, Mapping[Any, float]]  # the number behind each label
     measures: Mapping[str, str]  # nominal, ordinal or scale
+    labels: Mapping[str, str]  # the name to show
 
 
 class Column(NamedTuple):
@@ -48,7 +49,7 @@ def opened(data: object) -> tuple[pd.DataFrame, FileLabels, list[Note]]:
     frame = frame.copy(deep=False)
     frame.attrs = {}
     notes += [Note("from_reading", text=text) for text in attrs.get("notes", ())]
-    return frame, FileLabels(attrs.get("codes", {}), attrs.get("measures", {})), notes
+    return frame, FileLabels(attrs.get("codes", {}), attrs.get("measures", {}), attrs.get("labels", {})), notes
 
 
 @dataclass(frozen=True)

@@ -54,6 +54,7 @@ class Study:
     stratum_sizes: Floats | None = None  # the independent units sampled in each, before any row was left out
     sampling_weights: Floats | None = None  # of one observation of each row, where they differ; their mean is one
     contrasts: tuple[Contrast, ...] = ()
+    labels: Mapping[str, str] = field(default_factory=dict)  # by column, the name to show where it has one
     set_aside: Mapping[str, Note] = field(default_factory=dict)
     notes: tuple[Note, ...] = ()
     missing_counts: pd.DataFrame = field(default_factory=pd.DataFrame)  # by variable and arm, before rows were dropped
