@@ -14,6 +14,7 @@ from medgraph.api.sweeps import Missingness, Sensitivity
 from medgraph.gformula.effects import COLUMNS, keyed_table, shown
 from medgraph.pipeline import Stages
 from medgraph.report import analysis_text
+from medgraph.report.names import plain, plain_record
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -67,11 +68,11 @@ class Analysis(Result):
         return shown(keyed_table([], COLUMNS)) if self.effects is None else self.effects.tidy()
 
     def summary(self) -> str:
-        return analysis_text.summary(self.computed)
+        return plain(analysis_text.summary(self.computed))
 
     def to_dict(self) -> dict[str, Any]:
         """What results.json holds and `run --json` prints. Unlike `summary()`, it has no participant's text."""
-        return analysis_text.record(self.computed)
+        return dict(plain_record(analysis_text.record(self.computed)))
 
     def save(self, folder: str | os.PathLike[str], *, rerun_of: Path | None = None) -> Path:
         """Write the report, its figures and tables, results.json and study.toml.

@@ -12,6 +12,7 @@ from medgraph.discovery.tabular import TabularGraph
 from medgraph.discovery.undirected import UndirectedGraph
 from medgraph.graphs.decomposition import Decomposition
 from medgraph.report import array_text, discovery_text, stability_text
+from medgraph.report.names import plain, plain_record
 from medgraph.stability.frequencies import Frequencies
 
 if TYPE_CHECKING:
@@ -47,7 +48,7 @@ class Discovery(Result):
     @property
     def explanation(self) -> str:
         """Why these are nominated, or why nothing is."""
-        return discovery_text.explanation(self.computed)
+        return plain(discovery_text.explanation(self.computed))
 
     @property
     def agree(self) -> bool:
@@ -90,10 +91,10 @@ class Discovery(Result):
         return array_text.whole_table(self.computed.study, discovery_text.screening(self.computed))
 
     def summary(self) -> str:
-        return discovery_text.summary(self.computed)
+        return plain(discovery_text.summary(self.computed))
 
     def to_dict(self) -> dict[str, Any]:
-        return discovery_text.record(self.computed)
+        return dict(plain_record(discovery_text.record(self.computed)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -125,7 +126,7 @@ class Stability(Result):
         return self.computed.table()
 
     def summary(self) -> str:
-        return stability_text.summary(self.computed)
+        return plain(stability_text.summary(self.computed))
 
     def to_dict(self) -> dict[str, Any]:
-        return stability_text.record(self.computed)
+        return dict(plain_record(stability_text.record(self.computed)))

@@ -13,6 +13,7 @@ from medgraph.gformula.balance import balance_table
 from medgraph.gformula.effects import COLUMNS, Estimates, shown
 from medgraph.gformula.overlap import overlap_table
 from medgraph.report import cohort_text, effects_text, form_text, subgroup_text, visit_text
+from medgraph.report.names import plain, plain_record
 from medgraph.sensitivity.reliability_sweep import stated_sweep, sweep_reliability
 from medgraph.study.study import Study
 
@@ -155,15 +156,15 @@ class Effects(Result):
         words, sweep = effects_text.summary(self.computed), stated_sweep(self.computed)
         words = "\n\n".join([words, *subgroup_text.summary_blocks(self.computed)])
         if sweep is None:
-            return words
+            return plain(words)
         from medgraph.report import reliability_text  # it loads numba
 
-        return f"{words}\n\n{reliability_text.summary(sweep)}"
+        return plain(f"{words}\n\n{reliability_text.summary(sweep)}")
 
     def to_dict(self) -> dict[str, Any]:
         record, sweep = effects_text.record(self.computed), stated_sweep(self.computed)
         if sweep is None:
-            return record
+            return dict(plain_record(record))
         from medgraph.report import reliability_text
 
-        return record | {"reliability": reliability_text.record(sweep)}
+        return dict(plain_record(record | {"reliability": reliability_text.record(sweep)}))

@@ -11,6 +11,7 @@ from medgraph.discovery.undirected import UndirectedGraph
 from medgraph.graphs.decomposition import Decomposition
 from medgraph.report import exploration_text, stability_text
 from medgraph.report.formats import paragraphs
+from medgraph.report.names import plain, plain_record
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -27,7 +28,7 @@ class ExploredGraph(Discovery):
     @property
     def explanation(self) -> str:
         """Which variables are associated, which sets separate which, and which variables are isolated."""
-        return " ".join(exploration_text.finding(self.computed))
+        return plain(" ".join(exploration_text.finding(self.computed)))
 
     @property
     def decompositions(self) -> tuple[Decomposition, ...]:
@@ -47,10 +48,10 @@ class ExploredGraph(Discovery):
         return exploration_text.edges(self.computed)
 
     def summary(self) -> str:
-        return exploration_text.summary(self.computed)
+        return plain(exploration_text.summary(self.computed))
 
     def to_dict(self) -> dict[str, Any]:
-        return exploration_text.record(self.computed)
+        return dict(plain_record(exploration_text.record(self.computed)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -68,4 +69,4 @@ class ExploredStability(Stability):
 
     def summary(self) -> str:
         words = exploration_text.summary(self.discovery.computed, self.computed)
-        return paragraphs([words], [stability_text.curve_text(self.computed)])
+        return plain(paragraphs([words], [stability_text.curve_text(self.computed)]))

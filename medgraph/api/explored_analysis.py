@@ -8,6 +8,7 @@ import pandas as pd
 from medgraph.api.analysis import Analysis
 from medgraph.api.exploration import ExploredGraph, ExploredStability
 from medgraph.report import exploration_report, exploration_text
+from medgraph.report.names import plain, plain_record
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -34,7 +35,7 @@ class ExploredAnalysis(Analysis):
         return exploration_text.edges(self.discovery.computed, self.computed.stability)
 
     def summary(self) -> str:
-        return exploration_report.summary(self.computed)
+        return plain(exploration_report.summary(self.computed))
 
     def to_dict(self) -> dict[str, Any]:
-        return exploration_report.record(self.computed)
+        return dict(plain_record(exploration_report.record(self.computed)))

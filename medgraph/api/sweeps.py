@@ -8,6 +8,7 @@ import pandas as pd
 from medgraph.api.result import Result
 from medgraph.gformula.effects import shown
 from medgraph.report import sweep_text
+from medgraph.report.names import plain, plain_record
 from medgraph.sensitivity.delta_sweep import DeltaSweep
 from medgraph.sensitivity.shift_sweep import ShiftSweep
 
@@ -31,10 +32,10 @@ class SweepResult(Result):
         return shown(self.computed.table[self.computed.columns(details)])
 
     def summary(self) -> str:
-        return sweep_text.summary(self.computed)
+        return plain(sweep_text.summary(self.computed))
 
     def to_dict(self) -> dict[str, Any]:
-        return sweep_text.record(self.computed)
+        return dict(plain_record(sweep_text.record(self.computed)))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -11,8 +11,6 @@ from medgraph.core.notes import is_savable
 from medgraph.core.phrases import counted, listed
 from medgraph.core.version import __version__
 from medgraph.discovery.method import SelectedGraph
-from medgraph.gformula.effect_rows import MAIN, excludes_zero, headline_rows, in_order
-from medgraph.gformula.effects import Estimates
 from medgraph.missing.pooling import COPIES
 from medgraph.pipeline import Stages
 from medgraph.report import (
@@ -20,12 +18,12 @@ from medgraph.report import (
     association_text,
     cohort_text,
     competing_text,
-    correction_text,
     crossover_text,
     discovery_text,
     effects_text,
     form_text,
     nomination_text,
+    opening,
     possible_text,
     reliability_text,
     stability_text,
@@ -36,8 +34,8 @@ from medgraph.report import (
     visit_text,
     withheld_text,
 )
-from medgraph.report.effects_text import effect_name, row_text
 from medgraph.report.formats import paragraphs, records
+from medgraph.report.names import plain_record
 from medgraph.report.notes import all_worded
 from medgraph.sensitivity.reliability_sweep import stated_sweep
 
@@ -46,54 +44,11 @@ LIBRARIES = ("numpy", "scipy", "pandas", "numba", "stanli")
 
 
 def headline(result: Stages) -> str:
-    mediators, treatment = result.mediators, result.study.roles.treatment
-    target = f" on {listed(result.outcomes, 4)}" if result.outcomes else ""
-    if result.discovery is None:
-        return f"The effect of {treatment}{target}, through {listed(mediators)}"
-    if not result.study.roles.outcomes:
-        return association_text.headline(treatment, mediators, result.outcomes)
-    if not mediators and result.discovery.possible_mediators:
-        possible = listed(result.discovery.possible_mediators, 4)
-        return f"No mediator of the effect of {treatment}{target} passed the threshold; possible: {possible}"
-    if not mediators:
-        return f"No mediator was found for the effect of {treatment}{target}"
-    role = "mediators" if len(mediators) > 1 else "mediator"
-    return f"{listed(mediators)}: the nominated {role} of the effect of {treatment}{target}"
+    return opening.title(result)
 
 
 def finding(result: Stages) -> list[str]:
-    lines = [discovery_text.explanation(result.discovery)] if result.discovery else []
-    if result.effects is not None:
-        lines += [
-            *_effect_sentences(result.effects),
-            *subgroup_text.findings(result.effects),
-            effects_text.interval_words(result.effects),
-        ]
-        lines += correction_text.summary_lines(result.effects)
-    return lines + possible_text.finding(result.possible) + crossover_text.finding(result.study)
-
-
-def _effect_sentences(effects: Estimates) -> list[str]:
-    sentences = []
-    for estimate in effects.parts:
-        roles = estimate.study.roles
-        for contrast in estimate.study.contrasts:
-            rows = in_order(headline_rows(effects.table, estimate, contrast.label), MAIN[:-1])
-            words = effects_text.headline_words(estimate, contrast.label)
-            if not estimate.options.outcome_is_named:
-                sentences.append(association_text.sentence(roles, contrast.label, words, rows))
-                continue
-            sentence = f"{roles.treatment} ({contrast.label}) changes the {words} by {row_text(rows[0])}."
-            if roles.candidates:
-                indirect, direct = rows[1], rows[-1]
-                sentence += f" Of that, {row_text(indirect)} passes through {listed(roles.candidates)}"
-                sentence += f" and {row_text(direct)} takes other paths."
-                sentence += "".join(f" {effect_name(row)}: {row_text(row)}." for row in rows[2:-1])
-                if not excludes_zero(indirect):
-                    sentence += " The data leave open that the indirect effect is zero."
-            sentences.append(sentence)
-            sentences += competing_text.finding(effects, estimate, contrast.label)
-    return sentences
+    return opening.abstract(result)
 
 
 def trust(result: Stages) -> list[str]:
@@ -163,7 +118,7 @@ def record(result: Stages) -> dict[str, Any]:
 def record_around(result: Stages, study: dict[str, Any], discovery: dict[str, Any] | None) -> dict[str, Any]:
     """`study` and `discovery` are the records that depend on whether there is a treatment."""
     cohort = cohort_text.cohort_of(result.effects)
-    return {
+    content = {
         "format": FORMAT,
         "medgraph": __version__,
         "seed": int(result.arguments["seed"]),
@@ -180,6 +135,7 @@ def record_around(result: Stages, study: dict[str, Any], discovery: dict[str, An
         "missingness": sweep_text.record(result.missingness) if result.missingness else None,
         "reliability": reliability_text.record(stated_sweep(result.effects)),
     }
+    return dict(plain_record(content))
 
 
 def assumptions(result: Stages) -> list[str]:

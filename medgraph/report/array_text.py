@@ -29,6 +29,10 @@ def description(study: Study) -> list[str]:
     return [line]
 
 
+def n_set_aside(study: Study) -> int:
+    return 0 if study.prescreen is None else _counts(study.prescreen)["set_aside"]
+
+
 def stability_words(study: Study) -> str:
     return "" if study.prescreen is None else " Subsamples search the whole study's shortlist."
 

@@ -3,46 +3,40 @@
 from medgraph.core.phrases import listed
 from medgraph.families.competing_hazards import CompetingHazards
 from medgraph.gformula.cause_links import linked_causes
-from medgraph.gformula.effect_rows import at_level, in_order, rows_of
 from medgraph.gformula.effects import Estimates
 from medgraph.gformula.estimate import Estimate
-from medgraph.report.formats import interval_text, percent
-from medgraph.report.model_names import measure_words
+from medgraph.report.formats import percent
+from medgraph.report.names import named
 from medgraph.study.study import Study
 
 
-def finding(effects: Estimates, estimate: Estimate, contrast: str) -> list[str]:
-    """What follows the sentence on the event's risk: the other causes, and which hazards the mediators act on."""
-    family = estimate.models[-1].family
+def link_sentences(estimate: Estimate) -> list[str]:
+    """Which causes the mediators act on."""
+    family, sentences = estimate.models[-1].family, []
     if not isinstance(family, CompetingHazards):
         return []
-    table, sentences = rows_of(effects.table, estimate), []
-    table = table[(table["contrast"] == contrast) & (table["scale"] == "difference")]
-    for measure in family.measures[1:]:
-        rows = in_order(at_level(table, measure.level), ("total", "nie"))
-        total, *indirect = (interval_text(row.estimate, row.lower, row.upper) for row in rows)
-        share = f", of which {indirect[0]} is indirect" if indirect else ""
-        sentences.append(f"It changes the {measure_words(family, measure)} by {total}{share}.")
-    for name, causes in linked_causes(estimate).items():
-        hazards = listed(f"{family.variable.name} = {cause}" for cause in causes)
+    for mediator, causes in linked_causes(estimate).items():
+        name = named(estimate.study, mediator)
+        hazards = listed(f"{named(estimate.study, family.variable.name)} = {cause}" for cause in causes)
         if not causes:
-            sentences.append(f"{name} is not clearly linked to the hazard of any one cause.")
+            sentences.append(f"{name} is not clearly linked to the rate of any one cause.")
         elif family.causes[0] in causes:
-            sentences.append(f"{name} is linked to the hazard of {hazards}.")
+            sentences.append(f"{name} is linked to the rate of {hazards}.")
         else:
             sentences.append(
-                f"{name} is linked to the hazard of {hazards}, but not clearly to the event's own. It can still change "
+                f"{name} is linked to the rate of {hazards}, but not clearly to the event's own. It can still change "
                 "the event's risk, by changing how long people are at risk."
             )
-    return [" ".join(sentences)]
+    return sentences
 
 
 def methods(study: Study) -> list[str]:
     if not any(study.variables[name].competing for name in study.roles.outcomes):
         return []
     return [
-        "Each cause had its own hazard, and a risk is that cause's cumulative incidence, with the competing events "
-        "left to happen. A link to any cause's hazard counted as a link to the outcome. In sensitivity analyses, a "
+        "Each cause had its own hazard (Prentice et al., 1978), and a risk is that cause's cumulative incidence, "
+        "with the competing events left to happen. "
+        "A link to any cause's hazard counted as a link to the outcome. In sensitivity analyses, a "
         "hidden confounder or a shift in missing outcomes acted on the event's hazard alone, and the error correlation "
         "refers to its subdistribution hazard."
     ]
@@ -50,8 +44,9 @@ def methods(study: Study) -> list[str]:
 
 def assumptions(study: Study) -> list[str]:
     return [
-        f"Nothing hidden confounds the treatment or the mediators with the competing causes of {name} either. "
-        "An effect on the event's risk includes what passes through them: preventing one leaves more people at risk."
+        f"Nothing hidden confounds the treatment or the mediators with the competing causes of {named(study, name)} "
+        "either. An effect on the event's risk includes what passes through them: preventing one leaves more people "
+        "at risk."
         for name in study.roles.outcomes
         if study.variables[name].competing
     ]

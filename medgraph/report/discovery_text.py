@@ -16,7 +16,9 @@ from medgraph.discovery.undirected import UndirectedGraph
 from medgraph.regression.terms.term import Term
 from medgraph.report import array_text, loglinear_text, nomination_text, study_text
 from medgraph.report.formats import p_text, paragraphs, records, table_text
+from medgraph.report.names import all_named, named
 from medgraph.report.notes import worded
+from medgraph.study.study import Study
 
 ROWS_SHOWN = 25
 UNDECIDED_EXPLAINED = 3
@@ -41,7 +43,8 @@ def explanation(discovery: SelectedGraph) -> str:
     if isinstance(discovery, UndirectedGraph):
         return _separation_words(discovery)
     assert isinstance(discovery, ChainGraph)
-    treatment, outcome = discovery.study.roles.treatment, discovery.outcomes[0]
+    study = discovery.study
+    treatment, outcome = named(study, study.roles.treatment), named(study, discovery.outcomes[0])
     if not discovery.study.roles.candidates:
         return "No mediator is nominated, as every candidate was set aside."
     words = (
@@ -49,22 +52,22 @@ def explanation(discovery: SelectedGraph) -> str:
     )
     if discovery.mediators:
         verb, each = ("are", "each") if len(discovery.mediators) > 1 else ("is", "it")
-        why = f"{treatment} moves {each}, and {each} leads on to {outcome}"
-        words = f"{listed(discovery.mediators)} {verb} nominated: {why}."
+        why = f"{each} differs by {treatment}, and is linked to {outcome}"
+        words = f"{all_named(study, discovery.mediators)} {verb} nominated: {why}."
     return f"{words} {nomination_text.possible_words(discovery)}".rstrip()
 
 
 def _separation_words(discovery: UndirectedGraph) -> str:
-    roles, obstacle = discovery.study.roles, discovery.nomination.obstacle
-    adjusted = listed([*roles.baseline, *roles.confounders])
+    study, roles, obstacle = discovery.study, discovery.study.roles, discovery.nomination.obstacle
+    adjusted = all_named(study, [*roles.baseline, *roles.confounders])
     if obstacle is not None:
         given = f"given {adjusted}, " if adjusted else ""
-        return f"No mediator is nominated: {given}{worded(obstacle)}."
+        return f"No mediator is nominated: {given}{worded(obstacle, study)}."
     given = f"Given {adjusted}, " if adjusted else ""
     verb, subject = ("separate", "they are") if len(discovery.mediators) > 1 else ("separates", "it is")
     return (
-        f"{given}{listed(discovery.mediators)} {verb} {roles.treatment} from {listed(discovery.outcomes)}, "
-        f"so {subject} nominated. The weak decomposition is {discovery.decompositions[0]}."
+        f"{given}{all_named(study, discovery.mediators)} {verb} {named(study, roles.treatment)} from "
+        f"{all_named(study, discovery.outcomes)}, so {subject} nominated."
     )
 
 
@@ -79,35 +82,36 @@ def search_lines(discovery: SelectedGraph) -> list[str]:
     settings, roles = discovery.finder.settings, discovery.study.roles
     rule = loglinear_text.criterion_words(settings.criterion)
     if isinstance(discovery, NodewiseGraph):
-        line = f"Undirected method: each variable is regressed on the rest, and its links selected by {rule}."
+        line = f"By the undirected method, each variable was regressed on the rest, and its links selected by {rule}."
         disagreement = "Forward and backward search disagree for some variable; the better score is taken."
     else:
         if settings.criterion.rule == "bic" and extended_penalty(discovery.study.n_candidates) > 0:
             rule = f"extended {rule}"
         how = "forward and backward" if settings.direction == "both" else settings.direction
         adjusted = [*roles.baseline, *roles.confounders]
-        given = f", adjusting for {listed(adjusted)}" if adjusted else ""
-        line = f"Ordered method: links selected {how} by {rule}{given}."
+        given = f", adjusting for {all_named(discovery.study, adjusted)}" if adjusted else ""
+        line = f"By the ordered method, links were selected {how} by {rule}{given}."
         disagreement = "The two directions disagree on the outcome's model; the better score is taken."
     lines = [line, *nomination_text.rule_lines(discovery), *_form_lines(discovery)]
     return lines if discovery.finding.agree else [*lines, disagreement]
 
 
-def _term_words(terms: Iterable[Term]) -> list[str]:
+def _term_words(study: Study, terms: Iterable[Term]) -> list[str]:
     words = (
-        f"{'a curve in' if len(term.variables) == 1 else 'the product of'} {listed(term.variables)}" for term in terms
+        f"{'a curve in' if len(term.variables) == 1 else 'the product of'} {all_named(study, term.variables)}"
+        for term in terms
     )
     return list(dict.fromkeys(words))
 
 
 def _form_lines(discovery: SelectedGraph) -> list[str]:
-    lines = []
-    if adjusted := _term_words(term for terms in discovery.adjusted_terms.values() for term in terms):
+    lines, study = [], discovery.study
+    if adjusted := _term_words(study, (term for terms in discovery.adjusted_terms.values() for term in terms)):
         if len(adjusted) > TERMS_SHOWN + 1:
             adjusted = [*adjusted[:TERMS_SHOWN], f"{len(adjusted) - TERMS_SHOWN} more terms that --json lists"]
         lines.append(f"The adjustment includes {listed(adjusted)}.")
     return lines + [
-        f"The link from {name} to {response} holds {listed(_term_words(terms))}."
+        f"The link from {named(study, name)} to {named(study, response)} holds {listed(_term_words(study, terms))}."
         for (name, response), terms in discovery.link_terms.items()
     ]
 
@@ -179,20 +183,22 @@ def _detail_lines(discovery: SelectedGraph) -> list[str]:
     return lines
 
 
-def _ordered_cautions(discovery: ChainGraph) -> list[str]:
+def _ordered_cautions(discovery: ChainGraph, with_power: bool) -> list[str]:
     explained, others = discovery.undecided[:UNDECIDED_EXPLAINED], discovery.undecided[UNDECIDED_EXPLAINED:]
     notes = [
-        f"{name} is undecided: {worded(discovery.verdict(name)[1])}. If you know which, declare the order."
+        f"{named(discovery.study, name)} is undecided: {worded(discovery.verdict(name)[1], discovery.study)}. "
+        "If you know which, declare the order."
         for name in explained
     ]
     if others:
-        notes.append(f"Also undecided: {listed(others)}.")
+        notes.append(f"Also undecided: {all_named(discovery.study, others)}.")
     if not discovery.mediators:
-        notes += [*nomination_text.near_miss_lines(discovery), *nomination_text.detectable_lines(discovery)]
+        notes += nomination_text.near_miss_lines(discovery)
+        notes += nomination_text.detectable_lines(discovery) if with_power else []
     return notes
 
 
-def _undirected_cautions(discovery: UndirectedGraph) -> list[str]:
+def search_dependence(discovery: UndirectedGraph) -> list[str]:
     table = discovery.robustness
     answers = table["mediators"].map(frozenset)
     causes = [
@@ -207,14 +213,23 @@ def _undirected_cautions(discovery: UndirectedGraph) -> list[str]:
             f"The nomination depends on {listed(causes) or 'how the search is set'}: "
             f"{same} of {len(table)} choices of space and criterion give this answer."
         )
+    return notes
+
+
+def _undirected_cautions(discovery: UndirectedGraph) -> list[str]:
+    notes = search_dependence(discovery)
     if discovery.mediators and discovery.study.roles.outcome is None:
         notes.append("An undirected graph does not say which of two variables comes first; only the design can.")
     return notes
 
 
-def cautions(discovery: SelectedGraph) -> list[str]:
+def cautions(discovery: SelectedGraph, with_power: bool = True) -> list[str]:
     assert isinstance(discovery, ChainGraph | UndirectedGraph)
-    notes = _ordered_cautions(discovery) if isinstance(discovery, ChainGraph) else _undirected_cautions(discovery)
+    notes = (
+        _ordered_cautions(discovery, with_power)
+        if isinstance(discovery, ChainGraph)
+        else _undirected_cautions(discovery)
+    )
     if not discovery.mediators:
         notes.append("Absence of evidence is not evidence of absence: a small trial can miss a real mediator.")
     return notes

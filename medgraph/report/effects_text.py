@@ -1,22 +1,27 @@
 """Effects in words, short tables and JSON."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
 
 from medgraph.core.options import FEWEST_DRAWS
 from medgraph.core.phrases import listed
+from medgraph.families.family import Measure
 from medgraph.gformula.effect_rows import MAIN, at_level, excludes_zero, in_order, rows_of
 from medgraph.gformula.effects import Estimates, shown
 from medgraph.gformula.estimands import sequence_of
 from medgraph.gformula.estimate import Estimate
 from medgraph.gformula.intervals import needs_fitted_tail
 from medgraph.gformula.level_choice import widened
+from medgraph.gformula.single_paths import ARROW
 from medgraph.report import association_text, crossover_text, form_text, study_text, survey_text, visit_text
 from medgraph.report.formats import interval_text, percent, records, table_text
 from medgraph.report.model_names import measure_words
+from medgraph.report.names import all_named, label_of, named, plain
 from medgraph.report.notes import all_worded
 from medgraph.study.crossover import is_crossover
+from medgraph.study.study import Study
 from medgraph.study.variables import is_constant
 
 NAMES = {
@@ -40,8 +45,20 @@ BY_ARM = ("nie_control", "nie_treated", "nde_control", "nde_treated", "cde")
 MISFIT_P = 0.011  # the observed value lies beyond every replicate
 
 
-def effect_name(row: Any) -> str:
-    return NAMES[row.effect].format(row.mediator)
+def mediators_named(study: Study, cell: Any) -> str:
+    """A table's `mediator` cell, which holds one name, several between commas, or a path between arrows."""
+    if not isinstance(cell, str):
+        return ""
+    if cell in study.variables or cell in study.labels:
+        return named(study, cell)
+    if ARROW in cell:
+        return ARROW.join(named(study, name) for name in cell.split(ARROW))
+    return all_named(study, cell.split(", "))
+
+
+def effect_name(row: Any, study: Study | None = None) -> str:
+    """With a study, mediators go by their labels."""
+    return NAMES[row.effect].format(row.mediator if study is None else plain(mediators_named(study, row.mediator)))
 
 
 def row_text(row: Any) -> str:
@@ -63,38 +80,40 @@ def effect_grid(effects: Estimates, estimate: Estimate, contrast: str, wanted: t
     table = table[table["contrast"] == contrast]
     unreliable = unreliable_proportions(effects, estimate, contrast)
     family = estimate.models[-1].family
-    plain = effects.unadjusted
-    plain = plain[(plain["outcome"] == family.variable.name) & (plain["contrast"] == contrast)]
+    raw = effects.unadjusted
+    raw = raw[(raw["outcome"] == family.variable.name) & (raw["contrast"] == contrast)]
     columns = {}
     for measure in family.measures:
         for scale in measure.scales if len(family.measures) == 1 else ("difference",):
             rows = in_order(at_level(table[table["scale"] == scale], measure.level), wanted)
-            cells = {effect_name(row): row_text(row) for row in rows}
+            cells = {effect_name(row, estimate.study): row_text(row) for row in rows}
             if scale == "difference":
                 if "proportion_mediated" in wanted and measure.level in unreliable:
                     cells[NAMES["proportion_mediated"]] += " unreliable"
-                for row in at_level(plain, measure.level).itertuples():
+                for row in at_level(raw, measure.level).itertuples():
                     cells["Plain difference between arms"] = row_text(row)
-            columns[scale.replace("_", " ") if len(family.measures) == 1 else measure_words(family, measure)] = cells
+            columns[scale.replace("_", " ") if len(family.measures) == 1 else _measure(estimate, measure)] = cells
     return pd.DataFrame(columns).rename_axis("effect").reset_index()
 
 
+def _measure(estimate: Estimate, measure: Measure) -> str:
+    return measure_words(estimate.models[-1].family, measure, partial(label_of, estimate.study))
+
+
 def headline_words(estimate: Estimate, contrast: str) -> str:
-    return measure_words(estimate.models[-1].family, estimate.headline_measure(contrast)) + visit_text.at_last_visit(
-        estimate
-    )
+    return _measure(estimate, estimate.headline_measure(contrast)) + visit_text.at_last_visit(estimate)
 
 
 def title(estimate: Estimate, contrast: str, measure: str | None = None) -> str:
-    roles, family = estimate.study.roles, estimate.models[-1].family
+    study, roles, family = estimate.study, estimate.study.roles, estimate.models[-1].family
     if measure is None and len(family.measures) == 1:
-        measure = measure_words(family, family.measures[0])
-    target = roles.outcome if measure is None else f"the {measure}"
+        measure = _measure(estimate, family.measures[0])
+    target = label_of(study, str(roles.outcome)) if measure is None else f"the {measure}"
     target = target.removesuffix(when := visit_text.at_last_visit(estimate)) + when if target else target
     if not estimate.options.outcome_is_named:
-        return association_text.title(roles, contrast, target)
-    through = f", through {listed(roles.candidates)}" if roles.candidates else ""
-    return f"Effect of {roles.treatment} ({contrast}) on {target}{through}"
+        return association_text.title(study, contrast, target)
+    through = f", through {plain(all_named(study, roles.candidates))}" if roles.candidates else ""
+    return f"Effect of {label_of(study, roles.treatment)} ({contrast}) on {target}{through}"
 
 
 def describe_studies(effects: Estimates) -> str:
@@ -106,7 +125,8 @@ def describe_studies(effects: Estimates) -> str:
 def held_at(estimate: Estimate) -> str:
     variables = [estimate.study.variables[name] for name in estimate.study.roles.candidates]
     return listed(
-        f"{variable.name} at {variable.levels[int(value)] if variable.levels else format(value, '.4g')}"
+        f"{named(estimate.study, variable.name)} at "
+        f"{variable.levels[int(value)] if variable.levels else format(value, '.4g')}"
         for variable, value in zip(variables, estimate.fixed, strict=True)
     )
 
@@ -129,7 +149,7 @@ def interval_words(effects: Estimates, with_plain: bool = False) -> str:
 
 def _choice_words(effects: Estimates) -> list[str]:
     chosen = [
-        f"{estimate.models[-1].name} = {estimate.headline_measure(contrast).level}"
+        f"{named(estimate.study, estimate.models[-1].name)} = {estimate.headline_measure(contrast).level}"
         + (f" ({contrast})" if len(estimate.study.contrasts) > 1 else "")
         + f", where {percent(effects.options.interval)} becomes {widened(effects.options.interval, factor):.1%}"
         for estimate in effects.parts
@@ -187,7 +207,7 @@ def diagnostics_grid(effects: Estimates) -> pd.DataFrame:
 def cautions(effects: Estimates) -> list[str]:
     """What a reader must know before trusting these numbers."""
     first = effects.parts[0]
-    notes = all_worded(effects.notes)
+    notes = all_worded(effects.notes, first.study)
     if not first.options.outcome_is_named:
         notes.insert(0, association_text.READING)
     if first.options.draws < FEWEST_DRAWS:
@@ -198,15 +218,20 @@ def cautions(effects: Estimates) -> list[str]:
         notes += _cautions(estimate)
     for outcome, contrast in sorted({(outcome, contrast) for outcome, contrast, _ in effects.medians}):
         notes.append(
-            f"The draws of the effects on {outcome} ({contrast}) are too heavy-tailed for a mean, so their differences "
-            "are posterior medians, and the parts need not add up to the total."
+            f"The draws of the effects on {named(first.study, outcome)} ({contrast}) are too heavy-tailed for a mean, "
+            "so their differences are posterior medians, and the parts need not add up to the total."
         )
-    notes += _disagreements(effects)
+    return list(dict.fromkeys(notes + misfits(effects)))
+
+
+def misfits(effects: Estimates) -> list[str]:
+    study, notes = effects.parts[0].study, _disagreements(effects)
     checks = effects.predictive_checks
     for name, misfit in checks[checks["p_value"] < MISFIT_P].groupby("model", sort=False):
-        if first.study.cluster is None:  # replicates are independent rows, so clustered data would often fail
-            notes.append(f"The model of {name} does not reproduce its {listed(misfit['statistic'].unique())}.")
-    return list(dict.fromkeys(notes))
+        if study.cluster is None:  # replicates are independent rows, so clustered data would often fail
+            statistics = listed(misfit["statistic"].unique())
+            notes.append(f"The model of {named(study, str(name))} does not reproduce its {statistics}.")
+    return notes
 
 
 def _disagreements(effects: Estimates) -> list[str]:
@@ -220,8 +245,8 @@ def _disagreements(effects: Estimates) -> list[str]:
     )
     apart = (pairs["estimate"] - pairs["estimate_plain"]).abs() > 0.75 * (pairs["upper_plain"] - pairs["lower_plain"])
     return [
-        f"The total effect on {outcome} is far from the plain difference between arms, which a randomised trial "
-        "should not show. The models may be wrong."
+        f"The total effect on {named(effects.parts[0].study, outcome)} is far from the plain difference between "
+        "arms, which a randomised trial should not show. The models may be wrong."
         for outcome in pairs.loc[apart, "outcome"].unique()
     ]
 
@@ -234,9 +259,9 @@ def _cautions(estimate: Estimate) -> list[str]:
         notes.append("No baseline variables are named, so confounding of mediator and outcome is unadjusted.")
     if roles.candidates and roles.confounders:
         notes.append(
-            f"With {listed(roles.confounders)} measured after treatment and adjusted for, the indirect and direct "
-            "effects are interventional: they shift the mediators' distribution. The direct effect includes the paths "
-            "through those confounders that pass no mediator."
+            f"We adjusted for {all_named(study, roles.confounders)}, measured after treatment. So the effects are "
+            "those of shifting the mediators across the population (interventional effects), and need not add up to "
+            "the total. The direct effect includes the routes through what was adjusted for that pass no mediator."
         )
     if (
         roles.order
@@ -245,13 +270,20 @@ def _cautions(estimate: Estimate) -> list[str]:
         and None in map(roles.rank, roles.candidates)
     ):
         notes.append("order does not place every mediator, so each one's effect leaves out paths through the others.")
-    for name in roles.candidates:
-        if any(is_constant(study.columns[name][study.arms() == arm]) for arm in range(len(study.treatment.levels))):
-            notes.append(f"{name} is constant in one arm, so its effects rest on the model's form, not on overlap.")
+    notes += constant_in_arm(estimate)
     notes += handling_notes(estimate)
     if estimate.added_variance > 0.05:
         notes.append(f"Simulating the mediators widens intervals by up to {estimate.added_variance / 2:.0%}.")
     return notes
+
+
+def constant_in_arm(estimate: Estimate) -> list[str]:
+    study = estimate.study
+    return [
+        f"{named(study, name)} is constant in one arm, so its effects rest on the model's form, not on overlap."
+        for name in study.roles.candidates
+        if any(is_constant(study.columns[name][study.arms() == arm]) for arm in range(len(study.treatment.levels)))
+    ]
 
 
 def _path_notes(estimate: Estimate) -> list[str]:
@@ -279,6 +311,10 @@ def path_methods(effects: Estimates) -> list[str]:
     ]
 
 
+def all_handling_notes(effects: Estimates) -> list[str]:
+    return list(dict.fromkeys(note for estimate in effects.parts for note in handling_notes(estimate)))
+
+
 def handling_notes(estimate: Estimate) -> list[str]:
     """How missing values and repeated visits were treated."""
     study, notes = estimate.study, []
@@ -287,11 +323,12 @@ def handling_notes(estimate: Estimate) -> list[str]:
         if len(estimate.datasets) == 1:
             how = "their rows still inform the other models"
         notes.append(f"Missing values are taken as missing at random, and {how}; the effects refer to everyone.")
-        sources = [*study.helpers, *survey_text.imputation_sources(study)]
+        sources = [*(named(study, name) for name in study.helpers), *survey_text.imputation_sources(study)]
         if sources:
-            notes.append(f"Beside the models' own columns, the imputations draw on {listed(sources, len(sources))}.")
+            own = f"the models' own columns, which include the outcome {named(study, str(study.roles.outcome))}"
+            notes.append(f"Beside {own}, the imputations draw on {listed(sources, len(sources))}.")
         if unused := [name for name in study.roles.auxiliary if name not in study.helpers]:
-            notes.append(f"Auxiliary, but not found to help: {listed(unused)}.")
+            notes.append(f"Auxiliary, but not found to help: {all_named(study, unused)}.")
     return notes + survey_text.units_sentences(study)
 
 

@@ -232,7 +232,9 @@ def methods(graph: UndirectedGraph) -> list[str]:
         + ("." if isinstance(graph, TabularGraph) else ", in the regression of the end that shows it more clearly."),
     ]
     if study.has_design:
-        sentences.append("The criterion and the tests were corrected for the design, to first order (Rao and Scott).")
+        sentences.append(
+            "The criterion and the tests were corrected for the design, to first order (Rao and Scott, 1984)."
+        )
     if study.incomplete:
         sentences.append(f"The search pooled {COPIES} imputations by chained equations.")
     return [*sentences, "The graph was decomposed at its complete minimal separators."]

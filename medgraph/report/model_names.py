@@ -1,5 +1,6 @@
 """What a methods section calls each regression, and each mean that effects are reported on."""
 
+from collections.abc import Callable
 from typing import Any
 
 from medgraph.core.phrases import listed
@@ -62,20 +63,22 @@ def own_shape_words(family: Family) -> str:
     return SHAPES.get(family.name, "shape")
 
 
-def measure_words(family: Any, measure: Measure) -> str:
+def measure_words(family: Any, measure: Measure, show: Callable[[str], str] = str) -> str:
+    """`show` turns a column's name into the words for it."""
     variable = family.variable
+    name = show(variable.name)
     if variable.type == "survival":
         cause = (
             variable.levels[1 + family.measures.index(measure)]
             if measure.level not in ("risk", "rmst")
             else variable.event
         )
-        event, horizon = f"{variable.name} = {cause}", variable.interval[0] + family.horizon
+        event, horizon = f"{name} = {cause}", variable.interval[0] + family.horizon
         if measure.level == "rmst":
-            free_of = f"every cause in {variable.name}" if variable.competing else event
+            free_of = f"every cause in {name}" if variable.competing else event
             return f"mean time free of {free_of}, up to {horizon:g}"
         return f"risk of {event} by time {horizon:g}"
     if measure.level is not None:
-        return f"probability of {variable.name} = {measure.level}"
-    per = f" per unit of {variable.exposure}" if variable.exposure else ""
-    return f"mean {variable.name}{per}"
+        return f"probability of {name} = {measure.level}"
+    per = f" per unit of {show(variable.exposure)}" if variable.exposure else ""
+    return f"mean {name}{per}"

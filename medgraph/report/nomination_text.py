@@ -5,11 +5,12 @@ from typing import Any
 import pandas as pd
 
 from medgraph.core.phrases import listed
-from medgraph.discovery.detectable import POWER, detectable_effect
+from medgraph.discovery.detectable import POWER, Detectable, detectable_effect
 from medgraph.discovery.joint_tests import FALSE_DISCOVERY_RATE, MOST_BY_CRITERION, POSSIBLE_P, POSSIBLE_Q
 from medgraph.discovery.method import SelectedGraph
 from medgraph.discovery.ordered import ChainGraph
 from medgraph.report.formats import p_text
+from medgraph.report.names import named
 
 RATIO_NAMES = {"ordinal": "an odds ratio", "count": "a rate ratio", "survival": "a hazard ratio"}
 POSSIBLE_EXPLAINED = 5
@@ -31,10 +32,10 @@ def rule_lines(discovery: SelectedGraph) -> list[str]:
 
 def method_sentences(discovery: SelectedGraph) -> list[str]:
     sentences = [
-        f"A candidate was nominated if its q-value was at most {FALSE_DISCOVERY_RATE} (adaFilter)."
+        f"A candidate was nominated if its q-value was at most {FALSE_DISCOVERY_RATE} (adaFilter; Wang et al., 2022)."
         if is_by_rate(discovery)
         else "A candidate was nominated if the criterion selected its link from the treatment, given the baseline, "
-        "and it led on to the outcome."
+        "and a link from it to the outcome, directly or through a later candidate."
     ]
     if discovery.possible_mediators:
         sentences.append(f"Any other with {_possible_rule(discovery)} was called a possible mediator.")
@@ -56,7 +57,8 @@ def _with_evidence(discovery: ChainGraph, names: tuple[str, ...]) -> list[str]:
     words = []
     for name in names:
         p_value, q_value = discovery.p_and_q[name]
-        words.append(f"{name} (joint {p_text(p_value)}{f', q = {q_value:.2f}' if is_by_rate(discovery) else ''})")
+        q_words = f", q = {q_value:.2f}" if is_by_rate(discovery) else ""
+        words.append(f"{named(discovery.study, name)} (joint {p_text(p_value)}{q_words})")
     return words
 
 
@@ -81,27 +83,40 @@ def _rounded(value: float) -> str:
     return f"{float(f'{value:.2g}'):,g}"
 
 
-def detectable_lines(discovery: ChainGraph) -> list[str]:
-    found, outcome = detectable_effect(discovery), discovery.outcomes[0]
-    if found is None:
-        return []
+def _detectable_size(discovery: ChainGraph, found: Detectable, in_sds: bool) -> str:
+    outcome = discovery.outcomes[0]
     kind = discovery.study.variables[outcome].type
     if found.difference is not None and found.standardised is not None:
         own = (
             f"{_rounded(100 * found.difference)} percentage points"
             if kind == "binary"
-            else f"{_rounded(found.difference)} in the units of {outcome}"
+            else f"{_rounded(found.difference)} in the units of {named(discovery.study, outcome)}"
         )
-        size = f"an indirect effect of about {own} ({_rounded(found.standardised)} SD)"
-    elif found.ratio is not None:
-        size = f"an indirect effect with {RATIO_NAMES[kind]} of about {found.ratio:.3g}, or its inverse"
-    else:
-        size = "a strong enough mediator"
+        return f"an indirect effect of about {own}" + (f" ({_rounded(found.standardised)} SD)" if in_sds else "")
+    if found.ratio is not None:
+        return f"an indirect effect with {RATIO_NAMES[kind]} of about {found.ratio:.3g}, or its inverse"
+    return "a strong enough mediator"
+
+
+def plain_detectable_lines(discovery: ChainGraph) -> list[str]:
+    found = detectable_effect(discovery)
+    if found is None or (found.difference is None and found.ratio is None):
+        return []
     return [
-        f"Under this rule the study had {POWER:.0%} power to nominate {size}: one in which "
-        f"{discovery.study.roles.treatment} ({found.contrast}) shifts a continuous mediator by {_rounded(found.shift)} "
-        f"SD, and that has a partial correlation of {found.correlation:.2f} with {outcome}. With one path weaker than "
-        "that, a larger effect could be missed."
+        f"The study had {POWER:.0%} power to find a mediator with {_detectable_size(discovery, found, False)}. "
+        "It could well have missed a smaller effect, or a larger one in which either of the two steps is weak."
+    ]
+
+
+def detectable_lines(discovery: ChainGraph) -> list[str]:
+    found, study = detectable_effect(discovery), discovery.study
+    if found is None:
+        return []
+    return [
+        f"Under this rule the study had {POWER:.0%} power to nominate {_detectable_size(discovery, found, True)}: one "
+        f"in which {named(study, study.roles.treatment)} ({found.contrast}) shifts a continuous mediator by "
+        f"{_rounded(found.shift)} SD, and that has a partial correlation of {found.correlation:.2f} with "
+        f"{named(study, discovery.outcomes[0])}. With one path weaker than that, a larger effect could be missed."
     ]
 
 

@@ -1,24 +1,43 @@
 """The words of every note. Each entry takes the facts of its kind of `Note`, by name."""
 
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from medgraph.core.errors import quoted
 from medgraph.core.notes import Note
 from medgraph.core.phrases import counted, listed
 from medgraph.report.exclusion_text import EXCLUSION_WORDS
+from medgraph.report.names import named
 from medgraph.report.nomination_notes import NOMINATION_WORDS
 from medgraph.report.reading_notes import READING_WORDS
 from medgraph.report.survey_text import SURVEY_WORDS
 from medgraph.report.visit_notes import VISIT_WORDS
 from medgraph.study.no_treatment import NONE_IS_NAMED
+from medgraph.study.study import Study
+
+# The facts that hold a column's name, or several.
+NAMES_OF_COLUMNS = (
+    "name", "names", "treatment", "outcome", "outcomes", "others", "mediators", "covariates", "column", "through",
+    "neighbours", "gap", "exposure", "models",
+)  # fmt: skip
 
 
-def worded(note: Note) -> str:
-    return WORDS[note.kind](**note.facts)
+def worded(note: Note, study: Study | None = None) -> str:
+    """With a study, columns go by their labels."""
+    facts = dict(note.facts)
+    if study is not None:
+        facts |= {key: _labelled(study, value) for key, value in facts.items() if key in NAMES_OF_COLUMNS}
+    return WORDS[note.kind](**facts)
 
 
-def all_worded(notes: Iterable[Note]) -> list[str]:
-    return [worded(note) for note in notes]
+def _labelled(study: Study, names: Any) -> Any:
+    if isinstance(names, list | tuple):
+        return [_labelled(study, name) for name in names]
+    return named(study, names) if isinstance(names, str) else names
+
+
+def all_worded(notes: Iterable[Note], study: Study | None = None) -> list[str]:
+    return [worded(note, study) for note in notes]
 
 
 def size_words(n: float, participants: int | None) -> str:

@@ -4,11 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from medgraph.core.phrases import listed
 from medgraph.gformula.effect_rows import headline_rows, in_order
 from medgraph.gformula.effects import Estimates, shown
 from medgraph.report import effects_text
-from medgraph.report.formats import percent, records
+from medgraph.report.effect_phrases import change, quantity
+from medgraph.report.formats import records
+from medgraph.report.names import all_named, named
 
 
 def finding(possible: Estimates | None) -> list[str]:
@@ -16,19 +17,16 @@ def finding(possible: Estimates | None) -> list[str]:
         return []
     sentences = []
     for estimate in possible.parts:
-        roles = estimate.study.roles
-        given = f", adjusting for {listed(roles.confounders, 5)}" if roles.confounders else ""
-        for contrast in estimate.study.contrasts:
+        study = estimate.study
+        given = f", adjusting for {all_named(study, study.roles.confounders, 5)}" if study.roles.confounders else ""
+        for contrast in study.contrasts:
             (row,) = in_order(headline_rows(possible.table, estimate, contrast.label), ("nie",))
+            of = quantity(estimate, estimate.headline_measure(contrast.label))
             sentences.append(
-                f"Possible, not nominated: through {row.mediator}, {roles.treatment} ({contrast.label}) may change the "
-                f"{effects_text.headline_words(estimate, contrast.label)} by {effects_text.row_text(row)}{given}."
+                f"Possible, not nominated: {named(study, row.mediator)} may carry {change(row, of)} in {of.words} "
+                f"({contrast.label}){given}."
             )
-    caution = "Its effect adds to no other, and needs confirming in new data."
-    return [
-        *sentences,
-        f"A possible mediator has a fit of its own, with a {percent(possible.level)} interval. {caution}",
-    ]
+    return [*sentences, "A possible mediator's effect is estimated apart, adds to no other, and needs new data."]
 
 
 def table(possible: Estimates) -> pd.DataFrame:

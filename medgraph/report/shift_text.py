@@ -4,8 +4,11 @@ import pandas as pd
 
 from medgraph.missing.dropout import imputed_for_shift
 from medgraph.missing.status import has_timed_gaps
+from medgraph.report.effects_text import mediators_named
+from medgraph.report.names import named
 from medgraph.report.notes import worded
 from medgraph.sensitivity.shift_sweep import ShiftSweep
+from medgraph.study.study import Study
 
 EFFECTS = {
     "total": "The total effect",
@@ -15,26 +18,42 @@ EFFECTS = {
 }
 
 
+def _reached(sweep: ShiftSweep) -> list[Study]:
+    return [estimate.study for estimate in sweep.effects.parts if sweep.column in imputed_for_shift(estimate.study)]
+
+
+def unit_words(sweep: ShiftSweep) -> str:
+    study = _reached(sweep)[0]
+    kind = study.variables[sweep.column].type
+    if kind == "survival" and has_timed_gaps(study):
+        return "log odds of the event"
+    return {"continuous": "SDs", "count": "log rate", "survival": "log hazard"}.get(kind, "log odds")
+
+
+def where_words(sweep: ShiftSweep) -> str:
+    return worded(sweep.where, sweep.effects.parts[0].study)
+
+
 def method_words(sweep: ShiftSweep) -> str:
-    studies = [estimate.study for estimate in sweep.effects.parts]
-    reached = [study for study in studies if sweep.column in imputed_for_shift(study)]
-    kind, outcome = reached[0].variables[sweep.column].type, reached[0].roles.outcome
-    unit = {"continuous": "SDs", "count": "log rate", "survival": "log hazard"}.get(kind, "log odds")
-    if kind == "survival" and has_timed_gaps(reached[0]):
-        unit = "log odds of the event"
-    whose = f"{sweep.column} {worded(sweep.where)}"
-    words = f"The missing values of {whose} are shifted, in {unit}, from what the observed predict."
-    if outcome != sweep.column and outcome in reached[0].incomplete and not reached[0].visits:
-        words += f" Where {outcome} is missing too, it follows them."
-    if len(reached) < len(studies):
-        words += f" Effects whose models do not hold {sweep.column} are left as they are."
+    reached = _reached(sweep)
+    study, outcome = reached[0], str(reached[0].roles.outcome)
+    column = named(study, sweep.column)
+    words = (
+        f"The missing values of {column} {where_words(sweep)} are shifted, in {unit_words(sweep)}, from what the "
+        "observed predict."
+    )
+    if outcome != sweep.column and outcome in study.incomplete and not study.visits:
+        words += f" Where {named(study, outcome)} is missing too, it follows them."
+    if len(reached) < len(sweep.effects.parts):
+        words += f" Effects whose models do not hold {column} are left as they are."
     return words
 
 
 def tipping_words(sweep: ShiftSweep) -> list[str]:
-    lines = []
+    lines, study = [], sweep.effects.parts[0].study
     for row in sweep.tipping_points.itertuples():
-        effect = f"{EFFECTS.get(row.effect, EFFECTS['nie']).format(row.mediator)} on {row.outcome} ({row.contrast})"
+        effect = EFFECTS.get(row.effect, EFFECTS["nie"]).format(mediators_named(study, row.mediator))
+        effect += f" on {named(study, row.outcome)} ({row.contrast})"
         change = "include" if row.excludes_zero else "exclude"
         if pd.isna(row.shift):
             lines.append(f"{effect}: no shift tried makes its interval {change} zero.")

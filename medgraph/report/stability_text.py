@@ -8,6 +8,7 @@ import pandas as pd
 from medgraph.core.phrases import listed
 from medgraph.report import array_text, discovery_text, study_text
 from medgraph.report.formats import paragraphs, records, table_text
+from medgraph.report.names import all_named, named
 from medgraph.stability.frequencies import DISAGREEMENT, OFTEN, STABLE, Frequencies
 
 FRACTIONS_SHOWN = 9
@@ -37,12 +38,11 @@ def headline(stability: Frequencies) -> str:
     }
     if not shares:
         return f"{where}, no candidate is nominated as often as 10% of the time."
-    named = [f"{name} in {share:.0%}" for name, share in shares.items()]
+    study = stability.discovery.study
+    each = [f"{named(study, name)} in {share:.0%}" for name, share in shares.items()]
     weak = [name for name in mediators if shares[name] < STABLE]
-    caution = f" Below {STABLE:.0%} a nomination is fragile, as for {listed(weak)}." if weak else ""
-    return (
-        f"{where}, discovery nominates {listed(named)}.{caution}{array_text.stability_words(stability.discovery.study)}"
-    )
+    caution = f" Below {STABLE:.0%} a nomination is fragile, as for {all_named(study, weak)}." if weak else ""
+    return f"{where}, the search nominates {listed(each)} of them.{caution}{array_text.stability_words(study)}"
 
 
 def curve_text(stability: Frequencies) -> str:

@@ -9,6 +9,7 @@ from medgraph.core.notes import Note, WithheldReason
 from medgraph.core.phrases import counted, listed
 from medgraph.report import array_text, survey_text, visit_notes
 from medgraph.report.formats import records, table_text
+from medgraph.report.names import named
 from medgraph.report.notes import all_worded, size_words, worded
 from medgraph.report.withheld_text import rare_level_words
 from medgraph.study.inspection import ColumnProfile
@@ -34,7 +35,13 @@ def type_words(variable: Variable) -> str:
 
 
 def size(study: Study) -> str:
-    clusters = f" in {counted(study.n_participants, 'cluster')} ({study.roles.cluster})" if study.has_clusters else ""
+    clusters = (
+        f" in {counted(study.n_participants, 'cluster')} ({named(study, str(study.roles.cluster))})"
+        if study.has_clusters
+        else ""
+    )
+    if study.visits:  # a row holds all of one person's visits
+        return f"{counted(study.n, 'participant')}{clusters} over {counted(len(study.visits), 'visit')}"
     return size_words(study.n, None if study.person is None else study.n_people) + clusters
 
 

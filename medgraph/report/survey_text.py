@@ -77,7 +77,7 @@ def sandwich_sentence(study: Study) -> str:
     parts = {"the weights": study.sampling_weights, "the strata": study.stratum, "clustering": study.cluster}
     allowed = listed([name for name, part in parts.items() if part is not None])
     kind = "HC2" if study.cluster is None else "CR2"
-    return f"Intervals are sandwich-corrected for {allowed} ({kind}, with Bell and McCaffrey's degrees of freedom)."
+    return f"Intervals are sandwich-corrected for {allowed} ({kind}; degrees of freedom of Bell and McCaffrey, 2002)."
 
 
 def imputation_sources(study: Study) -> list[str]:

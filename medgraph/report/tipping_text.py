@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from medgraph.gformula.effect_rows import at_level, excludes_zero
-from medgraph.report.effects_text import effect_name
+from medgraph.report.effects_text import effect_name, mediators_named
+from medgraph.report.names import label_of, named
 from medgraph.report.visit_text import NO_RHO
 from medgraph.sensitivity.delta_sweep import DeltaSweep
 
@@ -36,10 +37,12 @@ def definitions(sweep: DeltaSweep) -> str:
     return f"{DEFINITION} {E_VALUES}" if sweep.tipping_points["e_value"].notna().any() else DEFINITION
 
 
-def _which(sweep: DeltaSweep, row: Any) -> str:
+def which_effect(sweep: DeltaSweep, row: Any) -> str:
     several = len(sweep.tipping_points[["outcome", "contrast"]].drop_duplicates()) > 1
     order = " in sequence" if row.effect == "sie" else ""
-    return f"the effect through {row.mediator}{order}" + (f" on {row.outcome} ({row.contrast})" if several else "")
+    study = sweep.effects.parts[0].study
+    on = f" on {named(study, row.outcome)} ({row.contrast})" if several else ""
+    return f"the effect through {mediators_named(study, row.mediator)}{order}{on}"
 
 
 def sentences(sweep: DeltaSweep) -> list[str]:
@@ -48,7 +51,7 @@ def sentences(sweep: DeltaSweep) -> list[str]:
 
 
 def _sentence(sweep: DeltaSweep, row: Any) -> str:
-    which = _which(sweep, row)
+    which = which_effect(sweep, row)
     if pd.isna(row.rho):
         return f"The E-value of {which} is {row.e_value:.2f}, and that of its interval {row.e_value_interval:.2f}."
     if row.rho_interval == 0:
@@ -67,7 +70,8 @@ def _sentence(sweep: DeltaSweep, row: Any) -> str:
     else:
         verdict = "would" if row.covariate_rho >= abs(row.rho_interval) else "would not"
         text += (
-            f" One as strong as the strongest measured covariate, {row.covariate}, would give a correlation of size "
+            f" One as strong as the strongest measured covariate, "
+            f"{named(sweep.effects.parts[0].study, row.covariate)}, would give a correlation of size "
             f"{row.covariate_rho:.2f}, which {verdict} suffice."
         )
     if (delta := _first_delta_with_zero(sweep, row)) is not None:
@@ -92,11 +96,13 @@ def relation_sentences(sweep: DeltaSweep) -> list[str]:
     for row in sweep.tipping_points[sweep.tipping_points["effect"] == "nie"].dropna(subset="rho").itertuples():
         if pd.isna(row.strength):
             lines.append(
-                f"For {_which(sweep, row)}, no binary confounder that fits these data was found to cause a "
+                f"For {which_effect(sweep, row)}, no binary confounder that fits these data was found to cause a "
                 f"correlation of {row.rho:z.2f}. That is a limit of binary confounders, and no sign of safety."
             )
             continue
-        line = f"For {_which(sweep, row)}, a correlation of {row.rho:z.2f} matches a strength of {row.strength:.2f}."
+        line = (
+            f"For {which_effect(sweep, row)}, a correlation of {row.rho:z.2f} matches a strength of {row.strength:.2f}."
+        )
         typical = np.sqrt(delta if sweep.options.prior == "normal" else delta**2 / 3)
         if 0 < typical < row.strength:
             line += (
@@ -108,13 +114,14 @@ def relation_sentences(sweep: DeltaSweep) -> list[str]:
 
 
 def grid(sweep: DeltaSweep) -> pd.DataFrame:
-    points = sweep.tipping_points
+    points, study = sweep.tipping_points, sweep.effects.parts[0].study
     several = len(points[["outcome", "contrast"]].drop_duplicates()) > 1
     rows = []
     for row in points.itertuples():
         holds_zero = row.rho_interval == 0
         cells = {
-            "effect": effect_name(row) + (f" on {row.outcome} ({row.contrast})" if several else ""),
+            "effect": effect_name(row, study)
+            + (f" on {label_of(study, row.outcome)} ({row.contrast})" if several else ""),
             "rho at which the interval holds zero": "already does" if holds_zero else f"{row.rho_interval:z.2f}",
             "rho at which the estimate is zero": f"{row.rho:z.2f}",
         }
@@ -123,6 +130,8 @@ def grid(sweep: DeltaSweep) -> pd.DataFrame:
         if pd.notna(row.e_value):
             cells["E-value: interval, estimate"] = f"{row.e_value_interval:.2f}, {row.e_value:.2f}"
         if pd.notna(row.covariate):
-            cells["strongest covariate, and the size of its rho"] = f"{row.covariate}, {row.covariate_rho:.2f}"
+            cells["strongest covariate, and the size of its rho"] = (
+                f"{label_of(study, row.covariate)}, {row.covariate_rho:.2f}"
+            )
         rows.append(cells)
     return pd.DataFrame(rows)

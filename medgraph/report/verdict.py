@@ -1,0 +1,237 @@
+"""How far to trust a finding: one sentence, chosen by a fixed rule, and the reasons for and against.
+
+The first of these that applies gives the sentence. docs/methods.md states the same rule.
+
+1. With no treatment or no outcome named, the result is a hypothesis.
+2. With no mediator, or no indirect effect whose interval excludes zero, it is inconclusive.
+3. With any failed check, it is tentative. A check that was not run counts as failed.
+4. Otherwise it is supported, which is never proof.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from medgraph.core.phrases import listed
+from medgraph.discovery.undirected import UndirectedGraph
+from medgraph.gformula.effect_rows import excludes_zero, headline_rows, in_order
+from medgraph.gformula.effects import Estimates
+from medgraph.pipeline import Stages
+from medgraph.report import (
+    association_text,
+    cohort_text,
+    discovery_text,
+    effects_text,
+    exploration_text,
+    form_text,
+    reliability_text,
+    shift_text,
+    stability_text,
+    subgroup_text,
+    tipping_text,
+)
+from medgraph.report.document import Verdict
+from medgraph.report.names import all_named, named
+from medgraph.report.notes import all_worded
+from medgraph.sensitivity.reliability_sweep import stated_sweep
+from medgraph.stability.frequencies import STABLE
+
+WEAK_CONFOUNDING = 0.2  # an error correlation that is plausible however weak the measured covariates are
+SMALL_SHIFT = 0.5  # of the missing values, in SDs or on the model's log scale
+MUCH_MISSING = 0.2  # of one variable
+POOR_OVERLAP = ("beyond_range", "separated", "poor_overlap")
+
+
+class Reason(NamedTuple):
+    text: str
+    is_good: bool = False
+    failure: str = ""  # of a failed check, as the verdict's sentence names it
+
+
+def verdict(result: Stages) -> Verdict:
+    if isinstance(result.discovery, UndirectedGraph) and not result.study.has_treatment:
+        sentence = "A hypothesis only: these are associations, and do not show what causes what."
+        return Verdict(sentence, [], exploration_text.trust(result.discovery, result.stability))
+    checks = (_randomisation, _intervals, _selection, _confounding, _missing_values, _overlap, _fit)
+    reasons = [reason for check in checks for reason in check(result)]
+    against = sorted((reason for reason in reasons if not reason.is_good), key=lambda reason: not reason.failure)
+    return Verdict(
+        _sentence(result, list(dict.fromkeys(reason.failure for reason in against if reason.failure))),
+        list(dict.fromkeys(reason.text for reason in reasons if reason.is_good)),
+        list(dict.fromkeys([*(reason.text for reason in against), *_other_cautions(result)])),
+    )
+
+
+def _sentence(result: Stages, failures: list[str]) -> str:
+    if not result.study.roles.outcomes:
+        return "A hypothesis only: no outcome was named, so these are associations and not causes."
+    if not result.mediators:
+        return "Inconclusive: no mediator was found, which does not show that there is none."
+    if not any(map(excludes_zero, _indirect_rows(result.effects))):
+        if any(map(excludes_zero, _indirect_rows(result.effects, ("iie", "sie")))):
+            return "Inconclusive for the mediators together: only single ones show an effect, which is tentative."
+        return "Inconclusive: the data neither show an effect through the mediators nor rule one out."
+    if failures:
+        return f"Tentative: treat the indirect effect with caution, because {listed(failures)}."
+    confirm = "" if result.discovery is None else " The data chose the mediators, so confirm them in a new study."
+    return (
+        "Supported, but not proven: the indirect effect passed the checks below, yet rests on assumptions that no "
+        f"data can test.{confirm}"
+    )
+
+
+def _indirect_rows(effects: Estimates | None, wanted: tuple[str, ...] = ("nie",)) -> list[Any]:
+    if effects is None:
+        return []
+    return [
+        row
+        for estimate in effects.parts
+        for contrast in estimate.study.contrasts
+        for row in in_order(headline_rows(effects.table, estimate, contrast.label), wanted)
+    ]
+
+
+def _randomisation(result: Stages) -> Iterator[Reason]:
+    if result.arguments.get("randomized"):
+        yield Reason("The treatment was randomised, so the arms differed at the start only by chance.", True)
+    else:
+        yield Reason(
+            "The treatment was not declared to be randomised, so the groups may differ in ways that were not measured.",
+            failure="the treatment is not known to be randomised",
+        )
+
+
+def _intervals(result: Stages) -> Iterator[Reason]:
+    rows = _indirect_rows(result.effects)
+    if not rows or not result.study.roles.outcomes:
+        return
+    n_unclear = sum(not excludes_zero(row) for row in rows)
+    if not n_unclear:
+        yield Reason(f"The interval of {'each' if len(rows) > 1 else 'the'} indirect effect excludes zero.", True)
+    else:
+        which = f"{n_unclear} of the {len(rows)} indirect effects" if len(rows) > 1 else "the indirect effect"
+        yield Reason(f"The interval includes zero for {which}.", failure="some indirect effects may be zero")
+
+
+def _selection(result: Stages) -> Iterator[Reason]:
+    mediators, stability = result.mediators, result.stability
+    for text in all_worded((note for note in result.study.notes if note.kind == "may_restate_outcome"), result.study):
+        yield Reason(text, failure="a candidate may be the outcome in another form")
+    if result.discovery is None:
+        yield Reason("The mediators were named by the analyst, and not picked from these data by medgraph.", True)
+        return
+    if mediators and result.arguments.get("split") is not None:
+        yield Reason("One part of the data chose the mediators, and another measured their effects.", True)
+    elif mediators:
+        yield Reason("The same data chose the mediators and measured their effects, which can exaggerate them.")
+    if stability is None:
+        if mediators:
+            yield Reason("The search was not repeated on subsamples.", failure="the choice of mediators is unchecked")
+    elif any((stability.frequency("mediator", name) or 0) < STABLE for name in mediators):
+        yield Reason(stability_text.headline(stability), failure="the choice of mediators is fragile")
+    else:
+        yield Reason(stability_text.headline(stability), is_good=bool(mediators))
+    if isinstance(result.discovery, UndirectedGraph) and mediators:
+        for text in discovery_text.search_dependence(result.discovery):
+            yield Reason(text, failure="other ways of searching give other mediators")
+
+
+def _confounding(result: Stages) -> Iterator[Reason]:
+    if not result.mediators or result.effects is None:
+        return
+    sweep, study = result.sensitivity, result.study
+    if sweep is None:
+        yield Reason(
+            "We did not test whether an unmeasured common cause of mediator and outcome could explain the result.",
+            failure="unmeasured causes were not assessed",
+        )
+        return
+    proviso = "" if study.roles.outcomes else f"{association_text.IF_CAUSAL} "
+    for row in sweep.tipping_points[sweep.tipping_points["effect"] == "nie"].itertuples():
+        which = tipping_text.which_effect(sweep, row)
+        cause = f"{proviso}An unmeasured common cause of mediator and outcome"
+        if row.rho_interval == 0:
+            continue  # its interval includes zero, which is a reason already
+        if pd.isna(row.covariate):
+            text = f"{cause} could explain {which}, and no measured variable shows how likely so strong a one is."
+            yield Reason(text, failure="the risk from unmeasured causes could not be judged")
+            continue
+        as_strong = f"as strong as {named(study, row.covariate)}, the strongest measured one,"
+        failure = "a modest unmeasured cause could explain it"
+        if row.covariate_rho >= abs(row.rho_interval):
+            yield Reason(f"{cause} {as_strong} would leave {which} in doubt.", failure=failure)
+        elif abs(row.rho_interval) < WEAK_CONFOUNDING:
+            text = f"{cause} {as_strong} would not overturn {which}, but one that is still weak would."
+            yield Reason(text, failure=failure)
+        else:
+            yield Reason(f"{cause} {as_strong} would not overturn {which}.", True)
+    yield Reason("Nobody was randomised to a mediator, so a strong enough unmeasured cause could explain its effect.")
+
+
+def _missing_values(result: Stages) -> Iterator[Reason]:
+    study, sweep = result.study, result.missingness
+    counts = study.missing_counts
+    if len(counts) and result.effects is not None and study.incomplete:
+        counts = counts[counts["variable"].isin({name for part in result.effects.parts for name in part.study.columns})]
+    if not len(counts):
+        yield Reason("No analysed value was missing.", True)
+        return
+    totals = counts.groupby("variable")[["missing", "observations"]].sum()
+    shares = totals["missing"] / totals["observations"]
+    others = f", and less of {len(shares) - 1} more" if len(shares) > 1 else ""
+    assumed = "We assumed that they are like those of similar people who were measured."
+    yield Reason(
+        f"Of the values of {named(study, shares.idxmax())}, {max(shares.max(), 0.01):.0%} are missing{others}. "
+        + (assumed if study.incomplete else "Incomplete rows were dropped, and assumed to be like the rest."),
+        failure="many values are missing" if shares.max() > MUCH_MISSING else "",
+    )
+    if sweep is None:
+        return
+    points = sweep.tipping_points
+    points = points[points["excludes_zero"] & (points["effect"] == ("nie" if result.mediators else "total"))]
+    if points.empty:
+        return
+    what, shifts = "indirect" if result.mediators else "total", points["shift"].dropna().abs()
+    values = f"the missing values of {named(study, sweep.column)}"
+    if shifts.empty:
+        yield Reason(f"The {what} effect held under every departure from that assumption tried for {values}.", True)
+    else:
+        yield Reason(
+            f"The {what} effect would be in doubt if {values} {shift_text.where_words(sweep)} differed by "
+            f"{shifts.min():.2f} {shift_text.unit_words(sweep)} from what we assumed.",
+            failure="it depends on what the missing values were" if shifts.min() <= SMALL_SHIFT else "",
+        )
+
+
+def _overlap(result: Stages) -> Iterator[Reason]:
+    if result.effects is None:
+        return
+    poor = all_worded((note for note in result.effects.notes if note.kind in POOR_OVERLAP), result.study)
+    for text in [*poor, *(text for part in result.effects.parts for text in effects_text.constant_in_arm(part))]:
+        yield Reason(text, failure="the groups are hard to compare")
+    if not poor and (cohort := cohort_text.cohort_of(result.effects)):
+        yield Reason(f"The groups overlap enough in {all_named(cohort, cohort.roles.baseline, 4)} to compare.", True)
+
+
+def _fit(result: Stages) -> Iterator[Reason]:
+    effects = result.effects
+    if effects is None:
+        return
+    for text in effects_text.misfits(effects):
+        yield Reason(text, failure="a model fits the data poorly")
+    for estimate in effects.parts:
+        for text in [] if estimate.study.visits else form_text.omissions(estimate):
+            yield Reason(text, failure="the models leave out some links by assumption")
+
+
+def _other_cautions(result: Stages) -> list[str]:
+    """These do not move the verdict. How gaps and clusters were handled is told with the methods."""
+    lines = discovery_text.cautions(result.discovery, with_power=False) if result.discovery else []
+    if sweep := stated_sweep(result.effects):
+        lines += reliability_text.trust_lines(sweep)
+    if (effects := result.effects) is not None:
+        handling = effects_text.all_handling_notes(effects)
+        lines += [line for line in effects_text.cautions(effects) if line not in handling]
+        lines += subgroup_text.cautions(effects)
+    return lines + all_worded(result.notes, result.study)
