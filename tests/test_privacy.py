@@ -149,7 +149,7 @@ def test_a_note_of_a_new_kind_is_shown_but_not_saved(tmp_path, monkeypatch):
         return replace(build_study(data, given), notes=(note,), set_aside={"other": note})
 
     monkeypatch.setitem(WORDS, "new_kind", lambda cell: f"holds {cell}")
-    monkeypatch.setattr(pipeline, "build_study", build)
+    monkeypatch.setattr(pipeline, "screened_study", build)
     result = mg.analyze(linear_trial(200), **ROLES | {"baseline": []}, **QUICK)
     assert result.summary().count(f"holds {MARK}") == 2
     assert leaks(result.save(tmp_path / "out")) == []

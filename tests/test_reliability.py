@@ -109,7 +109,7 @@ def test_intervals_hold_the_uncertainty_of_the_correction(visits):
     rng, n = np.random.default_rng(2), 400
     a, z = rng.integers(0, 2, n), rng.standard_normal(n)
     m = 2 * a + z + rng.standard_normal(n)
-    data = pd.DataFrame({"a": a, "z": z, "m": m, "y": m + 0.1 * rng.standard_normal(n), "who": np.arange(n)})
+    data = pd.DataFrame({"a": a, "z": z, "m": m, "y": m - 2 * a + 0.1 * rng.standard_normal(n), "who": np.arange(n)})
     repeated = pd.concat([data] * visits)
     effects = mg.mediate(repeated, **ROLES, **QUICK, id="who", terms={"outcome": ["a", "z", "m"]}, reliability=0.8)
 

@@ -1,13 +1,16 @@
 """What becomes of a column that restates an outcome, which depends on the role that it was given."""
 
 from collections.abc import Collection, Mapping
+from typing import TYPE_CHECKING
 
 from medgraph.core.arrays import Ints
 from medgraph.core.notes import Note
 from medgraph.study.assembly import Assembly
 from medgraph.study.columns import Column
-from medgraph.study.restatements import Restatement, restatements
 from medgraph.study.study import Helper
+
+if TYPE_CHECKING:
+    from medgraph.study.restatements import Restatement
 
 
 def set_aside_restatements(
@@ -44,7 +47,9 @@ def without_restatements(
 
 def _found(
     assembly: Assembly, columns: Mapping[str, Column], name: str | None, cluster: Ints | None, n_left_out: int = 0
-) -> dict[str, Restatement]:
+) -> "dict[str, Restatement]":
+    from medgraph.study.restatements import restatements  # it loads SciPy, which inspect does without
+
     read = assembly.columns
     if name is None or name not in read:
         return {}

@@ -205,9 +205,12 @@ def resolve_roles(names: ColumnNames, given: Mapping[str, Any]) -> tuple[Roles, 
         named = {str(item): claim(item, role) for item, found in zip(items, patterns, strict=True) if found is None}
         chosen: dict[str, None] = {}
         for item, found in zip(items, patterns, strict=True):
-            free = [named[str(item)]] if found is None else _without(_without(found, barred), taken)
-            taken.update(dict.fromkeys(free, role))
-            chosen.update(dict.fromkeys(free))
+            if found is None:
+                chosen[named[str(item)]] = None
+            else:
+                free = dict.fromkeys(_without(_without(found, barred), taken), role)
+                taken.update(free)
+                chosen.update(dict.fromkeys(free))
         return chosen, set(chosen) - set(named.values())
 
     if given.get("moderator") is not None:

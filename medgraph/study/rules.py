@@ -38,8 +38,9 @@ class Doubt(NamedTuple):
     n_columns: int
     design_effect: float
 
-    def allows(self, log_odds: float) -> bool:
-        return bool(log_odds / self.design_effect > np.log(self.n_columns / CHANCE))
+    def allows(self, log_odds: float, log_rules: float = 0.0) -> bool:
+        """`log_rules` counts the rules that one column could have followed, which clusters do not make fewer."""
+        return bool(log_odds / self.design_effect - log_rules > np.log(self.n_columns / CHANCE))
 
 
 def find_rule(column: Floats, target: Floats, nominal: tuple[bool, bool], doubt: Doubt) -> Rule | None:
@@ -97,7 +98,7 @@ def _by_category(groups: Ints, labels: Ints, doubt: Doubt) -> Rule | None:
     n_errors = int(n - table.max(axis=1).sum())
     if n_errors > MOST_ERRORS * _n_uncommon(labels):
         return None
-    if not doubt.allows(_log_odds(labels, n_errors) - len(table) * np.log(table.shape[1])):
+    if not doubt.allows(_log_odds(labels, n_errors), len(table) * np.log(table.shape[1])):
         return None
     is_sure = n >= FEWEST_FOR_CATEGORIES if n_errors == 0 else special.bdtr(n_errors, n, STRONG_ERROR_RATE) < 0.01
     return Rule("categories", n_errors / n, bool(is_sure))
@@ -138,7 +139,7 @@ def _cut_rule(
     if n_errors > min(MOST_ERRORS_AT_A_CUT * _n_uncommon(clear), STRONG_ERROR_RATE * n):
         return None
     n_orders = special.gammaln(table.shape[1] + 1)
-    if not doubt.allows(_log_odds(clear, n_errors) - len(cuts) * np.log(len(table)) - n_orders):
+    if not doubt.allows(_log_odds(clear, n_errors), len(cuts) * np.log(len(table)) + n_orders):
         return None
     rate, ties = n_errors / len(clear), table[np.unique(codes[tied])]
     sharp = special.xlogy(n_errors, rate / (table.shape[1] - 1)) + special.xlog1py(len(clear) - n_errors, -rate)
