@@ -3,6 +3,7 @@
 import platform
 from dataclasses import replace
 from importlib.metadata import version
+from itertools import compress
 from typing import Any
 
 import pandas as pd
@@ -11,6 +12,7 @@ from medgraph.core.notes import is_savable
 from medgraph.core.phrases import counted, listed
 from medgraph.core.version import __version__
 from medgraph.discovery.method import SelectedGraph
+from medgraph.discovery.ordered import ChainGraph
 from medgraph.missing.pooling import COPIES
 from medgraph.pipeline import Stages
 from medgraph.report import (
@@ -37,6 +39,7 @@ from medgraph.report import (
 from medgraph.report.formats import paragraphs, records
 from medgraph.report.names import plain_record
 from medgraph.report.notes import all_worded
+from medgraph.report.verdict import verdict
 from medgraph.sensitivity.reliability_sweep import stated_sweep
 
 FORMAT = 1  # of results.json; it rises only when a key changes its meaning
@@ -71,7 +74,7 @@ def trust(result: Stages) -> list[str]:
     return lines + all_worded(result.notes)
 
 
-def _opening(result: Stages) -> list[str]:
+def _data_lines(result: Stages) -> list[str]:
     """For the terminal, which also shows what saved files leave out."""
     withheld = result.withheld
     return [
@@ -91,14 +94,33 @@ def withheld_lines(result: Stages) -> list[str]:
     ]
 
 
+def _details(result: Stages) -> list[str]:
+    """The numbers behind the verdict, which the report gives in its later sections."""
+    lines, discovery = [], result.discovery
+    if discovery is not None:
+        lines += [*discovery_text.search_lines(discovery), discovery_text.explanation(discovery)]
+    if isinstance(discovery, ChainGraph) and not discovery.mediators:
+        lines += nomination_text.detectable_lines(discovery)
+    if result.sensitivity is not None:
+        joint = result.sensitivity.tipping_points["effect"] == "nie"
+        proviso = "" if result.study.roles.outcomes else f"{association_text.IF_CAUSAL} "
+        lines += [proviso + line for line in compress(sweep_text.tipping_words(result.sensitivity), joint)]
+    if result.missingness is not None:
+        lines += [sweep_text.method_words(result.missingness), *sweep_text.tipping_words(result.missingness)]
+    if (effects := result.effects) is not None:
+        lines += [effects_text.interval_words(effects), *effects_text.all_handling_notes(effects)]
+        lines += [*form_text.summary_lines(effects), effects_text.diagnostics_words(effects)]
+    return lines
+
+
 def summary(result: Stages) -> str:
-    found = finding(result)
+    sentence, strengths, weaknesses = verdict(result)
     return paragraphs(
-        _opening(result),
-        [*(discovery_text.search_lines(result.discovery) if result.discovery else []), *found],
-        [line for line in form_text.summary_lines(result.effects) if line not in found] if result.effects else [],
-        ["How far to trust it", *(f"- {line}" for line in trust(result))],
-        [effects_text.diagnostics_words(result.effects)] if result.effects else [],
+        _data_lines(result),
+        [opening.title(result)],
+        opening.abstract(result),
+        ["How far to trust it", sentence, *(f"+ {line}" for line in strengths), *(f"- {line}" for line in weaknesses)],
+        ["Details", *_details(result)],
     )
 
 
@@ -118,10 +140,14 @@ def record(result: Stages) -> dict[str, Any]:
 def record_around(result: Stages, study: dict[str, Any], discovery: dict[str, Any] | None) -> dict[str, Any]:
     """`study` and `discovery` are the records that depend on whether there is a treatment."""
     cohort = cohort_text.cohort_of(result.effects)
+    sentence, strengths, weaknesses = verdict(result)
     content = {
         "format": FORMAT,
         "medgraph": __version__,
         "seed": int(result.arguments["seed"]),
+        "title": opening.title(result),
+        "abstract": opening.abstract(result),
+        "verdict": {"sentence": sentence, "strengths": list(strengths), "weaknesses": list(weaknesses)},
         "mediators": list(result.mediators),
         "outcomes": list(result.outcomes),
         "study": study,

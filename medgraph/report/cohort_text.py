@@ -7,6 +7,7 @@ import pandas as pd
 from medgraph.gformula.balance import balance_table, in_arms, is_cohort
 from medgraph.gformula.effects import Estimates
 from medgraph.gformula.overlap import RARE, overlap_table, overlaps
+from medgraph.report.names import label_of, named
 from medgraph.study.study import Study
 
 MOST_ROWS = 40
@@ -23,8 +24,9 @@ def tables(study: Study) -> dict[str, pd.DataFrame]:
     return {"balance": balance_table(study), "overlap": overlap_table(study)}
 
 
-def covariate_words(row: Any) -> str:
-    return row.variable if row.level is None else f"{row.variable} = {row.level}"
+def covariate_words(row: Any, study: Study | None = None) -> str:
+    name = str(row.variable) if study is None else label_of(study, row.variable)
+    return name if row.level is None else f"{name} = {row.level}"
 
 
 def method_words(study: Study) -> str:
@@ -34,7 +36,8 @@ def method_words(study: Study) -> str:
     )
     if not study.treatment.levels:
         control, treated = in_arms(study).treatment.levels
-        words += f" For this, the arms are the people with {study.roles.treatment} {control} and {treated}."
+        treatment = named(study, study.roles.treatment)
+        words += f" For this, the arms are the people with {treatment} {control} and {treated}."
     return words
 
 
@@ -56,7 +59,7 @@ def balance_grid(study: Study) -> pd.DataFrame:
     rows = [
         (
             row.contrast,
-            covariate_words(row),
+            covariate_words(row, study),
             *(format(mean, "z.4g" if row.level is None else ".0%") for mean in (row.control, row.treated)),
             "" if pd.isna(row.standardised_difference) else f"{row.standardised_difference:z.2f}",
         )

@@ -2,10 +2,12 @@
 
 from medgraph.core.phrases import listed
 from medgraph.gformula.effects import Estimates
+from medgraph.report.names import all_named, named
 
 
 def _with_error(effects: Estimates) -> dict[str, float]:
-    return {name: share for name, share in effects.reliability.items() if share < 1}
+    """The reliabilities, by each mediator's name in a sentence."""
+    return {named(effects.parts[0].study, name): share for name, share in effects.reliability.items() if share < 1}
 
 
 def summary_lines(effects: Estimates) -> list[str]:
@@ -42,13 +44,14 @@ def assumptions(effects: Estimates) -> list[str]:
 
 
 def cautions(effects: Estimates) -> list[str]:
-    names = _with_error(effects)
+    names = [name for name, share in effects.reliability.items() if share < 1]
     parts = (part for each in effects.parts for model in each.models for term in model.terms for part in term.parts)
     if not (
         curved := dict.fromkeys(part.variable.name for part in parts if part.function and part.variable.name in names)
     ):
         return []
     return [
-        f"With a curve in {listed(curved)}, the correction for error is approximate. Error alone can bend the path of "
+        f"With a curve in {all_named(effects.parts[0].study, curved)}, the correction for error is approximate. "
+        "Error alone can bend the path of "
         'a skewed score, and the correction then falls short. If the true path is straight, use form="linear".'
     ]

@@ -1,5 +1,6 @@
 """What the report says where the treatment varies within a participant."""
 
+from medgraph.report.names import named
 from medgraph.study.crossover import is_crossover, n_crossing
 from medgraph.study.study import Study
 
@@ -9,8 +10,9 @@ def finding(study: Study) -> list[str]:
         return []
     roles = study.roles
     return [
-        f"{roles.treatment} varies within {n_crossing(study):,} of the {study.person.max() + 1:,} participants "
-        f"({roles.id}), so people are compared with themselves, and their lasting traits do not pass for effects."
+        f"{named(study, roles.treatment)} varies within {n_crossing(study):,} of the {study.person.max() + 1:,} "
+        f"participants ({named(study, str(roles.id))}), so people are compared with themselves, and their lasting "
+        "traits do not pass for effects."
     ]
 
 
@@ -20,7 +22,7 @@ def cautions(study: Study) -> list[str]:
     period = (
         "No period is named; if the rows have an order in time, give it as visit (--visit)."
         if study.roles.visit is None
-        else f"The periods are given by '{study.roles.visit}', which is adjusted for."
+        else f"The periods are given by {named(study, study.roles.visit)}, which is adjusted for."
     )
     notes = [f"Comparing people with themselves assumes no carry-over from one period to the next. {period}"]
 

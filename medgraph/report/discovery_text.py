@@ -16,7 +16,7 @@ from medgraph.discovery.undirected import UndirectedGraph
 from medgraph.regression.terms.term import Term
 from medgraph.report import array_text, loglinear_text, nomination_text, study_text
 from medgraph.report.formats import p_text, paragraphs, records, table_text
-from medgraph.report.names import all_named, named
+from medgraph.report.names import all_named, label_of, named, plain
 from medgraph.report.notes import worded
 from medgraph.study.study import Study
 
@@ -142,7 +142,7 @@ def evidence_table(discovery: SelectedGraph) -> pd.DataFrame:
 
 def robustness_grid(discovery: UndirectedGraph) -> pd.DataFrame:
     table = discovery.robustness
-    table = table.assign(mediators=[listed(names) or "none" for names in table["mediators"]])
+    table = table.assign(mediators=[plain(all_named(discovery.study, names)) or "none" for names in table["mediators"]])
     grid = table.pivot(index="space", columns="criterion", values="mediators").loc[table["space"].unique()]
     return grid.rename(columns=str.upper).rename_axis(columns=None).reset_index()
 
@@ -150,6 +150,7 @@ def robustness_grid(discovery: UndirectedGraph) -> pd.DataFrame:
 def _link_lines(discovery: SelectedGraph) -> list[str]:
     table = evidence_table(discovery)
     table = table[table["verdict"] != "set aside"].drop(columns="reason")
+    table["candidate"] = [label_of(discovery.study, name) for name in table["candidate"]]
     if table.empty:
         return []
     lines = [table_text(table.head(ROWS_SHOWN))]
@@ -165,7 +166,7 @@ def _rival_lines(discovery: TabularGraph) -> list[str]:
     lines += loglinear_text.rival_lines(discovery.search)
     weighty = sorted((name for name in weights if weights[name] >= 0.005), key=lambda name: -weights[name])
     if weighty:
-        shown = ", ".join(f"{name} {weights[name]:.2f}" for name in weighty[:WEIGHTS_SHOWN])
+        shown = ", ".join(f"{named(discovery.study, name)} {weights[name]:.2f}" for name in weighty[:WEIGHTS_SHOWN])
         lines.append(f"Weight of being nominated: {shown}.")
     return lines
 

@@ -11,9 +11,9 @@ from medgraph.report.formats import interval_text, percent
 from medgraph.report.model_names import measure_words
 from medgraph.report.names import named
 from medgraph.report.visit_text import at_last_visit
-from medgraph.study.study import Contrast, Study
+from medgraph.study.study import Study
 
-PERCENTAGE_POINTS = " percentage points"
+_WORD = re.compile(r"(?!(true|false|yes|low|high)$)[^\W\d_]{3}", re.IGNORECASE)
 
 
 class Quantity(NamedTuple):
@@ -27,10 +27,12 @@ class Quantity(NamedTuple):
 def quantity(estimate: Estimate, measure: Measure) -> Quantity:
     family = estimate.models[-1].family
     words = f"the {measure_words(family, measure, partial(named, estimate.study))}{at_last_visit(estimate)}"
+    if family.variable.type == "survival":  # "by time 48 by 11 points" would read badly
+        words = re.sub(r"(?:, up to| by time) (\S+)$", r" up to time \1", words)
     if measure.level == "rmst" and family.variable.type == "survival":
         return Quantity(words, " units of time")
     if measure.level is not None:
-        return Quantity(words, PERCENTAGE_POINTS, 100)
+        return Quantity(words, " percentage points", 100)
     return Quantity(words, "" if family.variable.type == "count" else " points")
 
 
@@ -42,20 +44,22 @@ def unit_sentence(estimate: Estimate) -> str:
     return f"A point is one unit of {named(study, variable.column)}." if variable.type == "continuous" else ""
 
 
-def arm_words(study: Study, contrast: Contrast, is_trial: bool) -> tuple[str, str]:
-    """The treated, then the control. A trial's arm stands alone if its name is a word, and not a code or an answer."""
+def arm_words(study: Study, value: float, is_trial: bool) -> str:
+    """A trial's arm stands alone if the arms' names are words, and not codes or answers."""
     levels = study.treatment.levels
-    treated, control = (
-        str(levels[int(value)]) if levels else f"{value:g}" for value in (contrast.treated, contrast.control)
-    )
-    if is_trial and all(re.match(r"(?i)(?!(true|false|yes|low|high)$)[^\W\d_]{3}", arm) for arm in (treated, control)):
-        return treated, control
-    name = named(study, study.roles.treatment)
-    return f"{name} = {treated}", f"{name} = {control}"
+    arm = str(levels[int(value)]) if levels else f"{value:g}"
+    if is_trial and levels and all(_WORD.match(str(level)) for level in levels):
+        return arm
+    return f"{named(study, study.roles.treatment)} = {arm}"
 
 
-def _numbers(estimate: float, lower: float, upper: float) -> list[str]:
-    return re.findall(r"[^\s()]+", interval_text(estimate, lower, upper).replace(" to ", " "))
+def _numbers(row: Any, of: Quantity) -> list[str]:
+    text = interval_text(*(number * of.factor for number in (row.estimate, row.lower, row.upper)))
+    return re.findall(r"[^\s()]+", text.replace(" to ", " "))
+
+
+def _sizes(row: Any, of: Quantity) -> list[str]:
+    return [number.lstrip("-\N{MINUS SIGN}") for number in _numbers(row, of)]
 
 
 def _interval_name(row: Any) -> str:
@@ -64,13 +68,13 @@ def _interval_name(row: Any) -> str:
 
 def size(row: Any, of: Quantity) -> str:
     """Without its sign, for an effect whose interval excludes zero."""
-    lower, upper = sorted(abs(end) * of.factor for end in (row.lower, row.upper))
-    value, low, high = _numbers(abs(row.estimate) * of.factor, lower, upper)
+    value, *ends = _sizes(row, of)
+    low, high = ends if row.estimate > 0 else reversed(ends)
     return f"{value}{of.unit} ({_interval_name(row)} {low} to {high})"
 
 
 def signed(row: Any, of: Quantity) -> str:
-    value, low, high = _numbers(*(number * of.factor for number in (row.estimate, row.lower, row.upper)))
+    value, low, high = _numbers(row, of)
     return f"{value}{of.unit} ({_interval_name(row)} {low} to {high})"
 
 
@@ -81,8 +85,7 @@ def change(row: Any, of: Quantity) -> str:
     way = "a rise" if row.estimate > 0 else "a fall"
     if excludes_zero(row):
         return f"{way} of {size(row, of)}"
-    numbers = _numbers(*(number * of.factor for number in (row.estimate, row.lower, row.upper)))
-    value, low, high = (number.lstrip("-\N{MINUS SIGN}") for number in numbers)
+    value, low, high = _sizes(row, of)
     return f"{way} of {value}{of.unit} ({_interval_name(row)} from a fall of {low} to a rise of {high})"
 
 

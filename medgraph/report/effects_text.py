@@ -213,7 +213,7 @@ def cautions(effects: Estimates) -> list[str]:
     if first.options.draws < FEWEST_DRAWS:
         notes.append(f"draws was raised to {FEWEST_DRAWS:,}, the fewest that give a steady interval.")
     if needs_fitted_tail(len(first.posteriors[0].free), effects.table["interval"].max()):
-        notes.append("Few draws fall so far out, so the intervals' ends come from a curve fitted to each tail.")
+        notes.append("The intervals' ends are approximate: with few draws so far out, a curve was fitted to each tail.")
     for estimate in effects.parts:
         notes += _cautions(estimate)
     for outcome, contrast in sorted({(outcome, contrast) for outcome, contrast, _ in effects.medians}):
@@ -292,13 +292,16 @@ def _path_notes(estimate: Estimate) -> list[str]:
         is_linear = estimate.models[-1].family.variable.type == "continuous"
         cure = ' If that is credible, form="linear" (--form linear) assumes it.'
         notes.append(
-            f"The single paths to {roles.outcome} via {listed(left_out, len(left_out))} are left out, as they are not "
-            "identified. Parting them needs the joint distribution of a mediator under both treatments, which no data "
+            f"The single paths to {named(estimate.study, str(roles.outcome))} via "
+            f"{listed((mediators_named(estimate.study, path) for path in left_out), len(left_out))} are left out, as "
+            "they are not identified. "
+            "Parting them needs the joint distribution of a mediator under both treatments, which no data "
             "show, unless the later models are linear and additive in the mediators."
             + (cure if is_linear and estimate.options.form == "adaptive" else "")
         )
     if roles.confounders and any(each.effect == "path" for each in estimate.plan.estimands):
-        notes.append(f"A single path names only its mediators, and may pass {listed(roles.confounders)} on its way.")
+        passed = all_named(estimate.study, roles.confounders)
+        notes.append(f"A single path names only its mediators, and may pass {passed} on its way.")
     return notes
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from medgraph.graphs.decomposition import MOST_DECOMPOSITIONS
 from medgraph.missing.pooling import COPIES
 from medgraph.report import discovery_text, loglinear_text, stability_text, study_text
 from medgraph.report.formats import p_text, paragraphs, records, table_text
+from medgraph.report.names import all_named, named, plain
 from medgraph.report.notes import worded
 from medgraph.stability.frequencies import STABLE, Frequencies
 from medgraph.study.no_treatment import NONE_IS_NAMED
@@ -27,6 +29,7 @@ SEPARATORS_NAMED = 6
 OFTEN = 0.3  # a pair with no edge is mentioned if subsamples join it this often
 WEAK_P = 0.05  # such an edge may be required, or only a chord that a decomposable model needs
 MISFIT_P = 0.01
+VERDICT = "A hypothesis only: these are associations, and do not show what causes what."
 EDGE_LEGEND = (
     "Strength runs from 0 to 1, like the size of a partial correlation. The test is of leaving the edge out, and takes "
     "no account of the selection."
@@ -59,7 +62,7 @@ def edge_grid(graph: UndirectedGraph, stability: Frequencies | None = None) -> p
     """The edges as they are shown."""
     table = edges(graph, stability)
     cells = {
-        "edge": _edge_names(table),
+        "edge": list(map(plain, _edge_words(graph, _pairs(table)))),
         "strength": table["strength"].map("{:.2f}".format, na_action="ignore"),
         "test": [
             "not tested" if pd.isna(p) else f"G² = {statistic:.1f} on {df:.0f} df, {p_text(p)}"
@@ -73,8 +76,12 @@ def edge_grid(graph: UndirectedGraph, stability: Frequencies | None = None) -> p
     return pd.DataFrame(cells)
 
 
-def _edge_names(table: pd.DataFrame) -> list[str]:
-    return list(map(edge_name, zip(table["from"], table["to"], strict=True)))
+def _pairs(table: pd.DataFrame) -> list[tuple[str, str]]:
+    return list(zip(table["from"], table["to"], strict=True))
+
+
+def _edge_words(graph: UndirectedGraph, pairs: Iterable[Iterable[str]]) -> list[str]:
+    return [" -- ".join(named(graph.study, name) for name in sorted(pair)) for pair in pairs]
 
 
 def variables(graph: UndirectedGraph) -> pd.DataFrame:
@@ -88,7 +95,9 @@ def decompositions(graph: UndirectedGraph) -> pd.DataFrame:
 
 
 def decomposition_grid(graph: UndirectedGraph) -> pd.DataFrame:
-    rows = [[listed(sorted(part), 8) or "nothing" for part in each] for each in graph.decompositions]
+    rows = [
+        [plain(all_named(graph.study, sorted(part), 8)) or "nothing" for part in each] for each in graph.decompositions
+    ]
     return pd.DataFrame(rows, columns=["this part", "is separated by", "from the rest"])
 
 
@@ -105,21 +114,20 @@ def headline(graph: UndirectedGraph) -> str:
 
 def finding(graph: UndirectedGraph) -> list[str]:
     roles, table = graph.study.roles, _searched_edges(graph)
-    given = (
-        f"Given {', '.join(roles.baseline)} and the other variables" if roles.baseline else "Given the other variables"
-    )
+    given = f"Given {listed([*(named(graph.study, name) for name in roles.baseline), 'the other variables'])}"
     if table.empty:
         return [f"{given}, no pair was found to be associated."]
-    pairs = [f"{one} with {other}" for one, other in zip(table["from"], table["to"], strict=True)]
+    pairs = [f"{named(graph.study, one)} with {named(graph.study, other)}" for one, other in _pairs(table)]
     count = f"{counted(len(pairs), 'pair')} {'are' if len(pairs) > 1 else 'is'} associated"
     which = ". The clearest are" if len(pairs) > PAIRS_NAMED else ":"
     lines = [f"{given}, {count}{which} {listed(pairs[:PAIRS_NAMED])}.", *_separation_lines(graph)]
-    if weak := _edge_names(table[table["p_value"] > WEAK_P]):
+    if weak := _edge_words(graph, _pairs(table[table["p_value"] > WEAK_P])):
         lines[0] += f" The evidence is weak (p > {WEAK_P}) for {listed(weak, 8)}."
     if isolated := graph.isolated:
         beyond = " beyond the baseline" if roles.baseline else ""
         lines.append(
-            f"{listed(isolated)} {'are' if len(isolated) > 1 else 'is'} isolated: no association{beyond} was found."
+            f"{all_named(graph.study, isolated)} {'are' if len(isolated) > 1 else 'is'} isolated: "
+            f"no association{beyond} was found."
         )
     return lines
 
@@ -132,10 +140,10 @@ def _separation_lines(graph: UndirectedGraph) -> list[str]:
         if not all(sides) or sides in told:
             continue
         told.add(sides)
-        one, other = (listed(sorted(side - isolated), 6) for side in (part, rest))
+        one, other = (all_named(graph.study, sorted(side - isolated), 6) for side in (part, rest))
         if separator:
             verb = "separate" if len(separator) > 1 else "separates"
-            sentences.append(f"{listed(sorted(separator))} {verb} {one} from {other}.")
+            sentences.append(f"{all_named(graph.study, sorted(separator))} {verb} {one} from {other}.")
         else:
             sentences.append(f"No path joins {one} to {other}.")
     if not sentences:
@@ -147,7 +155,10 @@ def _separation_lines(graph: UndirectedGraph) -> list[str]:
 
 
 def _shares(names: Iterable[str], stability: Frequencies) -> str:
-    return listed((f"{name} ({stability.frequency('edge', name):.0%})" for name in names), 8)
+    show = partial(named, stability.discovery.study)
+    return listed(
+        (f"{' -- '.join(map(show, name.split(' -- ')))} ({stability.frequency('edge', name):.0%})" for name in names), 8
+    )
 
 
 def stability_words(stability: Frequencies) -> str:
@@ -175,8 +186,8 @@ def _table_cautions(graph: TabularGraph) -> list[str]:
     model, notes = graph.search.model, []
     if added := graph.added_by_aic:
         notes.append(
-            f"A search by AIC (--criterion aic) adds {listed(map(edge_name, added), 8)}. It finds weaker associations, "
-            "but also joins up to one unrelated pair in six."
+            f"A search by AIC (--criterion aic) adds {listed(_edge_words(graph, added), 8)}. It finds weaker "
+            "associations, but also joins up to one unrelated pair in six."
         )
     if graph.finder.stack.is_plain and model.is_listable and model.df and model.goodness_of_fit.p_value < MISFIT_P:
         notes.append(f"The model fits poorly ({p_text(model.goodness_of_fit.p_value)}), so it lacks some association.")
@@ -185,9 +196,9 @@ def _table_cautions(graph: TabularGraph) -> list[str]:
 
 def cautions(graph: UndirectedGraph) -> list[str]:
     table, notes = graph.associations, _table_cautions(graph) if isinstance(graph, TabularGraph) else []
-    if doubtful := _edge_names(table[~table["kept_by_bic"]]):
+    if doubtful := _edge_words(graph, _pairs(table[~table["kept_by_bic"]])):
         notes.append(f"A search by BIC leaves out {listed(doubtful, 8)}.")
-    if untested := _edge_names(table[table["p_value"].isna()]):
+    if untested := _edge_words(graph, _pairs(table[table["p_value"].isna()])):
         notes.append(f"Not tested, for structural zeros or a table too large to refit: {listed(untested, 8)}.")
     if len(graph.decompositions) == MOST_DECOMPOSITIONS:
         notes.append(f"At most {MOST_DECOMPOSITIONS} decompositions are listed.")
@@ -223,7 +234,7 @@ def assumptions(graph: UndirectedGraph) -> list[str]:
 
 def methods(graph: UndirectedGraph) -> list[str]:
     study = graph.study
-    given = f", given {listed(study.roles.baseline)}" if study.roles.baseline else ""
+    given = f", given {all_named(study, study.roles.baseline)}" if study.roles.baseline else ""
     sentences = [
         f"We analysed {study_text.size(study)}, and selected an undirected graph of "
         f"{counted(len(study.roles.candidates), 'variable')}{given}.",
@@ -237,7 +248,7 @@ def methods(graph: UndirectedGraph) -> list[str]:
         )
     if study.incomplete:
         sentences.append(f"The search pooled {COPIES} imputations by chained equations.")
-    return [*sentences, "The graph was decomposed at its complete minimal separators."]
+    return [*sentences, "The graph was decomposed at its complete minimal separators (Leimer, 1993)."]
 
 
 def _edge_lines(graph: UndirectedGraph, stability: Frequencies | None) -> list[str]:
@@ -261,7 +272,7 @@ def summary(graph: UndirectedGraph, stability: Frequencies | None = None, openin
         search,
         finding(graph),
         _edge_lines(graph, stability),
-        ["How far to trust it", *(f"- {line}" for line in trust(graph, stability))],
+        ["How far to trust it", VERDICT, *(f"- {line}" for line in trust(graph, stability))],
     )
 
 

@@ -12,6 +12,8 @@ from medgraph.regression.model import Model
 from medgraph.regression.terms.term import Basis, Term
 from medgraph.report import correction_text, survey_text
 from medgraph.report.model_names import coefficient_scale, own_shape_words, regression_words
+from medgraph.report.names import all_named, named
+from medgraph.study.study import Study
 
 COLUMNS = [
     "outcome",
@@ -74,13 +76,16 @@ def form_table(effects: Estimates) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS)
 
 
-def _part_words(part: Basis) -> str:
-    return f"the curve in {part.variable.name}" if part.function == "spline" else part.name
+def _part_words(study: Study, part: Basis) -> str:
+    name = named(study, part.variable.name)
+    if part.function == "spline":
+        return f"the curve in {name}"
+    return name if part.name == part.variable.name else part.name
 
 
 def model_words(estimate: Estimate, model: Model) -> str:
     """Such as "linear regression, with a curve in age and the product of arm and sleep"."""
-    words, features = regression_words(model.family), []
+    study, words, features = estimate.study, regression_words(model.family), []
     if model.arm_labels:
         words = words.removeprefix("proportional ")
     if source_of(estimate, model) == "terms":
@@ -88,9 +93,11 @@ def model_words(estimate: Estimate, model: Model) -> str:
         words += f" on the given terms ({', '.join(given) or 'none'})"
     else:
         if curves := list(dict.fromkeys(term.variable.name for term in _curves(model.terms))):
-            features.append(f"{'curves' if len(curves) > 1 else 'a curve'} in {listed(curves, 50)}")
+            features.append(f"{'curves' if len(curves) > 1 else 'a curve'} in {all_named(study, curves, 50)}")
         if products := list(
-            dict.fromkeys(" by ".join(map(_part_words, term.parts)) for term in _products(model.terms))
+            dict.fromkeys(
+                " by ".join(_part_words(study, part) for part in term.parts) for term in _products(model.terms)
+            )
         ):
             features.append(f"the product{'s' if len(products) > 1 else ''} {listed(products, 50)}")
         if not features:
@@ -99,16 +106,18 @@ def model_words(estimate: Estimate, model: Model) -> str:
         crossing = ", so that the arms' hazards may cross" if model.family.variable.type == "survival" else ""
         features.append(f"each arm's own {own_shape_words(model.family)}{crossing}")
     if model.moderator:
-        features.append(f"its own {own_shape_words(model.family)} at each level of {model.moderator.name}")
+        features.append(
+            f"its own {own_shape_words(model.family)} at each level of {named(study, model.moderator.name)}"
+        )
     return f"{words}, with {', and '.join(features)}" if features else words
 
 
 def _model_lines(effects: Estimates) -> list[str]:
     lines = []
     for estimate, model in _models(effects):
-        name, mediators = model.name, estimate.study.roles.candidates
+        name, mediators = named(estimate.study, model.name), estimate.study.roles.candidates
         if model.role == "outcome" and len({part.study.roles.candidates for part in effects.parts}) > 1:
-            name += f" given {listed(mediators)}"
+            name += f" given {all_named(estimate.study, mediators)}"
         lines.append(f"{name}: {model_words(estimate, model)}")
     return list(dict.fromkeys(lines))
 
@@ -132,19 +141,19 @@ def page_lines(effects: Estimates) -> list[str]:
 def scale_notes(effects: Estimates) -> list[str]:
     """What the less usual families mean for a reader of the results."""
 
-    def named(has: str, value: bool = True) -> list[str]:
+    def having(has: str, value: bool = True) -> list[str]:
         models = (model for _, model in _models(effects) if getattr(model.family, has, None) is value)
-        return list(dict.fromkeys(model.name for model in models))
+        return list(dict.fromkeys(named(effects.parts[0].study, model.name) for model in models))
 
     notes = []
     if any(model.selected for _, model in _models(effects)):
         notes.append("Curves and products are added leniently, to guard against bias. They are not findings.")
-    if names := named("is_latent"):
+    if names := having("is_latent"):
         notes.append(
             f"A transformation model takes a rising function of its variable ({listed(names)}) to be normal. Its "
             "coefficients are on that latent normal scale, in residual SDs; the effects are in the outcome's own units."
         )
-    if names := named("is_latent", False):
+    if names := having("is_latent", False):
         notes.append(
             f"A transformation model takes a rising function of its variable ({listed(names)}) to be normal. Its "
             "coefficients, and the priors on them, are converted to approximate average slopes in the data's units."
@@ -154,7 +163,7 @@ def scale_notes(effects: Estimates) -> list[str]:
             "A prior on a variable's term holds for its average slope. The added curves and products keep the default "
             'prior; terms or form="linear" leaves them out.'
         )
-    if names := named("at_visits"):
+    if names := having("at_visits"):
         notes.append(
             f"The times of {listed(names)} look like those of visits, so each event is placed between its visit and "
             "the one before. The mean time free of the event is that of the true time, interpolated between visits, "
@@ -165,8 +174,8 @@ def scale_notes(effects: Estimates) -> list[str]:
 
 def coefficient_notes(effects: Estimates) -> list[str]:
     scales: dict[str, dict[str, None]] = {}
-    for _, model in _models(effects):
-        scales.setdefault(coefficient_scale(model.family), {})[model.name] = None
+    for estimate, model in _models(effects):
+        scales.setdefault(coefficient_scale(model.family), {})[named(estimate.study, model.name)] = None
     notes = [f"Scales: {'; '.join(f'{scale} for {listed(names)}' for scale, names in scales.items())}."]
     if any(_products(model.selected) for _, model in _models(effects)):
         notes.append(
@@ -186,7 +195,7 @@ def sandwich_words(effects: Estimates) -> list[str]:
     )
     if not names:
         return []
-    return [f"Intervals are sandwich-corrected (HC2) for unequal spread in {listed(names)}."]
+    return [f"Intervals are sandwich-corrected (HC2) for unequal spread in {all_named(study, names)}."]
 
 
 def methods_sentences(effects: Estimates) -> list[str]:
@@ -195,7 +204,8 @@ def methods_sentences(effects: Estimates) -> list[str]:
     sentences = []
     if sources != {"terms"}:
         which = "Each model whose terms were not given" if "terms" in sources else "Each model"
-        held = listed(["the treatment", "the variables modelled before it", *roles.baseline], 52)
+        baseline = [named(effects.parts[0].study, name) for name in roles.baseline]
+        held = listed(["the treatment", "the variables modelled before it", *baseline], 52)
         sentences.append(f"{which} held {held}.")
     if "adaptive" in sources:
         sentences.append(
@@ -203,12 +213,13 @@ def methods_sentences(effects: Estimates) -> list[str]:
             "where they improved a penalised likelihood; the intervals take the chosen terms as given."
         )
     sentences += dict.fromkeys(
-        f"We modelled {model.name} by {model_words(estimate, model)}." for estimate, model in pairs
+        f"We modelled {named(estimate.study, model.name)} by {model_words(estimate, model)}."
+        for estimate, model in pairs
     )
     if roles.candidates:
         interacts = any(map(has_interaction, effects.parts))
         sentences.append(
-            f"The outcome's model was {'with' if interacts else 'without'} treatment-mediator interaction."
+            f"We fitted the outcome's model {'with' if interacts else 'without'} treatment-mediator interaction."
         )
     return [*sentences, *scale_notes(effects), *sandwich_words(effects), *correction_text.methods_sentences(effects)]
 
@@ -216,7 +227,8 @@ def methods_sentences(effects: Estimates) -> list[str]:
 def assumptions(effects: Estimates) -> list[str]:
     pairs = list(_models(effects))
     items = [
-        f"The model of {model.name} has the right form: {model_words(estimate, model)}." for estimate, model in pairs
+        f"The model of {named(estimate.study, model.name)} has the right form: {model_words(estimate, model)}."
+        for estimate, model in pairs
     ]
     if any(source_of(*pair) == "adaptive" for pair in pairs):
         items.append("Curves and products too weak for these data to show are small enough to leave out.")
@@ -232,7 +244,8 @@ def omissions(estimate: Estimate) -> list[str]:
     for model in estimate.models:
         if absent := [name for name in earlier if name not in model.predictors]:
             notes.append(
-                f"The terms for {model.name} leave out {listed(absent)}, so any direct link from "
+                f"The terms for {named(estimate.study, model.name)} leave out {all_named(estimate.study, absent)}, so "
+                "any direct link from "
                 f"{'them' if len(absent) > 1 else 'it'} is zero by assumption, not by evidence."
             )
         earlier.append(model.name)

@@ -87,6 +87,7 @@ def _discovery(result: Stages, discovery: SelectedGraph) -> list[str]:
     ]
     sentences += all_worded((note for note in study.notes if note.kind in ("excluded", "two_arms")), study)
     sentences += [*array_text.description(study), *discovery_text.search_lines(discovery)]
+    sentences += _criterion_sentences(sentences)
     if isinstance(discovery, ChainGraph):
         sentences += nomination_text.method_sentences(discovery)
         sentences += [] if discovery.mediators else nomination_text.detectable_lines(discovery)
@@ -98,6 +99,14 @@ def _discovery(result: Stages, discovery: SelectedGraph) -> list[str]:
     if set(study.incomplete) - {study.roles.outcome if isinstance(discovery, ChainGraph) else None}:
         sentences.append(f"The search pooled {COPIES} imputations, made by chained equations within arms.")
     return sentences
+
+
+def _criterion_sentences(before: list[str]) -> list[str]:
+    return [
+        f"{short} is {name} information criterion, which weighs a model's fit against its size."
+        for short, name in (("AIC", "Akaike's"), ("BIC", "the Bayesian"))
+        if any(short in sentence for sentence in before)
+    ]
 
 
 def _subsamples(result: Stages) -> list[str]:

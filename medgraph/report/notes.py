@@ -25,7 +25,7 @@ NAMES_OF_COLUMNS = (
 def worded(note: Note, study: Study | None = None) -> str:
     """With a study, columns go by their labels."""
     facts = dict(note.facts)
-    if study is not None:
+    if study is not None and note.kind != "unused_frequencies":  # that one says what to type
         facts |= {key: _labelled(study, value) for key, value in facts.items() if key in NAMES_OF_COLUMNS}
     return WORDS[note.kind](**facts)
 

@@ -1,14 +1,18 @@
 """The title and the abstract: who was studied, what the treatment does, and what carries it, in plain words."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from medgraph.core.phrases import counted, listed
+from medgraph.core.threads import single_blas_thread
 from medgraph.discovery.ordered import ChainGraph
 from medgraph.discovery.undirected import UndirectedGraph
 from medgraph.gformula.effect_rows import at_level, excludes_zero, headline_rows, in_order, rows_of
 from medgraph.gformula.effects import Estimates
+from medgraph.gformula.estimands import sequence_of
 from medgraph.gformula.estimate import Estimate
+from medgraph.gformula.path_contrasts import Leg, PathContrasts
 from medgraph.pipeline import Stages
 from medgraph.report import (
     array_text,
@@ -23,6 +27,7 @@ from medgraph.report import (
     subgroup_text,
 )
 from medgraph.report.effect_phrases import Quantity, arm_words, change, quantity, share, size, unit_sentence, verb
+from medgraph.report.effects_text import mediators_named
 from medgraph.report.names import all_named, named
 from medgraph.study.study import Contrast, Study
 
@@ -71,7 +76,7 @@ def abstract(result: Stages) -> list[str]:
 
 
 def _mediator_words(study: Study, mediators: Sequence[str]) -> str:
-    return all_named(study, mediators) if len(mediators) <= MOST_NAMED else f"the {len(mediators)} mediators"
+    return all_named(study, mediators) if len(mediators) <= MOST_NAMED else f"{len(mediators)} mediators"
 
 
 def _who(result: Stages) -> str:
@@ -80,7 +85,8 @@ def _who(result: Stages) -> str:
     arms = ""
     if 0 < len(sizes) <= MOST_ARMS:
         unit = "" if study.person is None else "observations: "
-        arms = f" ({unit}{'; '.join(f'{n:,} with {arm}' for arm, n in sizes.items())})"
+        each = (f"{n:,} with {arm_words(study, code, True)}" for code, n in enumerate(sizes.values()))
+        arms = f" ({unit}{'; '.join(each)})"
     weighted = "" if study.sampling_weights is None else ", weighted to stand for their population"
     design = f", randomised by {treatment}" if result.arguments.get("randomized") else f", compared by {treatment}"
     return f"We analysed {study_text.size(study)}{weighted}{design}{arms}."
@@ -93,9 +99,11 @@ def _selection(result: Stages) -> list[str]:
     if not study.roles.candidates:
         return ["No mediator is nominated, as every candidate was set aside."]
     among = counted(study.n_candidates, "candidate")
-    if mediators:
+    if mediators and not study.roles.outcomes:
+        lines = [f"Of {among} tested, the search singles out {all_named(study, mediators)}."]
+    elif mediators:
         are = "are nominated as mediators" if len(mediators) > 1 else "is nominated as a mediator"
-        lines = [f"Of {among} tested, {all_named(study, mediators)} {are}."]
+        lines = [f"Of {among} tested, {all_named(study, mediators)} {are}, being linked to treatment and outcome."]
     else:
         lines = [f"No mediator is nominated from the {among} tested."]
     if possible := discovery.possible_mediators:
@@ -132,7 +140,7 @@ def _findings(effects: Estimates, estimate: Estimate, contrast: Contrast) -> lis
 
 def _total(estimate: Estimate, contrast: Contrast, row: Any, of: Quantity) -> str:
     study, is_trial = estimate.study, bool(estimate.options.randomized)
-    treated, control = arm_words(study, contrast, is_trial)
+    treated, control = (arm_words(study, arm, is_trial) for arm in (contrast.treated, contrast.control))
     opening = f"Compared with {control}"
     if not is_trial and study.roles.baseline:
         opening += f", and adjusted for {all_named(study, study.roles.baseline, 4)}"
@@ -161,6 +169,7 @@ def _other_measures(effects: Estimates, estimate: Estimate, contrast: Contrast) 
     return sentences
 
 
+@single_blas_thread()
 def _split(effects: Estimates, estimate: Estimate, contrast: Contrast, of: Quantity) -> list[str]:
     study, table = estimate.study, headline_rows(effects.table, estimate, contrast.label)
     total, indirect, direct, proportion = in_order(table, ("total", "nie", "nde", "proportion_mediated"))
@@ -171,21 +180,39 @@ def _split(effects: Estimates, estimate: Estimate, contrast: Contrast, of: Quant
     which = f" ({contrast.label})" if len(study.contrasts) > 1 else ""
     on = f" on {of.words}{which}" if has_several or is_survival else ""
     the = "The" if estimate.options.randomized else "If the link is causal, the"
-    indirect_words = f"{the} effect{on} through {through} (the indirect effect) is"
-    if excludes_zero(indirect):
-        sentences = [f"{indirect_words} {change(indirect, of)}."]
-    else:
-        sentences = [f"{indirect_words} unclear and may be zero: the estimate is {change(indirect, of)}."]
+    indirect_words = f"{the} indirect effect{on}, which passes through {through}, is"
+    paths = PathContrasts(estimate, contrast, indirect.interval)
+    moved = partial(_how_moved, paths, arm_words(study, contrast.treated, bool(estimate.options.randomized)))
+    sentences = [] if parts else [f"{words}." for words in map(moved, study.roles.candidates) if words]
+    unclear = "" if excludes_zero(indirect) else "unclear and may be zero: the estimate is "
+    sentences.append(f"{indirect_words} {unclear}{change(indirect, of)}.")
     if _share_is_reliable(total, indirect, direct, parts):
         sentences.append(f"That is about {share(proportion)} of the total.")
+        if proportion.upper > 1:
+            sentences.append("A share over 100% would mean that the other routes work the opposite way.")
+    sentences += _each_mediator(study, parts, of, moved)
     unclear = "" if excludes_zero(direct) else "unclear: the estimate is "
-    sentences.append(f"The effect by all other routes (the direct effect) is {unclear}{change(direct, of)}.")
+    sentences.append(f"The direct effect, by all other routes, is {unclear}{change(direct, of)}.")
     if indirect.estimate * direct.estimate < 0 and excludes_zero(indirect):
         work = "work" if excludes_zero(direct) else "may work"
-        sentences.append(f"The two {work} in opposite directions and offset each other, so no share is given.")
+        sentences.append(f"The indirect and direct effects {work} in opposite directions, so no share is given.")
     elif excludes_zero(indirect) and not excludes_zero(total):
         sentences.append("As the total may be zero, no share of it is given.")
-    return sentences + _each_mediator(study, parts, of)
+    return sentences
+
+
+def _how_moved(paths: PathContrasts, treated: str, name: str) -> str:
+    """A clause, from the path diagram's own arrow. It is empty where that has no number."""
+    study = paths.estimate.study
+    leg = paths.to_mediator(name) if name in paths.mediators else None
+    if not isinstance(leg, Leg):
+        return ""
+    subject, ways = named(study, name), ("lower", "higher")
+    if (variable := paths.mediators[name].family.variable).type == "binary":
+        subject, ways = f"{subject} = {variable.event}", ("less common", "more common")
+    way = ways[leg.estimate > 0] if excludes_zero(leg) else "not clearly different"
+    is_later = sequence_of(study) and any(study.roles.comes_before(other, name) for other in paths.mediators)
+    return f"{subject} is {way} with {treated}" + (" at equal values of the earlier mediators" if is_later else "")
 
 
 def _are_opposed(parts: Sequence[Any]) -> bool:
@@ -197,18 +224,20 @@ def _share_is_reliable(total: Any, indirect: Any, direct: Any, parts: Sequence[A
     return excludes_zero(total) and excludes_zero(indirect) and has_one_sign
 
 
-def _each_mediator(study: Study, parts: Sequence[Any], of: Quantity) -> list[str]:
+def _each_mediator(study: Study, parts: Sequence[Any], of: Quantity, moved: Callable[[str], str]) -> list[str]:
     """The largest clear parts. The tables have the rest."""
 
     def through(row: Any) -> str:
-        names = [row.mediator] if row.mediator in study.variables else row.mediator.split(", ")
-        return all_named(study, names)
+        return mediators_named(study, row.mediator)
+
+    def subject(row: Any) -> str:
+        return f"{clause}, which" if (clause := moved(row.mediator)) else through(row)
 
     clear = sorted(filter(excludes_zero, parts), key=lambda row: -abs(row.estimate))
     unclear = [row for row in parts if not excludes_zero(row)]
-    sentences = [f"{through(row)} carries {change(row, of)}." for row in clear[:MOST_NAMED]]
+    sentences = [f"{subject(row)} carries {change(row, of)} in the outcome." for row in clear[:MOST_NAMED]]
     if rest := clear[MOST_NAMED:]:
-        sentences.append(f"The tables give {counted(len(rest), 'smaller clear part')}.")
+        sentences.append(f"The tables give the smaller parts of {len(rest)} more.")
     if unclear:
         names = listed(map(through, unclear)) if len(unclear) <= MOST_NAMED else f"{len(unclear)} of the mediators"
         sentences.append(f"The part through {'each of ' if len(unclear) > 1 else ''}{names} may be zero.")
@@ -219,7 +248,7 @@ def _each_mediator(study: Study, parts: Sequence[Any], of: Quantity) -> list[str
 
 def _how_to_read(effects: Estimates) -> list[str]:
     sentences = [*filter(None, dict.fromkeys(map(unit_sentence, effects.parts)))]
-    sentences.append("Intervals are Bayesian credible intervals.")
+    sentences.append("Each interval is the range that is credible given the data and the models.")
     if effects.level != effects.options.interval:
         sentences.append("Those of the parts are widened, as the same data chose the mediators.")
     if effects.choice_factors:

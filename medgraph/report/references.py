@@ -21,6 +21,7 @@ WORKS = {
     "Monte Carlo. Journal of Machine Learning Research 2014;15:1593-1623.",
     "Imai, Keele and Yamamoto": "Imai K, Keele L, Yamamoto T. Identification, inference and sensitivity analysis for "
     "causal mediation effects. Statistical Science 2010;25:51-71.",
+    "Leimer": "Leimer HG. Optimal decomposition by clique separators. Discrete Mathematics 1993;113:99-123.",
     "Lin, Young, Logan and VanderWeele": "Lin SH, Young JG, Logan R, VanderWeele TJ. Mediation analysis for a survival "
     "outcome with time-varying exposures, mediators, and confounders. Statistics in Medicine 2017;36:4153-4166.",
     "Meinshausen and Bühlmann": "Meinshausen N, Bühlmann P. Stability selection. Journal of the Royal Statistical "

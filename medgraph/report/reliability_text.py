@@ -8,14 +8,16 @@ from medgraph.core.phrases import listed
 from medgraph.gformula.effect_rows import headline_rows, in_order
 from medgraph.gformula.effects import shown
 from medgraph.report import correction_text
-from medgraph.report.effects_text import effect_name, headline_words, row_text
+from medgraph.report.effects_text import effect_name, headline_words, mediators_named, row_text
 from medgraph.report.formats import records, table_text
+from medgraph.report.names import all_named, label_of, named
 from medgraph.report.sweep_text import grids
 from medgraph.sensitivity.reliability_sweep import ReliabilitySweep
 
 
 def axis_words(sweep: ReliabilitySweep) -> str:
-    return f"Reliability of {listed((name for name, error in sweep.errors.items() if error == 1), 3)}"
+    names = (label_of(sweep.effects.parts[0].study, name) for name, error in sweep.errors.items() if error == 1)
+    return f"Reliability of {listed(names, 3)}"
 
 
 def method_words(sweep: ReliabilitySweep) -> str:
@@ -25,7 +27,7 @@ def method_words(sweep: ReliabilitySweep) -> str:
         f"{values.max():g}, where 1 means no error and no correction."
     )
     if others := [name for name, error in sweep.errors.items() if error < 1]:
-        words += f" The error in {listed(others)} was varied in proportion."
+        words += f" The error in {all_named(sweep.effects.parts[0].study, others)} was varied in proportion."
     if sweep.too_low:
         words += f" At {max(sweep.too_low):g} and below, error could be all the variance that the models leave."
     return words
@@ -43,7 +45,7 @@ def range_words(sweep: ReliabilitySweep) -> list[str]:
             which = ""
             if len(parts) > 1 or len(estimate.study.contrasts) > 1:
                 words = headline_words(estimate, contrast.label)
-                which = f" on the {words} ({contrast.label}) through {listed(roles.candidates)}"
+                which = f" on the {words} ({contrast.label}) through {all_named(estimate.study, roles.candidates)}"
             lines.append(
                 f"As the reliability falls from {high:g} to {low:g}, the indirect effect{which} goes from "
                 f"{row_text(top[0])} to {row_text(bottom[0])}, and the direct effect from {row_text(top[1])} to "
@@ -53,14 +55,15 @@ def range_words(sweep: ReliabilitySweep) -> list[str]:
 
 
 def tipping_words(sweep: ReliabilitySweep) -> list[str]:
-    points, lines = sweep.tipping_points, []
+    points, lines, study = sweep.tipping_points, [], sweep.effects.parts[0].study
     several = len(sweep.effects.parts) > 1 or points["contrast"].nunique() > 1
     for row in points[points["reliability"].notna()].itertuples():
-        which = f" ({row.outcome}, {row.contrast}, through {row.mediator})" if several else ""
+        through = mediators_named(study, row.mediator)
+        which = f" ({named(study, row.outcome)}, {row.contrast}, through {through})" if several else ""
         change = "reaches or passes zero" if row.excludes_zero else "does not"
-        plain = "excludes" if row.excludes_zero else "holds"
+        at_first = "excludes" if row.excludes_zero else "holds"
         lines.append(
-            f"{effect_name(row)}{which}: the uncorrected interval {plain} zero, but at a reliability of "
+            f"{effect_name(row, study)}{which}: the uncorrected interval {at_first} zero, but at a reliability of "
             f"{row.reliability:g} it {change}."
         )
     return lines

@@ -9,7 +9,7 @@ from medgraph.core.notes import Note, WithheldReason
 from medgraph.core.phrases import counted, listed
 from medgraph.report import array_text, survey_text, visit_notes
 from medgraph.report.formats import records, table_text
-from medgraph.report.names import named
+from medgraph.report.names import all_named, label_of, named
 from medgraph.report.notes import all_worded, size_words, worded
 from medgraph.report.withheld_text import rare_level_words
 from medgraph.study.inspection import ColumnProfile
@@ -69,7 +69,7 @@ def variable_table(study: Study) -> pd.DataFrame:
 def missing_by_arm(study: Study) -> pd.DataFrame:
     cells: dict[str, dict[str, str]] = {}
     for name, arm, missing, size in study.missing_counts.itertuples(index=False):
-        cells.setdefault(name, {"variable": name})[arm] = f"{missing:,} of {size:,}"
+        cells.setdefault(name, {"variable": label_of(study, name)})[arm] = f"{missing:,} of {size:,}"
     return pd.DataFrame(cells.values())
 
 
@@ -78,7 +78,7 @@ def description(study: Study, with_missing: bool = True) -> list[str]:
     roles = study.roles
     compared = listed(contrast.label for contrast in study.contrasts)
     lines = [
-        f"Data: {size(study)}. Treatment {roles.treatment}: {compared}."
+        f"Data: {size(study)}. Treatment {named(study, roles.treatment)}: {compared}."
         if roles.has_treatment
         else f"Data: {size(study)}."
     ]
@@ -88,13 +88,13 @@ def description(study: Study, with_missing: bool = True) -> list[str]:
         if name != roles.treatment and study.role_of(name) != "exposure":
             kind = type_words(variable) if len(study.variables) < 15 else variable.type
             by_type.setdefault(kind, []).append(name)
-    lines.append("Types: " + "; ".join(f"{listed(names)} {kind}" for kind, names in by_type.items()) + ".")
+    lines.append("Types: " + "; ".join(f"{all_named(study, names)} {kind}" for kind, names in by_type.items()) + ".")
     if roles.auxiliary:
         use = "only to help impute missing values" if study.incomplete else "and not needed, as nothing is imputed"
-        lines.append(f"Auxiliary, {use}: {listed(roles.auxiliary)}.")
+        lines.append(f"Auxiliary, {use}: {all_named(study, roles.auxiliary)}.")
     for outcome in (study.variables[name] for name in roles.outcomes):
         if outcome.type in ("binary", "survival"):
-            lines.append(f"The event is {outcome.name} = {outcome.event}.")
+            lines.append(f"The event is {named(study, outcome.name)} = {outcome.event}.")
         if outcome.competing:
             lines[-1] += f" Competing with it: {listed(outcome.competing)}."
     if roles.censored:
@@ -104,7 +104,7 @@ def description(study: Study, with_missing: bool = True) -> list[str]:
         lines += ["Missing values:", table_text(table.head(MISSING_SHOWN))]
         if len(table) > MISSING_SHOWN:
             lines.append(f"  and {len(table) - MISSING_SHOWN} more, which the report and the JSON count")
-    return [*lines, *all_worded(study.notes)]
+    return [*lines, *all_worded(study.notes, study)]
 
 
 def opening(study: Study) -> list[str]:

@@ -1,6 +1,7 @@
 """Effects by a moderator, in words and tables. Each list is empty where there is no moderator."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -11,8 +12,11 @@ from medgraph.gformula.effects import Estimates
 from medgraph.gformula.estimate import Estimate
 from medgraph.gformula.subgroups import SLOPE, Subgroups
 from medgraph.regression.moderation import unmoderated_links
+from medgraph.report.effect_phrases import change, quantity, signed
 from medgraph.report.effects_text import effect_name, headline_words, interval_words, row_text, title
 from medgraph.report.formats import table_text
+from medgraph.report.names import all_named, label_of, named
+from medgraph.study.study import Study
 
 SMALL_SUBGROUP = 100  # observations
 
@@ -28,11 +32,12 @@ def is_moderated(effects: Estimates) -> bool:
     return effects.parts[0].subgroups is not None
 
 
-def subgroup_words(subgroups: Subgroups, label: str, is_ratio: bool = False) -> str:
-    """The heading of a row."""
-    name = subgroups.moderator.name
+def subgroup_words(subgroups: Subgroups, label: str, is_ratio: bool = False, study: Study | None = None) -> str:
+    """The heading of a row. With a study, the moderator goes by its label."""
+    column = subgroups.moderator.name
+    name = column if study is None else label_of(study, column)
     if label in subgroups.values:
-        return label if label.startswith(f"{name} = ") else f"{name} = {label}"
+        return f"{name} = {label.removeprefix(f'{column} = ')}"
     if label == SLOPE:
         return f"For each unit of {name}"
     labels, comparison = {value: own for own, value in subgroups.values.items()}, subgroups.comparisons[label]
@@ -40,7 +45,8 @@ def subgroup_words(subgroups: Subgroups, label: str, is_ratio: bool = False) -> 
 
 
 def heading(estimate: Estimate, subgroups: Subgroups, contrast: str) -> str:
-    return f"{title(estimate, contrast, headline_words(estimate, contrast))}, by {subgroups.moderator.name}"
+    moderator = label_of(estimate.study, subgroups.moderator.name)
+    return f"{title(estimate, contrast, headline_words(estimate, contrast))}, by {moderator}"
 
 
 def grids(effects: Estimates) -> list[tuple[str, pd.DataFrame]]:
@@ -50,8 +56,11 @@ def grids(effects: Estimates) -> list[tuple[str, pd.DataFrame]]:
         for scale, table in subgroup_rows_of(effects.table, estimate, contrast).groupby("scale", sort=False):
             is_ratio = scale != "difference"
             lines = [
-                {"subgroup": subgroup_words(subgroups, label, is_ratio)}
-                | {effect_name(row): row_text(row) for row in in_order(table[table["subgroup"] == label], MAIN)}
+                {"subgroup": subgroup_words(subgroups, label, is_ratio, estimate.study)}
+                | {
+                    effect_name(row, estimate.study): row_text(row)
+                    for row in in_order(table[table["subgroup"] == label], MAIN)
+                }
                 for label in [*subgroups.values, *subgroups.comparisons]
             ]
             on_scale = f": {str(scale).replace('_', ' ')}s" if is_ratio else ""
@@ -61,30 +70,29 @@ def grids(effects: Estimates) -> list[tuple[str, pd.DataFrame]]:
 
 def findings(effects: Estimates) -> list[str]:
     """The indirect effect by subgroup, or with no mediator the total, and how far the subgroups differ."""
-    sentences = []
-    for estimate, subgroups, contrast in moderated(effects):
-        mediators, name = estimate.study.roles.candidates, subgroups.moderator.name
+    sentences, blocks = [], list(moderated(effects))
+    for estimate, subgroups, contrast in blocks:
+        study, mediators = estimate.study, estimate.study.roles.candidates
+        name, of = named(study, subgroups.moderator.name), quantity(estimate, estimate.headline_measure(contrast))
         table = subgroup_rows_of(effects.table, estimate, contrast)
         table = table[(table["scale"] == "difference") & (table["effect"] == ("nie" if mediators else "total"))]
         rows = {row.subgroup: row for row in table.itertuples()}
-        what = f"effect through {listed(mediators)}" if mediators else "total effect"
-        what, this = f"{what} on", "this effect"
+        what = f"effect through {all_named(study, mediators, 3)}" if mediators else "total effect"
+        what, this, amount = f"{what} on", "this effect", change
         if not estimate.options.outcome_is_named:
-            what, this = f"part that goes with {listed(mediators)} of the difference in", "this part"
-        values = listed(
-            f"{row_text(rows[label])} where {subgroup_words(subgroups, label)}" for label in subgroups.values
-        )
-        sentence = f"The {what} the {headline_words(estimate, contrast)} ({contrast}) is {values}."
-        differences = [label for label in subgroups.comparisons if label != SLOPE]
-        if differences:
-            each = listed(f"{row_text(rows[label])} for {subgroup_words(subgroups, label)}" for label in differences)
-            sentence += f" The difference is {each}"
-            is_index = mediators and subgroups.moderator.levels
-            sentence += ", which is the index of moderated mediation." if is_index and len(differences) == 1 else "."
+            what, this = f"part that goes with {all_named(study, mediators)} of the difference in", "this part"
+            amount = signed
+        words = partial(subgroup_words, subgroups, study=study)
+        values = listed(f"{amount(rows[label], of)} where {words(label)}" for label in subgroups.values)
+        sentence = f"The {what} {of.words}{f' ({contrast})' if len(blocks) > 1 else ''} is {values}."
+        if differences := [label for label in subgroups.comparisons if label != SLOPE]:
+            each = listed(f"{signed(rows[label], of)} for {words(label)}" for label in differences)
+            sentence += f" Counting a fall as negative, the difference is {each}."
         if SLOPE in subgroups.comparisons:
-            sentence += f" For each unit of {name} it changes by {row_text(rows[SLOPE])}"
-            sentence += ", which is the index of moderated mediation." if mediators else "."
-        if not any(excludes_zero(rows[label]) for label in subgroups.comparisons):
+            sentence += f" The slope for each unit of {name} is {signed(rows[SLOPE], of)}."
+        if any(excludes_zero(rows[label]) for label in subgroups.comparisons):
+            sentence += f" So the data suggest that {this} depends on {name}."
+        else:
             sentence += f" The data do not show that {this} depends on {name}."
         sentences.append(sentence)
     return sentences
@@ -94,7 +102,7 @@ def methods_sentences(effects: Estimates) -> list[str]:
     subgroups = effects.parts[0].subgroups
     if subgroups is None:
         return []
-    name = subgroups.moderator.name
+    name = named(effects.parts[0].study, subgroups.moderator.name)
     sentences = []
     if not effects.options.terms:
         sentences.append(f"Every model held the products of {name} with the treatment and with any mediators in it.")
@@ -106,13 +114,17 @@ def methods_sentences(effects: Estimates) -> list[str]:
             f"The effects at a value of {name} were averaged over everyone's other covariates.",
             f"The change for each unit is the mean slope from {name} = {slope.reference:g} to {slope.value:g}.",
         ]
-    return [*sentences, "Differences, and ratios of ratios, were taken draw by draw."]
+    sentences.append("Differences, and ratios of ratios, were taken draw by draw.")
+    if effects.parts[0].study.roles.candidates and (SLOPE in subgroups.comparisons or len(subgroups.values) == 2):
+        which = "slope of" if SLOPE in subgroups.comparisons else "difference in"
+        sentences.append(f"The {which} the indirect effect is the index of moderated mediation.")
+    return sentences
 
 
 def assumptions(effects: Estimates) -> list[str]:
     if (subgroups := effects.parts[0].subgroups) is None:
         return []
-    name = subgroups.moderator.name
+    name = named(effects.parts[0].study, subgroups.moderator.name)
     return [
         f"The treatment does not change {name}, and these assumptions hold at each of its values. A difference by "
         f"{name} says in whom the effects differ, and not that {name} is the cause."
@@ -122,16 +134,20 @@ def assumptions(effects: Estimates) -> list[str]:
 def cautions(effects: Estimates) -> list[str]:
     notes = []
     for estimate, subgroups, _ in moderated(effects):
-        study, name = estimate.study, subgroups.moderator.name
+        study, column = estimate.study, subgroups.moderator.name
+        name = named(study, column)
         for model in estimate.models:
             if links := unmoderated_links(study, model.terms):
                 notes.append(
-                    f"The terms for {model.name} hold no product of {name} with {listed(links)}, so on that model's "
+                    f"The terms for {named(study, model.name)} hold no product of {name} with "
+                    f"{all_named(study, links)}, so on that model's "
                     f"scale {'those links are' if len(links) > 1 else 'that link is'} the same at every value of "
                     f"{name} by assumption, not by evidence."
                 )
         if subgroups.moderator.levels:
-            sizes = {label: study.counts[study.columns[name] == code].sum() for label, code in subgroups.values.items()}
+            sizes = {
+                label: study.counts[study.columns[column] == code].sum() for label, code in subgroups.values.items()
+            }
             if small := [f"{label} ({size:.0f})" for label, size in sizes.items() if size < SMALL_SUBGROUP]:
                 notes.append(f"Some levels of {name} have few observations, and so uncertain effects: {listed(small)}.")
         if len(subgroups.values) > 2 and subgroups.moderator.levels:
@@ -154,7 +170,7 @@ def section(effects: Estimates | None) -> dict[str, Any] | None:
     if not subgroups.moderator.levels:
         caption = "Each band holds the intervals at single values. The points are the values in the table."
     return {
-        "moderator": subgroups.moderator.name,
+        "moderator": named(effects.parts[0].study, subgroups.moderator.name),
         "method": " ".join(methods_sentences(effects)),
         "caption": f"{caption} {interval_words(effects)}",
         "grids": grids(effects),

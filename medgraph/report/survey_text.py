@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from medgraph.core.phrases import counted, listed
+from medgraph.report.names import named
 from medgraph.study.sampling_variance import design_freedom
 from medgraph.study.study import Study
 
@@ -42,14 +43,15 @@ def design_lines(study: Study) -> list[str]:
     if study.sampling_weights is not None:
         each = " Each observation that a row counts has the row's weight." if roles.count else ""
         lines.append(
-            f"Weights: {roles.weights}; the largest is {study.sampling_weights.max():,.1f} times their mean, and "
+            f"Weights: {named(study, str(roles.weights))}; the largest is "
+            f"{study.sampling_weights.max():,.1f} times their mean, and "
             f"Kish's effective size is {study.effective_people:,.0f}.{each}"
         )
     elif roles.weights is not None:
-        lines.append(f"The weights ({roles.weights}) are all equal, so the analysis is unweighted.")
+        lines.append(f"The weights ({named(study, str(roles.weights))}) are all equal, so the analysis is unweighted.")
     if n_strata := _n_strata(study):
         lines.append(
-            f"Strata: {n_strata:,} values of {roles.strata}, which leave the design "
+            f"Strata: {n_strata:,} values of {named(study, str(roles.strata))}, which leave the design "
             f"{counted(design_freedom(study), 'degree')} of freedom."
         )
     return lines
@@ -60,14 +62,18 @@ def units_sentences(study: Study) -> list[str]:
     roles, sentences = study.roles, []
     if study.sampling_weights is not None:
         sentences.append(
-            f"The models and the averages are weighted by {roles.weights}, so the effects describe the population "
-            "that was sampled."
+            f"The models and the averages are weighted by {named(study, str(roles.weights))}, so the effects "
+            "describe the population that was sampled."
         )
-    within = "" if study.stratum is None else f", within strata ({roles.strata})"
+    within = "" if study.stratum is None else f", within strata ({named(study, str(roles.strata))})"
     if study.has_clusters:
-        sentences.append(f"Intervals count clusters ({roles.cluster}) as the independent units{within}.")
+        sentences.append(
+            f"Intervals count clusters ({named(study, str(roles.cluster))}) as the independent units{within}."
+        )
     elif study.cluster is not None:
-        sentences.append(f"Intervals count participants ({roles.id}) as the independent units{within}.")
+        sentences.append(
+            f"Intervals count participants ({named(study, str(roles.id))}) as the independent units{within}."
+        )
     elif within:
         sentences.append(f"Intervals count observations as the independent units{within}.")
     return sentences
@@ -83,7 +89,8 @@ def sandwich_sentence(study: Study) -> str:
 def imputation_sources(study: Study) -> list[str]:
     roles, sources = study.roles, []
     if study.cluster is not None:
-        sources.append(f"the other rows of the same {roles.cluster if study.person is None else roles.id}")
+        unit = roles.cluster if study.person is None else roles.id
+        sources.append(f"the other rows of the same {named(study, str(unit))}")
     if study.sampling_weights is not None or study.stratum is not None:
         sources.append("the sampling design")
     return sources

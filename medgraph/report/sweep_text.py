@@ -72,7 +72,8 @@ def grids(sweep: Sweep) -> list[tuple[str, pd.DataFrame]]:
     for estimate in sweep.effects.parts:
         for contrast in estimate.study.contrasts:
             lines = [
-                {sweep.setting: f"{value:g}", **{effect_name(row): _cell(row) for row in in_order(part, MAIN)}}
+                {sweep.setting: f"{value:g}"}
+                | {effect_name(row, estimate.study): _cell(row) for row in in_order(part, MAIN)}
                 for value, part in headline_rows(sweep.table, estimate, contrast.label).groupby(sweep.setting)
             ]
             if lines:

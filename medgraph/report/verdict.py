@@ -4,7 +4,7 @@ The first of these that applies gives the sentence. docs/methods.md states the s
 
 1. With no treatment or no outcome named, the result is a hypothesis.
 2. With no mediator, or no indirect effect whose interval excludes zero, it is inconclusive.
-3. With any failed check, it is tentative. A check that was not run counts as failed.
+3. With any failed check, it is tentative. Switching off the subsamples or the sensitivity analysis fails them.
 4. Otherwise it is supported, which is never proof.
 """
 
@@ -33,7 +33,7 @@ from medgraph.report import (
 )
 from medgraph.report.document import Verdict
 from medgraph.report.names import all_named, named
-from medgraph.report.notes import all_worded
+from medgraph.report.notes import all_worded, worded
 from medgraph.sensitivity.reliability_sweep import stated_sweep
 from medgraph.stability.frequencies import STABLE
 
@@ -51,8 +51,7 @@ class Reason(NamedTuple):
 
 def verdict(result: Stages) -> Verdict:
     if isinstance(result.discovery, UndirectedGraph) and not result.study.has_treatment:
-        sentence = "A hypothesis only: these are associations, and do not show what causes what."
-        return Verdict(sentence, [], exploration_text.trust(result.discovery, result.stability))
+        return Verdict(exploration_text.VERDICT, [], exploration_text.trust(result.discovery, result.stability))
     checks = (_randomisation, _intervals, _selection, _confounding, _missing_values, _overlap, _fit)
     reasons = [reason for check in checks for reason in check(result)]
     against = sorted((reason for reason in reasons if not reason.is_good), key=lambda reason: not reason.failure)
@@ -68,12 +67,12 @@ def _sentence(result: Stages, failures: list[str]) -> str:
         return "A hypothesis only: no outcome was named, so these are associations and not causes."
     if not result.mediators:
         return "Inconclusive: no mediator was found, which does not show that there is none."
-    if not any(map(excludes_zero, _indirect_rows(result.effects))):
-        if any(map(excludes_zero, _indirect_rows(result.effects, ("iie", "sie")))):
+    if not any(map(excludes_zero, _headline_rows(result.effects))):
+        if any(map(excludes_zero, _headline_rows(result.effects, ("iie", "sie")))):
             return "Inconclusive for the mediators together: only single ones show an effect, which is tentative."
         return "Inconclusive: the data neither show an effect through the mediators nor rule one out."
     if failures:
-        return f"Tentative: treat the indirect effect with caution, because {listed(failures)}."
+        return f"Tentative: be cautious about the indirect effect, because {listed(failures)}."
     confirm = "" if result.discovery is None else " The data chose the mediators, so confirm them in a new study."
     return (
         "Supported, but not proven: the indirect effect passed the checks below, yet rests on assumptions that no "
@@ -81,7 +80,7 @@ def _sentence(result: Stages, failures: list[str]) -> str:
     )
 
 
-def _indirect_rows(effects: Estimates | None, wanted: tuple[str, ...] = ("nie",)) -> list[Any]:
+def _headline_rows(effects: Estimates | None, wanted: tuple[str, ...] = ("nie",)) -> list[Any]:
     if effects is None:
         return []
     return [
@@ -103,7 +102,7 @@ def _randomisation(result: Stages) -> Iterator[Reason]:
 
 
 def _intervals(result: Stages) -> Iterator[Reason]:
-    rows = _indirect_rows(result.effects)
+    rows = _headline_rows(result.effects)
     if not rows or not result.study.roles.outcomes:
         return
     n_unclear = sum(not excludes_zero(row) for row in rows)
@@ -112,14 +111,18 @@ def _intervals(result: Stages) -> Iterator[Reason]:
     else:
         which = f"{n_unclear} of the {len(rows)} indirect effects" if len(rows) > 1 else "the indirect effect"
         yield Reason(f"The interval includes zero for {which}.", failure="some indirect effects may be zero")
+    if n_unclear < len(rows) and not all(map(excludes_zero, _headline_rows(result.effects, ("total",)))):
+        yield Reason("The interval of a total effect includes zero.", failure="the total effect may be zero")
 
 
 def _selection(result: Stages) -> Iterator[Reason]:
     mediators, stability = result.mediators, result.stability
-    for text in all_worded((note for note in result.study.notes if note.kind == "may_restate_outcome"), result.study):
-        yield Reason(text, failure="a candidate may be the outcome in another form")
+    for note in result.study.notes:
+        if note.kind == "may_restate_outcome" and note.facts["name"] in mediators:
+            yield Reason(worded(note, result.study), failure="a mediator may be the outcome in another form")
     if result.discovery is None:
-        yield Reason("The mediators were named by the analyst, and not picked from these data by medgraph.", True)
+        which = "mediators were" if len(mediators) > 1 else "mediator was"
+        yield Reason(f"The {which} named by the analyst, and not picked from these data by medgraph.", True)
         return
     if mediators and result.arguments.get("split") is not None:
         yield Reason("One part of the data chose the mediators, and another measured their effects.", True)
@@ -148,11 +151,14 @@ def _confounding(result: Stages) -> Iterator[Reason]:
         )
         return
     proviso = "" if study.roles.outcomes else f"{association_text.IF_CAUSAL} "
-    for row in sweep.tipping_points[sweep.tipping_points["effect"] == "nie"].itertuples():
-        which = tipping_text.which_effect(sweep, row)
+    points = sweep.tipping_points[sweep.tipping_points["effect"] == "nie"]
+    for row in points.itertuples():
+        which = tipping_text.which_effect(sweep, row) if len(points) > 1 else "the indirect effect"
         cause = f"{proviso}An unmeasured common cause of mediator and outcome"
         if row.rho_interval == 0:
-            continue  # its interval includes zero, which is a reason already
+            text = f"{proviso}There is no margin against unmeasured causes for {which}, which may be zero already."
+            yield Reason(text, failure="some indirect effects may be zero")
+            continue
         if pd.isna(row.covariate):
             text = f"{cause} could explain {which}, and no measured variable shows how likely so strong a one is."
             yield Reason(text, failure="the risk from unmeasured causes could not be judged")
@@ -162,11 +168,11 @@ def _confounding(result: Stages) -> Iterator[Reason]:
         if row.covariate_rho >= abs(row.rho_interval):
             yield Reason(f"{cause} {as_strong} would leave {which} in doubt.", failure=failure)
         elif abs(row.rho_interval) < WEAK_CONFOUNDING:
-            text = f"{cause} {as_strong} would not overturn {which}, but one that is still weak would."
+            text = f"{cause} {as_strong} would not overturn {which}. But that one is weak, and a modest one would."
             yield Reason(text, failure=failure)
         else:
             yield Reason(f"{cause} {as_strong} would not overturn {which}.", True)
-    yield Reason("Nobody was randomised to a mediator, so a strong enough unmeasured cause could explain its effect.")
+    yield Reason("Mediators are not randomised, so a strong enough unmeasured cause could explain their effect.")
 
 
 def _missing_values(result: Stages) -> Iterator[Reason]:
@@ -179,10 +185,12 @@ def _missing_values(result: Stages) -> Iterator[Reason]:
         return
     totals = counts.groupby("variable")[["missing", "observations"]].sum()
     shares = totals["missing"] / totals["observations"]
-    others = f", and less of {len(shares) - 1} more" if len(shares) > 1 else ""
-    assumed = "We assumed that they are like those of similar people who were measured."
+    worst = f"{named(study, str(shares.idxmax()))} ({max(shares.max(), 0.01):.0%})"
+    where = f"{len(shares)} variables, most often for {worst}" if len(shares) > 1 else worst
+    assumed = "We assumed that they are like those of similar people who were measured"
+    assumed += "." if sweep else ", and did not test that."
     yield Reason(
-        f"Of the values of {named(study, shares.idxmax())}, {max(shares.max(), 0.01):.0%} are missing{others}. "
+        f"Values are missing for {where}. "
         + (assumed if study.incomplete else "Incomplete rows were dropped, and assumed to be like the rest."),
         failure="many values are missing" if shares.max() > MUCH_MISSING else "",
     )

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from medgraph.core.phrases import counted
+from medgraph.report.names import named
 from medgraph.study.crossover import is_crossover
 from medgraph.study.study import Study
 
@@ -16,7 +17,7 @@ def description(study: Study) -> list[str]:
             f"The rows of one {roles.id} are pooled. For effects at each visit, name its column as visit (--visit)."
         ]
     lines = [
-        f"Each observation is one participant ({study.roles.id}), with visits ({study.roles.visit}) in the order "
+        f"Each participant ({named(study, str(roles.id))}) has visits ({named(study, str(roles.visit))}) in the order "
         f"{', '.join(map(str, study.visits))}. A repeated column's name alone stands for its last measurement."
     ]
     if study.visits[0] == 0 and not roles.times:

@@ -1,5 +1,6 @@
 """A study with visits in words, and its effects by visit as tables."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -10,6 +11,7 @@ from medgraph.gformula.effects import Estimates
 from medgraph.gformula.estimate import Estimate
 from medgraph.report.formats import interval_text
 from medgraph.report.model_names import measure_words
+from medgraph.report.names import all_named, label_of
 from medgraph.study.study import Study
 
 NAMES = {"total": "Total", "nie": "Indirect", "iie": "Through {}", "nde": "Direct", "remainder": "Remainder"}
@@ -24,7 +26,7 @@ def _is_survival(study: Study) -> bool:
 
 
 def _at(study: Study, label: Any) -> str:
-    return label if isinstance(label, str) else f"{study.roles.visit} {label:g}"
+    return label if isinstance(label, str) else f"{label_of(study, str(study.roles.visit))} {label:g}"
 
 
 def at_last_visit(estimate: Estimate) -> str:
@@ -38,18 +40,19 @@ def panels(effects: Estimates) -> list[tuple[str, str, pd.DataFrame]]:
     found = []
     for estimate in (each for each in effects.parts if len(set(each.evaluator.visits)) > 1):
         study, family = estimate.study, estimate.models[-1].family
+        show = partial(label_of, study)
         roles, table = study.roles, all_rows_of(effects.table, estimate)
         table = table[table["subgroup"].isna() & (table["scale"] == "difference") & table["effect"].isin(MAIN)]
         for contrast in study.contrasts:
             for measure in family.measures if _is_survival(study) else [estimate.headline_measure(contrast.label)]:
-                words, axis = measure_words(family, measure), str(roles.visit)
+                words, axis = measure_words(family, measure, show), show(str(roles.visit))
                 if _is_survival(study):
                     words, axis = (
                         words.split(", up to ")[0].split(" by time ")[0],
-                        f"up to {roles.times[family.variable.name]}",
+                        f"up to {show(roles.times[family.variable.name])}",
                     )
-                through = f", through {listed(roles.candidates)}" if roles.candidates else ""
-                title = f"Effect of {roles.treatment} ({contrast.label}) on the {words}{through}, by visit"
+                through = f", through {listed(map(show, roles.candidates))}" if roles.candidates else ""
+                title = f"Effect of {show(roles.treatment)} ({contrast.label}) on the {words}{through}, by visit"
                 found.append((title, axis, at_level(table[table["contrast"] == contrast.label], measure.level)))
     return found
 
@@ -61,7 +64,9 @@ def visit_label(visit: Any) -> str:
 def grids(effects: Estimates) -> list[tuple[str, pd.DataFrame]]:
     def cells(rows: pd.DataFrame) -> dict[str, str]:
         return {
-            NAMES[row.effect].format(row.mediator): interval_text(row.estimate, row.lower, row.upper)
+            NAMES[row.effect].format(label_of(effects.parts[0].study, str(row.mediator))): interval_text(
+                row.estimate, row.lower, row.upper
+            )
             for row in in_order(rows, MAIN)
         }
 
@@ -77,11 +82,14 @@ def cautions(estimate: Estimate) -> list[str]:
         return []
     if study.roles.candidates:
         notes.append(
-            "An indirect effect is through the mediator's whole history up to that visit, and the controlled direct "
-            "effect holds the mediator at every visit."
+            "An indirect effect is through the mediator's whole history up to that visit. In the tables, the "
+            "controlled direct effect is that with the mediator held at one value at every visit."
         )
     if any(each.effect == "remainder" for each in estimate.plan.estimands) and not study.roles.confounders:
-        notes.append("The effects are interventional, so the total can differ from their sum by a remainder.")
+        notes.append(
+            "The effects are those of shifting the mediators across the population (interventional effects), so the "
+            "total can differ from their sum by a remainder."
+        )
     earlier, shortened = set[str](), []
     for model in estimate.models:
         if not earlier <= set(model.predictors):
@@ -90,8 +98,8 @@ def cautions(estimate: Estimate) -> list[str]:
             earlier.add(model.name)
     if shortened:
         notes.append(
-            f"The models of {listed(shortened)} have too few observations or events for the whole history, and leave "
-            "out the oldest measurements."
+            f"The models of {all_named(study, shortened)} have too few observations or events for the whole history, "
+            "and leave out the oldest measurements."
         )
     return notes
 
