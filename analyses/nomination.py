@@ -57,6 +57,12 @@ def wide(world, seed):
     return [(world, *scored(found.mediators, truth), len(set(found.possible_mediators) - truth))]
 
 
+def small(n, seed):
+    """No mediator, but many strong side effects."""
+    data, _ = study(np.random.default_rng([seed, n, 3]), n, 300, 0, 20, (1.5, 0), "skewed candidates")
+    return [(n, bool(mg.discover(data, **ROLES).mediators))]
+
+
 def narrow(n, paths, seed):
     data, truth = study(np.random.default_rng([seed, n]), n, 8, 3, 2, paths)
     found = mg.discover(data, **ROLES)
@@ -96,10 +102,12 @@ def tabulate(rows, keys, values, name):
 
 if __name__ == "__main__":
     settings = options(__doc__, runs=200)
-    parts = settings.only or ["wide", "narrow", "power", "detectable"]
+    parts = settings.only or ["wide", "small", "narrow", "power", "detectable"]
     if worlds := [world for world in WIDE if "wide" in parts or world in parts]:
         rows = [row for world in worlds for row in repeat(wide, settings, world)]
         tabulate(rows, ["world"], ["power", "FDR", "false possible"], "wide")
+    if "small" in parts:
+        tabulate([row for n in (40, 80) for row in repeat(small, settings, n)], ["n"], ["any nominated"], "small")
     if "narrow" in parts:
         rows = repeat(narrow, settings, 500, (0.3, 0.15)) + repeat(narrow, settings, 200, (0.35, 0.2))
         tabulate(rows, ["n", "rule"], ["power", "FDR"], "narrow")

@@ -209,3 +209,10 @@ def test_the_report_shows_the_top_and_the_csv_holds_all(tmp_path, monkeypatch):
     assert ">g0<" in (folder / "screening.svg").read_text("utf-8") and not (folder / "graph.svg").exists()
     assert "screened 200 candidates" in (folder / "report.html").read_text("utf-8")
     assert sum(len(line.get_xydata()) for line in result.discovery.plot().axes[0].lines[2:]) == 200
+
+
+def test_a_doubtful_column_is_set_aside_however_short_the_shortlist():
+    data = trial().astype({"g7": str})
+    data.loc[:3, "g7"] = "<LOD"
+    found = mg.discover(data, **ROLES)
+    assert found.mediators == ("g0",) and "g7" in found.computed.study.set_aside

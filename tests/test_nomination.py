@@ -120,3 +120,9 @@ def test_the_framing_experiment_has_possible_mediators():
     found = mg.discover(mg.read_data(SHARED / "data" / "framing.csv"), **roles, outcome="cong_mesg")
     table = found.tidy().set_index("candidate")
     assert set(found.possible_mediators) == set(table.index[table["p_value"] < 0.05]) != set()
+
+
+def test_chance_links_do_not_snowball_in_a_small_wide_study():
+    draws = [study(np.random.default_rng(seed), 30, 100, 0, 20, (1.5, 0))[0] for seed in range(25)]
+    chosen = [len(mg.discover(data, **ROLES, form="linear").computed.chain.outcome.chosen) for data in draws]
+    assert np.mean(chosen) < 0.5

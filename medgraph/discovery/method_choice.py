@@ -59,7 +59,7 @@ def choose_method(study: Study, options: DiscoveryOptions) -> Method:
         settings = SearchSettings.of(options, usual_rule="aic" if study.has_treatment else "bic")
         return Tabular(study, settings, Stack.of(study, options.seed), options.structural_zeros, options.seed)
     settings = SearchSettings.of(options, usual_rule="bic")
-    _refuse_loglinear_options(method, options, settings, is_table)
+    _refuse_loglinear_options(study, method, options, settings, is_table)
     is_adaptive = options.form == "adaptive"
     if study.visits:
         from medgraph.discovery.by_visit import OverVisits
@@ -94,7 +94,9 @@ def _check_method(method: str, study: Study) -> None:
         raise NothingLeft("No candidate is left to search among.", study.set_aside)
 
 
-def _refuse_loglinear_options(method: str, options: DiscoveryOptions, settings: SearchSettings, is_table: bool) -> None:
+def _refuse_loglinear_options(
+    study: Study, method: str, options: DiscoveryOptions, settings: SearchSettings, is_table: bool
+) -> None:
     given = [name for name in ("space", "required", "forbidden", "structural_zeros") if getattr(options, name)]
     if settings.criterion.is_test:
         given.append('criterion="test"')
@@ -106,7 +108,8 @@ def _refuse_loglinear_options(method: str, options: DiscoveryOptions, settings: 
             "it out, or give cluster (--cluster) in place of id to compare different people."
         )
     if given:
-        why = "an outcome is named" if method == "ordered" else "some columns are not categorical"
+        numbers = listed((name for name, variable in study.variables.items() if not variable.levels), 4)
+        why = "an outcome is named" if method == "ordered" else f"some columns are not categorical ({numbers})"
         raise MedgraphError(
             f"{listed(given)} only applies to a loglinear search, but {why}, so regressions are used. "
             'Leave it out, or use method="undirected" on categorical columns.'

@@ -10,6 +10,7 @@ from scipy import special
 
 from medgraph.core.arrays import Floats, Ints
 from medgraph.discovery.forms import LinkForms, finer_columns
+from medgraph.discovery.joint_tests import bartlett_factor
 from medgraph.discovery.method import graph_variables
 from medgraph.discovery.spread import spread_in_model
 from medgraph.families import family_for
@@ -201,6 +202,8 @@ class Sample:
                 # In all 2 log n_moved, at which less than one of them enters by chance.
                 extras[self.predictors.flags(moved)] = np.clip(2 * math.log(n_moved) - penalty, 0, extra)
             costs += (sizes > 0) * extras[:, None]
+            # In a small study chance would pass more often than the price assumes, and each entry eases the next.
+            costs /= bartlett_factor(n, 2 + sizes[self.predictors.flags(forced), -1].sum())
         costs *= inflation[:, None]
         scope = self.predictors.scope([*forced, *self.shared.adjustment(name)], open_, regression.family.has_intercept)
         return Stepwise(regression, self.predictors, scope, costs, n)

@@ -43,7 +43,7 @@ class Assembly:
         self.arms = dose if variable.levels else np.zeros(len(dose), np.int16)
         self.by_arm = [np.flatnonzero(self.arms == arm) for arm in range(len(variable.levels) or 1)]
 
-    def read_variables(self, by_pattern: Collection[str], screened: Collection[str]) -> None:
+    def read_variables(self, by_pattern: Collection[str], screened: Collection[str], n_left_out: int) -> None:
         """A `screened` column may be set aside as unsuitable. One that came `by_pattern` may also be unreadable."""
         roles, doubts = self.roles, {}
         # The outcome comes first, as the others are held against it.
@@ -57,7 +57,8 @@ class Assembly:
             with self.questions.gathering():
                 check_censored(self.statuses, roles)
         unnamed = [name for name in doubts if name in by_pattern]
-        if len(by_pattern) >= WIDE_PATTERN and len(unnamed) <= DOUBTFUL_SHARE * len(by_pattern):
+        n_matched = len(by_pattern) + n_left_out
+        if n_matched >= WIDE_PATTERN and len(unnamed) <= DOUBTFUL_SHARE * n_matched:
             for name in unnamed:
                 del doubts[name]
                 self.columns.pop(name, None)

@@ -129,7 +129,7 @@ def assembled(request: Request, given: Mapping[str, Any], keep_rows: bool = Fals
 
     assembly = Assembly(cells, counts, roles, reader, treatment, missing, questions, notes, by_visit)
     screened = set(roles.candidates) if mediators is None else by_pattern
-    assembly.read_variables(by_pattern, screened)
+    assembly.read_variables(by_pattern, screened, n_left_out)
     assembly.ask_about_categories(assigned_units(groups.cluster, groups.person, treatment.values))
     assembly.add_exposures(exposures, units)
     set_aside_restatements(assembly, screened, groups.cluster, n_left_out)
