@@ -1,73 +1,77 @@
 """The files of a results folder."""
 
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
 
 from medgraph.core.processes import can_fork, in_processes
 from medgraph.gformula.fitted_paths import fitted_paths
-from medgraph.gformula.overlap import overlaps
 from medgraph.pipeline import Stages
-from medgraph.report import analysis_text, cohort_text, exploration_report, subgroup_text, visit_text
-from medgraph.report.candidates_figure import has_many_candidates
+from medgraph.report import analysis_text, cohort_text, exploration_report, outline_mediation
 from medgraph.report.canvas import render
 from medgraph.report.curve_figure import curve_figure
 from medgraph.report.fit_figure import fit_figure
+from medgraph.report.folder import FIGURE_KINDS
 from medgraph.report.formats import json_text
+from medgraph.report.outline import anchor
 from medgraph.report.overlap_figure import overlap_figure
 from medgraph.report.page import report_page
+from medgraph.report.path_figure import path_figure
 from medgraph.report.plots import plot
 from medgraph.report.provenance import study_file_of
 from medgraph.report.study_file import study_toml
 from medgraph.report.subgroup_figure import subgroup_figure
 from medgraph.report.tables import csv_bytes, csv_tables
 from medgraph.report.tipping_figure import tipping_figure
+from medgraph.report.typesetting import table_csv
 from medgraph.report.visit_figure import visit_figure
+from medgraph.report.word import report_docx
 from medgraph.sensitivity.reliability_sweep import stated_sweep
 
 
 def folder_contents(result: Stages, folder: Path) -> dict[str, bytes]:
-    stages = {name: getattr(result, name) for name in ("effects", "stability", "sensitivity", "missingness")}
-    shown = {name: partial(plot, stage) for name, stage in stages.items() if stage is not None}
-    if result.discovery is not None:
-        shown["screening" if has_many_candidates(result.discovery) else "graph"] = partial(plot, result)
-    if result.effects is not None:
-        shown["fits"] = partial(fit_figure, fitted_paths(result.effects))
-        if subgroup_text.is_moderated(result.effects):
-            shown["subgroups"] = partial(subgroup_figure, result.effects)
-        if len(result.effects.curves):
-            shown["curves"] = partial(curve_figure, result.effects)
-        if visit_text.panels(result.effects):
-            shown["visits"] = partial(visit_figure, result.effects)
-    if result.sensitivity is not None and len(result.sensitivity.by_rho):
-        shown["tipping"] = partial(tipping_figure, result.sensitivity)
-    if sweep := stated_sweep(result.effects):
-        shown["reliability"] = partial(plot, sweep)
-    if cohort := cohort_text.cohort_of(result.effects):
-        overlaps(cohort)  # fitted once, before the processes part
-        shown["overlap"] = partial(overlap_figure, cohort)
+    if result.study.has_treatment:
+        report, record, tables_of = outline_mediation.outline(result), analysis_text.record, csv_tables
+    else:
+        report = exploration_report.outline(result)
+        record, tables_of = exploration_report.record, exploration_report.csv_tables
+    names = [figure.key for figure in report.figures]
 
-    record, tables_of, page = analysis_text.record, csv_tables, report_page
-    if not result.study.has_treatment:
-        record, tables_of, page = (
-            exploration_report.record,
-            exploration_report.csv_tables,
-            exploration_report.report_page,
-        )
+    def draw(name: str) -> dict[str, bytes]:
+        figure = _figure(result, name)
+        return {kind: render(figure, kind) for kind in FIGURE_KINDS}
 
-    def draw(name: str) -> tuple[bytes, bytes]:
-        figure = shown[name]()
-        return render(figure, "svg"), render(figure, "png")
-
-    with in_processes(draw, list(shown), result.n_jobs if can_fork() else 1) as drawn:
+    with in_processes(draw, names, result.n_jobs if can_fork() else 1) as drawn:
         numbers = json_text(record(result)).encode("utf-8")
         tables = {f"{name}.csv": csv_bytes(table) for name, table in tables_of(result).items()}
-        pictures = dict(zip(shown, drawn, strict=True))
-    drawings = {name: svg for name, (svg, _) in pictures.items()}
+        tables |= {f"{anchor(table)}.csv": table_csv(table) for table in report.tables}
+        pictures = dict(zip(names, drawn, strict=True))
     return {
-        "report.html": page(result, drawings).encode("utf-8"),
+        "report.html": report_page(report, {name: files["svg"] for name, files in pictures.items()}).encode("utf-8"),
+        "report.docx": report_docx(report, {name: files["png"] for name, files in pictures.items()}),
         "results.json": numbers,
         "study.toml": study_toml(study_file_of(result), folder).encode("utf-8"),
         **tables,
-        **{f"{name}.svg": drawing for name, drawing in drawings.items()},
-        **{f"{name}.png": png for name, (_, png) in pictures.items()},
+        **{f"{name}.{kind}": content for name, files in pictures.items() for kind, content in files.items()},
     }
+
+
+def _figure(result: Stages, name: str) -> Figure:
+    """The outline names only figures whose stages ran."""
+    stages: Any = result
+    cohort: Any = cohort_text.cohort_of(result.effects)
+    drawers: dict[str, Callable[[], Figure]] = {
+        "paths": lambda: path_figure(result),
+        "graph": lambda: plot(result),
+        "screening": lambda: plot(result),
+        "fits": lambda: fit_figure(fitted_paths(stages.effects)),
+        "subgroups": lambda: subgroup_figure(stages.effects),
+        "curves": lambda: curve_figure(stages.effects),
+        "visits": lambda: visit_figure(stages.effects),
+        "tipping": lambda: tipping_figure(stages.sensitivity),
+        "reliability": lambda: plot(stated_sweep(result.effects)),
+        "overlap": lambda: overlap_figure(cohort),
+    }
+    return drawers[name]() if name in drawers else plot(getattr(result, name))

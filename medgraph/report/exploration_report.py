@@ -1,16 +1,18 @@
-"""What `analyze` gives with no treatment: its summary, its JSON, its tables and its page."""
+"""What `analyze` gives with no treatment: its summary, its JSON, its tables and its outline."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from medgraph.discovery.tabular import TabularGraph
 from medgraph.discovery.undirected import UndirectedGraph
 from medgraph.pipeline import Stages
-from medgraph.report import analysis_text, discovery_text, exploration_text, page, study_text, withheld_text
-from medgraph.report.tables import participants_table, search_tables
+from medgraph.report import analysis_text, discovery_text, exploration_text, study_text, withheld_text
+from medgraph.report.document import Block, Bullets, Figure, Paragraph, Table
+from medgraph.report.outline import Outline, section
+from medgraph.report.outline_parts import STABILITY_FIGURE, grid_table, missing_table, rival_tables
+from medgraph.report.participant_tables import participant_tables
+from medgraph.report.tables import search_tables
 
 MOST_ROWS = 60
 
@@ -48,33 +50,64 @@ def csv_tables(result: Stages) -> dict[str, pd.DataFrame]:
     return {name: table for name, table in tables.items() if len(table)}
 
 
-def report_page(result: Stages, drawings: Mapping[str, bytes]) -> str:
+def outline(result: Stages) -> Outline:
     graph, study, stability = graph_of(result), result.study, result.stability
-    edges, decompositions = exploration_text.edge_grid(graph, stability), exploration_text.decomposition_grid(graph)
-    methods = [*exploration_text.methods(graph), *analysis_text.subsample_methods(result)]
-    return page.rendered(
-        "exploration.html",
-        drawings,
-        size=study_text.size(study),
-        headline=exploration_text.headline(graph),
-        finding=exploration_text.finding(graph),
-        trust=exploration_text.trust(graph, stability),
-        participants=participants_table(result),
-        description=[
-            *exploration_text.description(study, with_missing=False),
-            *study_text.set_aside_words(study.set_aside),
-            *withheld_text.omission_words(result.withheld),
+    choices = [
+        *exploration_text.description(study, with_missing=False),
+        *study_text.set_aside_words(study.set_aside),
+        *withheld_text.omission_words(result.withheld),
+    ]
+    missing = missing_table(study, exploration_text.missing_table(study))
+    steadiness: list[Block] = []
+    if stability is not None:
+        steadiness = [Paragraph(exploration_text.stability_words(stability)), STABILITY_FIGURE]
+    methods = [
+        *exploration_text.methods(graph),
+        *analysis_text.subsample_methods(result),
+        analysis_text.software_words(result),
+    ]
+    assumptions = section("assumptions", "Assumptions", [Bullets(exploration_text.assumptions(graph))])
+    return Outline(
+        subtitle=f"Exploration of {study_text.size(study)}",
+        title=exploration_text.headline(graph),
+        opening=[
+            *section("abstract", "Abstract", map(Paragraph, exploration_text.finding(graph))),
+            *section("verdict", "How far to trust it", [Bullets(exploration_text.trust(graph, stability))]),
         ],
-        missing=exploration_text.missing_table(study),
-        search=" ".join(discovery_text.search_lines(graph)),
-        baseline=study.roles.baseline,
-        edges=edges.head(MOST_ROWS),
-        more_edges=max(0, len(edges) - MOST_ROWS),
-        edge_legend=exploration_text.EDGE_LEGEND,
-        decompositions=decompositions.head(MOST_ROWS),
-        more_decompositions=max(0, len(decompositions) - MOST_ROWS),
-        rivals=page.rivals(graph.search) if isinstance(graph, TabularGraph) else None,
-        stability=exploration_text.stability_words(stability) if stability else None,
-        assumptions=exploration_text.assumptions(graph),
-        methods=" ".join([*methods, analysis_text.software_words(result)]),
+        body=[
+            *section("graph", "The graph", _graph_blocks(result)),
+            *section("decompositions", "Weak decompositions", [_decomposition_table(graph)]),
+            *section("stability", "Stability", steadiness),
+            *section("participants", "The data", [Bullets(choices), *participant_tables(result), missing]),
+            *section("methods", "Methods", [Paragraph(" ".join(methods)), *assumptions]),
+        ],
     )
+
+
+def _graph_blocks(result: Stages) -> list[Block]:
+    graph = graph_of(result)
+    caption = "The selected graph. An edge is an association that the other variables do not explain."
+    if result.study.roles.baseline:
+        caption += " Dashed boxes are the baseline, which is always held fixed."
+    edges = exploration_text.edge_grid(graph, result.stability)
+    return [
+        Paragraph(" ".join(discovery_text.search_lines(graph))),
+        Figure("graph", caption),
+        _first_rows(graph, "edges", "The edges of the selected graph", edges, exploration_text.EDGE_LEGEND),
+        *rival_tables(graph),
+    ]
+
+
+def _decomposition_table(graph: UndirectedGraph) -> Table:
+    note = (
+        "The members of a separating set are all joined to one another, and every path from the part to the rest "
+        f"passes through it{' or the baseline' if graph.study.roles.baseline else ''}."
+    )
+    grid = exploration_text.decomposition_grid(graph)
+    return _first_rows(graph, "decompositions", "The sets that separate the graph", grid, note)
+
+
+def _first_rows(graph: UndirectedGraph, key: str, caption: str, grid: pd.DataFrame, note: str) -> Table:
+    if len(grid) > MOST_ROWS:
+        note += f" {key}.csv lists the other {len(grid) - MOST_ROWS:,} too."
+    return grid_table(graph.study, key, caption, grid.head(MOST_ROWS), [note])

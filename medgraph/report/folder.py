@@ -5,6 +5,7 @@ import json
 import secrets
 import shutil
 from collections.abc import Collection, Mapping
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from medgraph.core.errors import MedgraphError, quoted
@@ -14,19 +15,27 @@ MANIFEST = ".medgraph.json"  # the files that medgraph wrote, with their digests
 EDITABLE = "study.toml"
 FIGURES = (
     "graph", "stability", "effects", "fits", "overlap", "sensitivity", "tipping", "missingness", "reliability",
-    "subgroups", "curves", "visits", "screening",
+    "subgroups", "curves", "visits", "screening", "paths",
 )  # fmt: skip
+FIGURE_KINDS = ("svg", "png", "pdf")
 TABLES = (
     "variables", "screening", "missing", "edges", "robustness", "steps", "rivals", "stability", "effects", "four_way",
     "unadjusted", "forms", "coefficients", "diagnostics", "predictive_check", "balance", "overlap", "sensitivity",
     "sensitivity_tipping_points", "sensitivity_by_rho", "missingness", "missingness_tipping_points", "reliability",
     "curves", "decompositions", "possible_effects",
 )  # fmt: skip
-# Every file that an analysis may write, for a check before it is known which it will.
+# The numbered tables of the report. Several of one kind add to its name.
+REPORT_TABLES = (
+    "flow", "baseline", "missing", "balance", "arm_means", "effects", "ratios", "four_way", "possible", "subgroups",
+    "visits", "screening", "robustness", "rivals", "tipping", "sensitivity", "missingness", "reliability",
+    "diagnostics", "predictive_check", "coefficients", "checklist", "edges", "decompositions",
+)  # fmt: skip
+# Patterns for every file that an analysis may write, for a check before it is known which it will.
 RESULT_FILES = frozenset(
-    ["report.html", "results.json", EDITABLE]
+    ["report.html", "report.docx", "results.json", EDITABLE]
+    + [f"table_{name}{more}.csv" for name in REPORT_TABLES for more in ("", "_*")]
     + [f"{name}.csv" for name in TABLES]
-    + [f"{name}.{kind}" for name in FIGURES for kind in ("svg", "png")]
+    + [f"{name}.{kind}" for name in FIGURES for kind in FIGURE_KINDS]
 )
 # What systems leave in a folder or at the top of a volume, besides names that start with a dot.
 LITTER = ("thumbs.db", "desktop.ini", "icon\r", "lost+found", "$recycle.bin", "system volume information", "@eadir")
@@ -63,6 +72,10 @@ def write_folder(folder: Path, contents: Mapping[str, bytes], rerun_of: Path | N
         ) from None
 
 
+def is_among(name: str, patterns: Collection[str]) -> bool:
+    return any(fnmatchcase(name.casefold(), pattern) for pattern in patterns)
+
+
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
@@ -93,7 +106,7 @@ def _earlier_results(folder: Path, names: Collection[str], rerun_of: Path | None
         raise MedgraphError(
             f"In '{folder}', {quoted(edited)} changed after medgraph wrote it. Rename it, or name another folder."
         )
-    clashes = [entry.name for entry in entries if entry not in ours and entry.name.casefold() in names]
+    clashes = [entry.name for entry in entries if entry not in ours and is_among(entry.name, names)]
     if clashes:
         raise MedgraphError(
             f"'{folder}' holds {quoted(clashes)}, which medgraph did not write. Rename it, or name another folder."

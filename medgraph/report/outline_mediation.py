@@ -1,0 +1,93 @@
+"""The outline of a mediation report: the finding first, then the results, and then how they were reached."""
+
+import pandas as pd
+
+from medgraph.gformula.effects import Estimates
+from medgraph.pipeline import Stages
+from medgraph.report import effects_text, form_text, opening, study_text
+from medgraph.report.checklist import checklist
+from medgraph.report.document import Block, Bullets, Figure, Paragraph, Section
+from medgraph.report.formats import interval_text, percent
+from medgraph.report.methods_text import methods_section
+from medgraph.report.outline import Outline, section
+from medgraph.report.outline_parts import grid_table
+from medgraph.report.outline_results import results
+from medgraph.report.path_figure import has_path_diagram, path_caption
+from medgraph.report.references import references
+from medgraph.report.verdict import verdict
+from medgraph.study.study import Study
+
+
+def outline(result: Stages) -> Outline:
+    kind = "Mediation" if result.study.roles.outcomes else "Exploratory"
+    paths = [Figure("paths", path_caption(result))] if has_path_diagram(result) else []
+    report = Outline(
+        subtitle=f"{kind} analysis of {study_text.size(result.study)}",
+        title=opening.title(result),
+        opening=[*section("abstract", "Abstract", map(Paragraph, opening.abstract(result))), *_verdict(result)],
+        body=[
+            *section("paths", "Path diagram", paths),
+            *results(result),
+            methods_section(result),
+            *(_model_details(result.study, result.effects) if result.effects else []),
+            *section("references", "References", [Bullets(references(result))]),
+        ],
+    )
+    return report._replace(body=[*report.body, checklist(report)])
+
+
+def _verdict(result: Stages) -> list[Section]:
+    found = verdict(result)
+    blocks: list[Block] = [
+        Paragraph(found.sentence),
+        *section("strengths", "In its favour", [Bullets(found.strengths)]),
+        *section("weaknesses", "Reasons for caution", [Bullets(found.weaknesses)]),
+    ]
+    return section("verdict", "How far to trust it", blocks)
+
+
+def _model_details(study: Study, effects: Estimates) -> list[Section]:
+    fits = Figure(
+        "fits",
+        "Each fitted path, averaged over the model's other predictors. The points are adjusted for those predictors, "
+        "so under a right model they scatter around the path with no pattern. The band is for the path, and the "
+        "points vary more.",
+    )
+    diagnostics: list[Block] = [
+        Paragraph(effects_text.diagnostics_words(effects)),
+        grid_table(study, "diagnostics", "How each posterior was sampled", effects_text.diagnostics_grid(effects)),
+        grid_table(study, "predictive_check", "Posterior predictive check", _predictive_checks(effects)),
+    ]
+    scales = [" ".join(form_text.coefficient_notes(effects))]
+    coefficients = grid_table(study, "coefficients", "Each model's coefficients", _coefficients(effects), scales)
+    parts = [
+        *section("fitted_models", "The models", [Bullets(form_text.page_lines(effects)), fits]),
+        *section("diagnostics", "Diagnostics", diagnostics),
+        *section("coefficients", "Coefficients", [coefficients]),
+    ]
+    return section("details", "Model details and diagnostics", parts)
+
+
+def _coefficients(effects: Estimates) -> pd.DataFrame:
+    table = effects.coefficients()
+    estimates = [effects_text.row_text(row) for row in table.itertuples()]
+    return pd.DataFrame(
+        {
+            "model": (table["model"] + " " + table["equation"]).str.strip(),
+            "term": table["term"],
+            f"estimate ({percent(effects.options.interval)} interval)": estimates,
+        }
+    ).drop_duplicates()
+
+
+def _predictive_checks(effects: Estimates) -> pd.DataFrame:
+    checks = effects.predictive_checks
+    return pd.DataFrame(
+        {
+            **checks[["model", "arm", "statistic"]],
+            "observed": checks["observed"].map("{:.3g}".format),
+            "simulated (95% range)": [
+                interval_text(row.replicated, row.lower, row.upper) for row in checks.itertuples()
+            ],
+        }
+    )

@@ -1,0 +1,162 @@
+"""An outline as a Word file, with real headings, captions and tables."""
+
+import io
+import zipfile
+from collections.abc import Mapping
+
+from docx.oxml import OxmlElement
+from docx.oxml.ns import qn
+from docx.shared import Emu, Mm, Pt
+from docx.text.paragraph import Paragraph as WordParagraph
+
+from medgraph.report import typesetting
+from medgraph.report.document import Block, Bullets, Figure, Paragraph, Section, Table
+from medgraph.report.names import plain
+from medgraph.report.outline import Outline, anchor, subsections
+from medgraph.report.word_styles import TABLE_POINTS, TEXT_WIDTH, add_field, blank_document
+
+TALLEST_FIGURE = Mm(200)  # leaves room for its heading and caption
+MOST_ROWS_KEPT_TOGETHER = 16
+CHARACTER_WIDTH = 0.56  # of a digit, as a share of the type's size
+WIDEST_WISH = 45  # characters; a longer cell is expected to wrap
+SMALLEST_POINTS = 5
+
+
+def report_docx(report: Outline, pictures: Mapping[str, bytes]) -> bytes:
+    """`pictures` holds each figure as PNG."""
+    writer = _Writer(report, pictures)
+    writer.paragraph(report.title, "Title")
+    writer.paragraph(report.subtitle, "Subtitle")
+    for part in report.opening:
+        writer.block(part, 1)
+    writer.contents(report)
+    for part in report.body:
+        writer.block(part, 1)
+    properties = writer.document.core_properties
+    properties.title = plain(typesetting.typeset(report.title))[:255]
+    properties.author, properties.comments = "medgraph", ""
+    stream = io.BytesIO()
+    writer.document.save(stream)
+    return _undated(stream)
+
+
+class _Writer:
+    def __init__(self, report: Outline, pictures: Mapping[str, bytes]) -> None:
+        self.document, self.numbers, self.pictures = blank_document(), report.numbers(), pictures
+        self.n_bookmarks = 0
+
+    def paragraph(self, text: str, style: str = "Normal") -> WordParagraph:
+        return _write(self.document.add_paragraph(), text, style)
+
+    def block(self, block: Block, level: int) -> None:
+        match block:
+            case Paragraph():
+                self.paragraph(block.text, "Note" if block.is_note else "Normal")
+            case Bullets():
+                for item in block.items:
+                    self.paragraph(item, "ListBullet")
+            case Table():
+                self.table(block)
+            case Figure():
+                self.figure(block)
+            case Section():
+                self.bookmark(self.paragraph(self.heading(block), f"Heading{level}"), anchor(block))
+                for inner in block.blocks:
+                    self.block(inner, level + 1)
+
+    def heading(self, part: Section) -> str:
+        return f"{self.numbers.get(anchor(part), '')}  {part.title}".lstrip()
+
+    def bookmark(self, paragraph: WordParagraph, name: str) -> None:
+        self.n_bookmarks += 1
+        identity = {qn("w:id"): str(self.n_bookmarks)}
+        paragraph._p.insert(1, OxmlElement("w:bookmarkStart", identity | {qn("w:name"): name}))
+        paragraph._p.append(OxmlElement("w:bookmarkEnd", identity))
+
+    def contents(self, report: Outline) -> None:
+        """Links with no page numbers, which only a word processor could work out."""
+        self.paragraph("Contents", "Heading1")
+        for part in report.body:
+            for entry in (part, *subsections(part)):
+                line = self.paragraph(self.heading(entry), "Contents1" if entry is part else "Contents2")
+                link = OxmlElement("w:hyperlink", {qn("w:anchor"): anchor(entry)})
+                link.extend([run._r for run in line.runs])
+                line._p.append(link)
+
+    def caption(self, block: Table | Figure) -> WordParagraph:
+        kind, caption = type(block).__name__, self.paragraph("", "Caption")
+        caption.add_run(f"{kind} ").bold = True
+        add_field(caption, rf"SEQ {kind} \* ARABIC", self.numbers[anchor(block)], bold=True)
+        self.bookmark(caption, anchor(block))
+        return _write(caption, f". {block.caption}", "Caption")
+
+    def figure(self, block: Figure) -> None:
+        holder = self.paragraph("")
+        holder.paragraph_format.keep_with_next = True
+        picture = holder.add_run().add_picture(io.BytesIO(self.pictures[block.key]))
+        scale = min(1, TEXT_WIDTH / picture.width, TALLEST_FIGURE / picture.height)
+        picture.width, picture.height = Emu(int(scale * picture.width)), Emu(int(scale * picture.height))
+        picture._inline.docPr.set("descr", plain(typesetting.typeset(block.caption)))
+        self.caption(block)
+
+    def table(self, block: Table) -> None:
+        self.caption(block).paragraph_format.keep_with_next = True
+        rows = typesetting.set_rows(block)
+        widths, points = _column_widths(rows)
+        table = self.document.add_table(len(rows), len(widths))
+        table._tbl.tblStyle_val, table.autofit = "JournalTable", False
+        for column, width in zip(table.columns, widths, strict=True):
+            column.width = width
+        for place, (row, texts) in enumerate(zip(table.rows, rows, strict=True)):
+            settings = row._tr.get_or_add_trPr()
+            settings.append(OxmlElement("w:cantSplit"))
+            if place == 0:
+                settings.append(OxmlElement("w:tblHeader"))
+            is_heading, is_last = place == 0 or not any(texts[1:]), place == len(rows) - 1
+            stays = bool(block.notes) if is_last else is_heading or len(rows) <= MOST_ROWS_KEPT_TOGETHER
+            for cell, text, width in zip(row.cells, texts, widths, strict=True):
+                cell.width = width
+                paragraph = _write(cell.paragraphs[0], text.lstrip(" "), "TableText")
+                if stays:
+                    paragraph.paragraph_format.keep_with_next = True
+                if steps := typesetting.indent(text):
+                    paragraph.paragraph_format.left_indent = Pt(points * steps)
+                if points < TABLE_POINTS:
+                    for run in paragraph.runs:
+                        run.font.size = Pt(points)
+        for note in block.notes:
+            self.paragraph(note, "Note")
+
+
+def _write(paragraph: WordParagraph, text: str, style: str) -> WordParagraph:
+    """Styles are set by their ids, as python-docx searches every style for a name."""
+    paragraph._p.style = style
+    for piece, is_name in typesetting.pieces(text):
+        run = paragraph.add_run(piece)
+        if is_name:
+            run._r.style = "Variable"
+    return paragraph
+
+
+def _column_widths(rows: list[list[str]]) -> tuple[list[Emu], float]:
+    """Each column gets room for its longest word, in smaller type if need be, and shares the rest by its need."""
+    least = typesetting.least_widths(rows)
+    fitting = int(2 * TEXT_WIDTH.pt / (CHARACTER_WIDTH * sum(least))) / 2  # Word's sizes go in half points
+    points = max(SMALLEST_POINTS, min(TABLE_POINTS, fitting))
+    spare = max(0, TEXT_WIDTH.pt / (CHARACTER_WIDTH * points) - sum(least))
+    wishes = [
+        max(1, min(WIDEST_WISH, max(len(plain(cell)) for cell in column)) + typesetting.GUTTER - width)
+        for column, width in zip(zip(*rows, strict=True), least, strict=True)
+    ]
+    widths = [width + spare * wish / sum(wishes) for width, wish in zip(least, wishes, strict=True)]
+    return [Emu(int(TEXT_WIDTH * width / sum(widths))) for width in widths], points
+
+
+def _undated(stream: io.BytesIO) -> bytes:
+    """The archive without the time of writing, so that the same analysis gives the same bytes."""
+    undated = io.BytesIO()
+    with zipfile.ZipFile(stream) as old, zipfile.ZipFile(undated, "w") as new:
+        for name in old.namelist():
+            method = zipfile.ZIP_STORED if name.endswith(".png") else zipfile.ZIP_DEFLATED
+            new.writestr(zipfile.ZipInfo(name), old.read(name), method)
+    return undated.getvalue()
