@@ -9,7 +9,7 @@ from helpers import HIV
 
 import medgraph as mg
 from medgraph.cli.main import main
-from medgraph.report.folder import MANIFEST, check_folder, write_folder
+from medgraph.report.folder import MANIFEST, RESULT_FILES, check_folder, write_folder
 
 OLD, NEW = {"a.csv": b"old", "b.csv": b"old"}, {"a.csv": b"new", "c.csv": b"new"}
 
@@ -110,3 +110,15 @@ def test_a_folder_is_refused_before_the_work(case, tmp_path, monkeypatch, capsys
     monkeypatch.setattr(mg, "read_data", lambda *_: pytest.fail("the work began"))
     assert main(["run", str(HIV), "--treatment", "IC", "--out", out[case]]) == 2
     assert "Name a" in capsys.readouterr().err.replace("name a", "Name a")
+
+
+@pytest.mark.parametrize("name", ["report.docx", "paths.pdf", "table_effects.csv", "table_effects_2.csv"])
+def test_a_reports_file_is_replaced_only_if_medgraph_wrote_it(tmp_path, name):
+    write_folder(tmp_path, {name: b"old"})
+    (tmp_path / "table_1.csv").write_bytes(b"mine")
+    check_folder(tmp_path, RESULT_FILES)
+    write_folder(tmp_path, NEW)
+    assert contents(tmp_path) == NEW | {"table_1.csv": b"mine"}
+    (tmp_path / name).write_bytes(b"mine")
+    with pytest.raises(mg.MedgraphError, match="did not write"):
+        check_folder(tmp_path, RESULT_FILES)

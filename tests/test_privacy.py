@@ -2,6 +2,7 @@
 
 import json
 import tomllib
+import zipfile
 from dataclasses import replace
 
 import numpy as np
@@ -13,7 +14,7 @@ import medgraph as mg
 from medgraph import pipeline
 from medgraph.cli.main import main
 from medgraph.core.notes import Note
-from medgraph.report.folder import RESULT_FILES
+from medgraph.report.folder import RESULT_FILES, is_among
 from medgraph.report.notes import WORDS
 from medgraph.study.building import build_study
 from medgraph.study.withholding import withhold
@@ -23,10 +24,13 @@ ROLES = {"treatment": "a", "outcome": "y", "candidates": ["m"], "baseline": ["si
 
 
 def leaks(folder):
-    """A PNG file shows the same figure as its SVG file."""
-    texts = {file.name: file.read_text("utf-8") for file in folder.iterdir() if file.suffix != ".png"}
+    """A PNG or PDF file shows the same figure as its SVG file."""
+    binary = (".png", ".pdf", ".docx")
+    texts = {file.name: file.read_text("utf-8") for file in folder.iterdir() if file.suffix not in binary}
+    with zipfile.ZipFile(folder / "report.docx") as parts:
+        texts |= {name: parts.read(name).decode() for name in parts.namelist() if name.endswith(".xml")}
     assert {"report.html", "results.json", "study.toml", "variables.csv", "graph.svg"} <= set(texts)
-    assert {file.name for file in folder.iterdir()} - RESULT_FILES == {".medgraph.json"}
+    assert {file.name for file in folder.iterdir() if not is_among(file.name, RESULT_FILES)} == {".medgraph.json"}
     return [name for name, text in texts.items() if MARK in text.casefold()]
 
 

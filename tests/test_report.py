@@ -1,6 +1,8 @@
 import csv
 import json
+import re
 import shutil
+import subprocess
 from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
@@ -8,6 +10,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from helpers import QUICK, ROLES, linear_trial
+from lxml import html
+from report_runs import DESIGNS
 from scipy import stats
 from trials import screening_trial
 
@@ -54,7 +58,13 @@ def test_awkward_names_stay_text_everywhere(folders_by_run):
     folder = folders_by_run["mediators"]
     assert {AWKWARD["m1"], AWKWARD["m2"]} <= set(json.loads((folder / "results.json").read_bytes())["mediators"])
     page = (folder / "report.html").read_text("utf-8")
-    assert "<script" not in page and "<b>" not in page and "&lt;script&gt;" in page and "{{ 7 * 7 }}" in page
+    assert (
+        "<script" not in page
+        and "<b>$" not in page
+        and "<i>" not in page
+        and "&lt;script&gt;" in page
+        and "{{ 7 * 7 }}" in page
+    )
     for path in folder.glob("*.csv"):
         with path.open(encoding="utf-8", newline="") as stream:
             cells = [cell for row in csv.reader(stream) for cell in row]
@@ -79,23 +89,109 @@ def test_the_report_holds_no_participants_values(folders_by_run):
     assert not any(f"{value:.8f}"[:-1] in page for value in linear_trial(through=0)["y"])
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_a_browser_finds_no_error_no_request_and_no_overflow(folders_by_run):
+@pytest.fixture(scope="module")
+def all_folders(folders_by_run, tmp_path_factory):
+    root = tmp_path_factory.mktemp("designs")
+    return folders_by_run | {design.__name__: design().save(root / design.__name__) for design in DESIGNS}
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not shutil.which("chromium"):
+        pytest.skip("needs Chromium")
     from playwright.sync_api import sync_playwright
 
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-        for folder in folders_by_run.values():
-            for width in (360, 1280):
-                page, events = browser.new_page(viewport={"width": width, "height": 800}), []
-                for event in ("console", "pageerror", "dialog", "request"):
-                    page.on(event, lambda seen, events=events: events.append(getattr(seen, "url", seen)))
-                page.goto((folder / "report.html").as_uri())
-                assert events == [(folder / "report.html").as_uri()]
-                assert page.evaluate("document.documentElement.scrollWidth") <= width
-                assert page.locator("figure svg").count() == len(list(folder.glob("*.png"))) >= 3
-        browser.close()
+        launched = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
+        yield launched
+        launched.close()
+
+
+# The words and numbers that pass the window's edge, and those that a line break cuts other than at a hyphen.
+MISPLACED = r"""() => {
+  const walker = document.createTreeWalker(document.body, NodeFilter.SHOW_TEXT), range = document.createRange();
+  const outside = [], broken = [];
+  while (walker.nextNode()) {
+    const node = walker.currentNode, head = node.parentElement.closest("thead");
+    if (node.parentElement.closest("svg") || head?.offsetWidth <= 1) continue;
+    for (const word of node.data.matchAll(/[-−]?\d[\d.,]*(e[-+]\d+)?%?|[A-Za-z]+/g)) {
+      range.setStart(node, word.index + /^-/.test(word[0]) * /\w/.test(node.data[word.index - 1] ?? ""));
+      range.setEnd(node, word.index + word[0].length);
+      const boxes = [...range.getClientRects()].filter(box => box.width);
+      if (boxes.some(box => box.left < 0 || box.right > innerWidth + 1)) outside.push(word[0]);
+      if (boxes.some(box => box.top >= boxes[0].bottom - 2)) broken.push(word[0]);
+    }
+  }
+  return {outside, broken};
+}"""
+SMALLEST_TYPE = """texts => Math.min(...texts.map(text => {
+  const scale = text.getScreenCTM();
+  return parseFloat(getComputedStyle(text).fontSize) * Math.hypot(scale.a, scale.b);
+}))"""
+DEAD_LINKS = "links => links.map(link => link.hash).filter(hash => document.querySelectorAll(hash).length != 1)"
+A4_TEXT_WIDTH = 657  # pixels, within the page's margins
+
+
+def test_a_browser_finds_no_error_no_request_and_nothing_off_screen(all_folders, browser):
+    page, events = browser.new_page(), []
+    for event in ("console", "pageerror", "dialog", "request"):
+        page.on(event, lambda seen: events.append(getattr(seen, "url", seen)))
+    for name, folder in all_folders.items():
+        events.clear()
+        page.goto((folder / "report.html").as_uri())
+        assert events == [(folder / "report.html").as_uri()]
+        assert page.locator("figure svg").count() == len(list(folder.glob("*.png"))) == len(list(folder.glob("*.pdf")))
+        assert page.locator("figure svg").count() >= 3
+        assert page.locator("main a").evaluate_all(DEAD_LINKS) == []
+        for width in (1280, 360, 390):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width, name
+        assert page.evaluate(MISPLACED) == {"outside": [], "broken": []}, name
+        page.locator("figure label").evaluate_all("labels => labels.forEach(label => label.click())")
+        assert page.locator("svg text").evaluate_all(SMALLEST_TYPE) >= 10, name
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390, name
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs Poppler")
+def test_on_a4_no_word_breaks_and_no_heading_ends_a_page(all_folders, browser):
+    page = browser.new_page(viewport={"width": A4_TEXT_WIDTH, "height": 800})
+    page.emulate_media(media="print")
+    for name, folder in all_folders.items():
+        page.goto((folder / "report.html").as_uri())
+        assert page.evaluate(MISPLACED) == {"outside": [], "broken": []}, name
+        headings = {"".join(text.split()) for text in page.locator("main > section :is(h2, h3, h4)").all_inner_texts()}
+        printed = page.pdf(prefer_css_page_size=True)
+        text = subprocess.run(["pdftotext", "-layout", "-", "-"], input=printed, capture_output=True, check=True).stdout
+        sheets = text.decode().split("\f")[:-1]
+        assert len(sheets) > 3
+        for sheet in sheets:
+            lines = ["".join(line.split()) for line in sheet.splitlines() if line.strip()]
+            lines = lines[:-1] if lines[-1].isdigit() else lines
+            assert lines[-1] not in headings or "Contents" in lines, name
+            assert not re.match(r"Table\d+\.", lines[-1]) and not re.match(r"Figure\d+\.", lines[0]), name
+
+
+def spaced(cell):
+    return " ".join(cell.replace("−", "-").split())
+
+
+@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
+def test_libreoffice_finds_the_cells_of_the_csv_files_in_the_word_file(all_folders, tmp_path):
+    copies = [shutil.copy(folder / "report.docx", tmp_path / f"{name}.docx") for name, folder in all_folders.items()]
+    command = ["soffice", f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}", "--headless", "--convert-to"]
+    subprocess.run([*command, "html", "--outdir", tmp_path, *copies], check=True, capture_output=True, timeout=300)
+    for name, folder in all_folders.items():
+        anchors = re.findall(r'class="table" id="(\w+)"', (folder / "report.html").read_text("utf-8"))
+        assert sorted(anchors) == sorted(file.stem for file in folder.glob("table_*.csv")) and len(anchors) >= 6
+        assert all(folders.is_among(file.name, folders.RESULT_FILES) for file in folder.glob("[!.]*"))
+        converted = html.parse(tmp_path / f"{name}.html")
+        for anchor, table in zip(anchors, converted.iter("table"), strict=True):
+            with (folder / f"{anchor}.csv").open(encoding="utf-8", newline="") as stream:
+                saved = [[spaced(cell.removeprefix("'")) for cell in row] for row in csv.reader(stream)]
+            assert [[spaced(cell.text_content()) for cell in row] for row in table.iter("tr")] == saved, (name, anchor)
+    words = spaced(html.parse(tmp_path / "mediators.html").getroot().text_content())
+    assert all(text in words for text in AWKWARD.values())
 
 
 def contents(folder):
@@ -194,7 +290,9 @@ def test_every_text_says_what_form_the_models_took(tmp_path):
     assert "spline(z)" in outcome.curves and "a:m" in outcome.products
     folder = result.save(tmp_path / "out")
     page = (folder / "report.html").read_text("utf-8")
-    assumptions, methods = page.split("<h2>Assumptions</h2>")[1].split("<h2>Methods</h2>")
+    assumptions, methods = (
+        html.fromstring(page).get_element_by_id(f"section_{key}").text_content() for key in ("assumptions", "methods")
+    )
     for text in (result.summary(), result.effects.summary(), result.to_json(), methods, assumptions):
         assert "curves in z and m" in text and "a by m" in text and "own transformation" in text
         assert text is assumptions or ("latent normal scale" in text and "sandwich-corrected" in text)
