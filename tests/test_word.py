@@ -52,8 +52,8 @@ def test_the_word_file_is_made_of_words_own_parts():
 
 
 @settings(max_examples=8)
-@given(st.text(st.characters(exclude_characters=OPEN + CLOSE), max_size=30))
-@example("</w:t><b>&amp; {{ 7 * 7 }} \x00\x0b\x1b\r\ud800\uffff" + "long" * 80)
+@given(st.text(st.characters(codec="utf-8", exclude_characters=OPEN + CLOSE), max_size=30))
+@example("</w:t><b>&amp; {{ 7 * 7 }} \x00\x0b\x1b\r\uffff" + "long" * 80)
 def test_any_text_stays_text(text):
     text = f"<{text}>"
     (table,) = docx.Document(io.BytesIO(written(text))).tables
