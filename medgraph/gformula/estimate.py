@@ -67,6 +67,7 @@ class Estimate:
     reliability: Mapping[str, float] = field(default_factory=dict)  # as stated, by mediator
     corrections: Mapping[Model, Correction] = field(default_factory=dict)  # for the error that it implies
     subgroups: Subgroups | None = None
+    world_means: Floats | None = None  # worlds x measures x draws, which the whole population's `draws` are made of
 
     @cached_property
     def evaluator(self) -> Evaluator:
@@ -114,7 +115,12 @@ class Estimate:
 
     def standardise(self, frees: Sequence[Floats], hidden: Floats | None = None) -> tuple[dict[Key, Floats], float]:
         """The effects at these draws of the models' parameters, and the share of variance that sampling rows adds."""
-        effects, added_variance = self.population_effects(frees, hidden)
+        return self.with_subgroups(*self.population_effects(frees, hidden), frees, hidden)
+
+    def with_subgroups(
+        self, effects: dict[Key, Floats], added_variance: float, frees: Sequence[Floats], hidden: Floats | None = None
+    ) -> tuple[dict[Key, Floats], float]:
+        """The whole population's effects, and after them each subgroup's."""
         if self.subgroups is None:
             return effects, added_variance
         found = {value: self.at(value).population_effects(frees, hidden) for value in self.subgroups.needed}
@@ -147,7 +153,7 @@ class Estimate:
     def population_effects(
         self, frees: Sequence[Floats], hidden: Floats | None = None
     ) -> tuple[dict[Key, Floats], float]:
-        """`standardise` for the population as a whole. A design with another g-formula replaces this alone."""
+        """`standardise` for the population as a whole."""
         means, added_variance = standardised_means(self.averager(frees, hidden), self.options.n_jobs)
         return self.effects_from(means), added_variance
 
@@ -205,8 +211,10 @@ def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study]
     estimate = Estimate(study, options, models, priors, plan, fixed, datasets, population, posteriors, {}, 0.0)
     corrections = corrections_at(calibrate(models, with_error, posteriors, datasets, options.seed), reliability)
     estimate = replace(estimate, reliability=reliability, corrections=corrections, subgroups=subgroups)
-    draws, added_variance = estimate.standardise([posterior.free for posterior in posteriors])
-    return replace(estimate, draws=draws, added_variance=added_variance)
+    frees = [posterior.free for posterior in posteriors]
+    means, added_variance = standardised_means(estimate.averager(frees), options.n_jobs)
+    draws, added_variance = estimate.with_subgroups(estimate.effects_from(means), added_variance, frees)
+    return replace(estimate, draws=draws, added_variance=added_variance, world_means=means)
 
 
 def _with_sandwich(

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+MINUS = "\N{MINUS SIGN}"  # a line never breaks after it; CSV files get a hyphen instead
 ROUNDING = 1e-12  # what is left of an effect that is zero by construction
 
 

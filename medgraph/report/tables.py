@@ -1,6 +1,8 @@
 """An analysis as tables: unrounded for CSV files, and worded for the page."""
 
 import csv
+import re
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,11 +23,14 @@ from medgraph.report import (
     study_text,
     sweep_text,
 )
+from medgraph.report.formats import MINUS
+from medgraph.report.names import plain
 from medgraph.sensitivity.reliability_sweep import stated_sweep
 
 MOST_DESCRIBED = 30
 MOST_LEVELS_DESCRIBED = 10
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+PRINTED_NUMBERS = re.compile(rf"(?:[{MINUS}+\d.,()/<= ]|to|p|varies)+")
 
 
 def csv_tables(result: Stages) -> dict[str, pd.DataFrame]:
@@ -67,14 +72,21 @@ def search_tables(result: Stages) -> dict[str, pd.DataFrame]:
 
 
 def csv_bytes(table: pd.DataFrame) -> bytes:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe, and all text is quoted."""
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe, and all text is quoted.
 
-    def guarded(cell: object) -> object:
-        risky = isinstance(cell, str) and cell.startswith(FORMULA_STARTS) and not NUMBER.fullmatch(cell)
-        return f"'{cell}" if risky else cell
+    Printed numbers get hyphens for their minus signs, so that a program can read them.
+    """
+
+    def guarded(cell: Any) -> Any:
+        if not isinstance(cell, str):
+            return cell
+        text = cell.replace(MINUS, "-") if MINUS in cell and PRINTED_NUMBERS.fullmatch(cell) else plain(cell)
+        bare = text.lstrip(" ")
+        return f"'{text}" if bare.startswith(FORMULA_STARTS) and not NUMBER.fullmatch(bare) else text
 
     texts = {name: table[name].astype(object).map(guarded) for name in table.select_dtypes(exclude=["number", "bool"])}
-    return table.assign(**texts).to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").encode("utf-8")
+    table = table.assign(**texts).rename(columns=guarded)
+    return table.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").encode("utf-8")
 
 
 def participants_table(result: Stages) -> pd.DataFrame:

@@ -60,6 +60,7 @@ class Study:
     missing_counts: pd.DataFrame = field(default_factory=pd.DataFrame)  # by variable and arm, before rows were dropped
     helpers: Mapping[str, Helper] = field(default_factory=dict)  # none where no variable is incomplete
     visits: tuple[Any, ...] = ()  # their labels in order, where a row holds all of a person's visits
+    n_visit_rows: int = 0  # and how many rows those visits were read from
     prescreen: Prescreen | None = None  # where the candidates include the shortlist of an array
     source_rows: Ints | None = None  # each row's place in the user's frame, while an array is still to be joined
 

@@ -60,6 +60,7 @@ def one_row_each(long: Study, schedule: Schedule, screened: Collection[str]) -> 
         cluster=people.cluster if has_clusters else None,
         person=None,
         visits=tuple(table.labels),
+        n_visit_rows=long.n,
         set_aside=set_aside,
         notes=(*long.notes, *table.notes),
         helpers={},
