@@ -161,10 +161,15 @@ def test_on_a4_no_word_breaks_and_no_heading_ends_a_page(all_folders, browser):
         page.goto((folder / "report.html").as_uri())
         assert page.evaluate(MISPLACED) == {"outside": [], "broken": []}, name
         headings = {"".join(text.split()) for text in page.locator("main > section :is(h2, h3, h4)").all_inner_texts()}
+        with_figure = page.locator("section:has(> :nth-child(2):is(p, ul) + figure, > figure:nth-child(2))")
+        pairs = with_figure.evaluate_all("parts => parts.map(part => part.querySelector('h2, h3, h4').innerText)")
+        captions = with_figure.evaluate_all("parts => parts.map(part => part.querySelector('figcaption b').innerText)")
         printed = page.pdf(prefer_css_page_size=True)
         text = subprocess.run(["pdftotext", "-layout", "-", "-"], input=printed, capture_output=True, check=True).stdout
         sheets = text.decode().split("\f")[:-1]
         assert len(sheets) > 3
+        for heading, caption in zip(pairs, captions, strict=True):
+            assert any(heading in spaced(sheet) and caption in spaced(sheet) for sheet in sheets), (name, heading)
         for sheet in sheets:
             lines = ["".join(line.split()) for line in sheet.splitlines() if line.strip()]
             lines = lines[:-1] if lines[-1].isdigit() else lines

@@ -78,5 +78,5 @@ def test_the_checklist_claims_only_what_the_report_holds():
     cells = checklist(outline_of("x")).blocks[-1].cells
     assert len(cells) == 25
     where = {number: place for number, place in enumerate(cells["In this report"], 1) if place}
-    assert where == {1: "Heading", 9: "Table 1", 10: "Figure 1", 18: "Table 1, Figure 1"}
+    assert where == {10: "Figure 1", 18: "Table 1, Figure 1"}
     assert set(cells.loc[cells["In this report"] == "", "For the author to add"]) == {BLANK}

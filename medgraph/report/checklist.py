@@ -27,19 +27,19 @@ ITEMS = (
     Item("Study design and source of data", "Describe the study that gave the data"),
     Item("Participants", "Give the population, eligibility, setting and dates"),
     Item("Sample size", "Say whether it was planned for this analysis, and how"),
-    Item("Effects of interest", "Define the effects", ("section_methods", "table_effects"), "Which were planned"),
+    Item("Effects of interest", "Define the effects", ("section_methods_effects",), "Which were planned"),
     Item("Assumed causal model", "Draw the variables and their paths", ("figure_paths",), "Unmeasured confounders"),
     Item("Causal assumptions", "State what the causal reading rests on", ("section_assumptions",), "Why they hold"),
     Item("Measurement", "Say how and when each variable was measured, and who was blinded"),
     Item("Measurement levels", "Say at which level, such as person or group, each variable was measured"),
     Item("Statistical methods", "Give the models, adjustment, missing data and software", ("section_methods",)),
-    Item("Sensitivity analyses", "Describe how the assumptions were probed", SENSITIVITY),
+    Item("Sensitivity analyses", "Describe how the assumptions were probed", ("section_methods_sensitivity",)),
     Item("Ethical approval", "Name the committee, and say how consent was given"),
     Item("Participants analysed", "Give their numbers and baseline features", ("table_flow", "table_baseline")),
     Item(
         "Outcomes and estimates",
         "Give the effects and the paths, with their uncertainty",
-        ("table_effects", "table_ratios", "table_coefficients", "figure_paths"),
+        ("table_effects", "table_ratios", "figure_paths"),
     ),
     Item("Sensitivity parameters", "Give the results of the sensitivity analyses", SENSITIVITY),
     Item("Limitations", "Discuss the sources of bias", ("section_verdict",), "Those of the design"),
@@ -59,6 +59,8 @@ def places(report: Outline) -> dict[str, str]:
 
 def checklist(report: Outline) -> Section:
     held, rows = places(report), []
+    if not report.subtitle.startswith("Mediation"):
+        del held["title"]
     for number, item in enumerate(ITEMS, 1):
         where = [
             place
@@ -70,8 +72,9 @@ def checklist(report: Outline) -> Section:
         rows.append((f"{number}. {item.topic}", item.asks, ", ".join(where), left))
     cells = pd.DataFrame(rows, columns=["Item", "What it asks", "In this report", "For the author to add"])
     introduction = (
-        "AGReMA is the guideline for reporting mediation analyses (Lee et al., 2021). The table paraphrases the 25 "
-        "items of its long form. A blank marks what this report does not hold."
+        "AGReMA is the guideline for reporting mediation analyses (Lee H, Cashin AG, Lamb SE, et al. JAMA "
+        "2021;326:1045-1056). The table paraphrases the 25 items of its long form. A blank marks what this report "
+        "does not hold."
     )
     table = Table("checklist", "The AGReMA items, and where each is reported", cells)
     return Section("checklist", "AGReMA checklist", [Paragraph(introduction), table])

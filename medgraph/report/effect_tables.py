@@ -287,13 +287,21 @@ def _possible(possible: Estimates) -> Table:
         for contrast in estimate.study.contrasts:
             (row,) = of_kind(list(headline_rows(possible.table, estimate, contrast.label).itertuples()), "nie")
             measure = measure_name(estimate, estimate.headline_measure(contrast.label), estimate.last_visit)
-            found.append((label_of(estimate.study, roles.candidates[0]), f"{capitalised(measure)}, {contrast.label}", row))
+            found.append(
+                (label_of(estimate.study, roles.candidates[0]), f"{capitalised(measure)}, {contrast.label}", row)
+            )
         if roles.confounders:
             adjusted = all_named(estimate.study, roles.confounders, 6)
             notes.append(f"The fit for {named(estimate.study, roles.candidates[0])} adjusts for {adjusted}.")
     decimals = max(decimals_for((row.upper - row.lower) / 2) for *_, row in found)
     rows = [
-        [f"{name} (not nominated)", what, number(row.estimate, decimals), limits_text(row, decimals), percent(row.interval)]
+        [
+            f"{name} (not nominated)",
+            what,
+            number(row.estimate, decimals),
+            limits_text(row, decimals),
+            percent(row.interval),
+        ]
         for name, what, row in found
     ]
     heads = ["Possible mediator", "Difference in", "Indirect effect", "Credible interval", LEVEL]

@@ -7,11 +7,13 @@ import pandas as pd
 
 from medgraph.discovery.undirected import UndirectedGraph
 from medgraph.pipeline import Stages
-from medgraph.report import analysis_text, discovery_text, exploration_text, study_text, withheld_text
+from medgraph.report import analysis_text, discovery_text, exploration_text, opening, study_text, withheld_text
 from medgraph.report.document import Block, Bullets, Figure, Paragraph, Table
+from medgraph.report.methods_text import methods_section
 from medgraph.report.outline import Outline, section
-from medgraph.report.outline_parts import STABILITY_FIGURE, grid_table, missing_table, rival_tables
+from medgraph.report.outline_parts import STABILITY_FIGURE, first_screen, grid_table, missing_table, rival_tables
 from medgraph.report.participant_tables import participant_tables
+from medgraph.report.references import references
 from medgraph.report.tables import search_tables
 
 MOST_ROWS = 60
@@ -24,12 +26,12 @@ def graph_of(result: Stages) -> UndirectedGraph:
 
 def summary(result: Stages) -> str:
     withheld = result.withheld
-    opening = [
+    lines = [
         *exploration_text.description(replace(result.study, notes=withheld.notes)),
         *study_text.set_aside_words(withheld.set_aside),
         *withheld_text.stand_in_words(withheld),
     ]
-    return exploration_text.summary(graph_of(result), result.stability, opening)
+    return exploration_text.summary(graph_of(result), result.stability, lines)
 
 
 def record(result: Stages) -> dict[str, Any]:
@@ -61,25 +63,17 @@ def outline(result: Stages) -> Outline:
     steadiness: list[Block] = []
     if stability is not None:
         steadiness = [Paragraph(exploration_text.stability_words(stability)), STABILITY_FIGURE]
-    methods = [
-        *exploration_text.methods(graph),
-        *analysis_text.subsample_methods(result),
-        analysis_text.software_words(result),
-    ]
-    assumptions = section("assumptions", "Assumptions", [Bullets(exploration_text.assumptions(graph))])
     return Outline(
         subtitle=f"Exploration of {study_text.size(study)}",
-        title=exploration_text.headline(graph),
-        opening=[
-            *section("abstract", "Abstract", map(Paragraph, exploration_text.finding(graph))),
-            *section("verdict", "How far to trust it", [Bullets(exploration_text.trust(graph, stability))]),
-        ],
+        title=opening.title(result),
+        opening=first_screen(result),
         body=[
             *section("graph", "The graph", _graph_blocks(result)),
             *section("decompositions", "Weak decompositions", [_decomposition_table(graph)]),
             *section("stability", "Stability", steadiness),
             *section("participants", "The data", [Bullets(choices), *participant_tables(result), missing]),
-            *section("methods", "Methods", [Paragraph(" ".join(methods)), *assumptions]),
+            methods_section(result),
+            *section("references", "References", [Bullets(references(result))]),
         ],
     )
 

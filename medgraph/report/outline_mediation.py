@@ -10,11 +10,10 @@ from medgraph.report.document import Block, Bullets, Figure, Paragraph, Section
 from medgraph.report.formats import interval_text, percent
 from medgraph.report.methods_text import methods_section
 from medgraph.report.outline import Outline, section
-from medgraph.report.outline_parts import grid_table
+from medgraph.report.outline_parts import first_screen, grid_table
 from medgraph.report.outline_results import results
 from medgraph.report.path_figure import has_path_diagram, path_caption
 from medgraph.report.references import references
-from medgraph.report.verdict import verdict
 from medgraph.study.study import Study
 
 
@@ -24,7 +23,7 @@ def outline(result: Stages) -> Outline:
     report = Outline(
         subtitle=f"{kind} analysis of {study_text.size(result.study)}",
         title=opening.title(result),
-        opening=[*section("abstract", "Abstract", map(Paragraph, opening.abstract(result))), *_verdict(result)],
+        opening=first_screen(result),
         body=[
             *section("paths", "Path diagram", paths),
             *results(result),
@@ -34,16 +33,6 @@ def outline(result: Stages) -> Outline:
         ],
     )
     return report._replace(body=[*report.body, checklist(report)])
-
-
-def _verdict(result: Stages) -> list[Section]:
-    found = verdict(result)
-    blocks: list[Block] = [
-        Paragraph(found.sentence),
-        *section("strengths", "In its favour", [Bullets(found.strengths)]),
-        *section("weaknesses", "Reasons for caution", [Bullets(found.weaknesses)]),
-    ]
-    return section("verdict", "How far to trust it", blocks)
 
 
 def _model_details(study: Study, effects: Estimates) -> list[Section]:

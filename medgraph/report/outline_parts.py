@@ -6,9 +6,12 @@ import pandas as pd
 
 from medgraph.discovery.method import SelectedGraph
 from medgraph.discovery.tabular import TabularGraph
-from medgraph.report import loglinear_text
-from medgraph.report.document import Figure, Table
+from medgraph.pipeline import Stages
+from medgraph.report import loglinear_text, opening
+from medgraph.report.document import Block, Bullets, Figure, Paragraph, Section, Table
 from medgraph.report.names import named
+from medgraph.report.outline import section
+from medgraph.report.verdict import verdict
 from medgraph.study.study import Study
 
 STABILITY_FIGURE = Figure(
@@ -16,6 +19,19 @@ STABILITY_FIGURE = Figure(
     "How often the search gives each answer in subsamples. Every curve tends to 0% or 100% on the right, so the "
     "frequency at one half is the one to quote.",
 )
+
+
+def first_screen(result: Stages) -> list[Section]:
+    found = verdict(result)
+    blocks: list[Block] = [
+        Paragraph(found.sentence),
+        *section("strengths", "In its favour", [Bullets(found.strengths)]),
+        *section("weaknesses", "Reasons for caution", [Bullets(found.weaknesses)]),
+    ]
+    return [
+        *section("abstract", "Abstract", map(Paragraph, opening.abstract(result))),
+        *section("verdict", "How far to trust it", blocks),
+    ]
 
 
 def grid_table(study: Study, key: str, caption: str, grid: pd.DataFrame, notes: Sequence[str] = ()) -> Table:

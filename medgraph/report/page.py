@@ -40,12 +40,11 @@ def report_page(report: Outline, drawings: Mapping[str, bytes]) -> str:
 
 
 def _text(text: str) -> Markup:
-    return Markup().join(
-        Markup("<var>{}</var>").format(piece)
-        if is_name
-        else Markup(_DASHED_NUMBER.sub(r'<span class="whole">\g<0></span>', str(escape(piece))))
-        for piece, is_name in typesetting.pieces(text)
-    )
+    parts = []
+    for piece, is_name in typesetting.pieces(text):
+        safe = _DASHED_NUMBER.sub(r'<span class="whole">\g<0></span>', str(escape(piece)))
+        parts.append(f"<var>{safe}</var>" if is_name else safe)
+    return Markup("".join(parts))
 
 
 def _stacking(rows: list[list[str]]) -> str:

@@ -119,7 +119,9 @@ def _neighbours(graph: SelectedGraph, name: str) -> str:
 def _scale_notes(graph: SelectedGraph, names: Sequence[str]) -> Iterator[str]:
     study = graph.study
     types = {study.variables[name].type for name in names}
-    scales = [words + (f" if it is {kind}" if len(types) > 1 else "") for kind, words in SCALES.items() if kind in types]
+    scales = [
+        words + (f" if it is {kind}" if len(types) > 1 else "") for kind, words in SCALES.items() if kind in types
+    ]
     arms = [arm_heading(study, arm) for arm in range(len(study.treatment.levels))]
     compared = f"{' / '.join(arms[1:])} vs {arms[0]}" if arms else study.contrasts[0].label
     given = ", given the baseline variables" if study.roles.baseline else ""

@@ -3,6 +3,7 @@
 import io
 import zipfile
 from collections.abc import Mapping
+from itertools import zip_longest
 
 from docx.oxml import OxmlElement
 from docx.oxml.ns import qn
@@ -10,7 +11,7 @@ from docx.shared import Emu, Mm, Pt
 from docx.text.paragraph import Paragraph as WordParagraph
 
 from medgraph.report import typesetting
-from medgraph.report.document import Block, Bullets, Figure, Paragraph, Section, Table
+from medgraph.report.document import Bullets, Figure, Paragraph, Section, Table
 from medgraph.report.names import plain
 from medgraph.report.outline import Outline, anchor, subsections
 from medgraph.report.word_styles import TABLE_POINTS, TEXT_WIDTH, add_field, blank_document
@@ -28,10 +29,10 @@ def report_docx(report: Outline, pictures: Mapping[str, bytes]) -> bytes:
     writer.paragraph(report.title, "Title")
     writer.paragraph(report.subtitle, "Subtitle")
     for part in report.opening:
-        writer.block(part, 1)
+        writer.section(part, 1)
     writer.contents(report)
     for part in report.body:
-        writer.block(part, 1)
+        writer.section(part, 1)
     properties = writer.document.core_properties
     properties.title = plain(typesetting.typeset(report.title))[:255]
     properties.author, properties.comments = "medgraph", ""
@@ -48,21 +49,27 @@ class _Writer:
     def paragraph(self, text: str, style: str = "Normal") -> WordParagraph:
         return _write(self.document.add_paragraph(), text, style)
 
-    def block(self, block: Block, level: int) -> None:
-        match block:
-            case Paragraph():
-                self.paragraph(block.text, "Note" if block.is_note else "Normal")
-            case Bullets():
-                for item in block.items:
-                    self.paragraph(item, "ListBullet")
-            case Table():
-                self.table(block)
-            case Figure():
-                self.figure(block)
-            case Section():
-                self.bookmark(self.paragraph(self.heading(block), f"Heading{level}"), anchor(block))
-                for inner in block.blocks:
-                    self.block(inner, level + 1)
+    def section(self, part: Section, level: int) -> None:
+        self.bookmark(self.paragraph(self.heading(part), f"Heading{level}"), anchor(part))
+        for block, following in zip_longest(part.blocks, part.blocks[1:]):
+            match block:
+                case Paragraph() | Bullets():
+                    self.prose(block, leads_to_figure=isinstance(following, Figure))
+                case Table():
+                    self.table(block)
+                case Figure():
+                    self.figure(block)
+                case Section():
+                    self.section(block, level + 1)
+
+    def prose(self, block: Paragraph | Bullets, leads_to_figure: bool) -> None:
+        if isinstance(block, Bullets):
+            paragraphs = [self.paragraph(item, "ListBullet") for item in block.items]
+        else:
+            paragraphs = [self.paragraph(block.text, "Note" if block.is_note else "Normal")]
+        if leads_to_figure:  # so that the heading above stays with the figure too
+            for paragraph in paragraphs:
+                paragraph.paragraph_format.keep_with_next = paragraph.paragraph_format.keep_together = True
 
     def heading(self, part: Section) -> str:
         return f"{self.numbers.get(anchor(part), '')}  {part.title}".lstrip()
@@ -75,7 +82,7 @@ class _Writer:
 
     def contents(self, report: Outline) -> None:
         """Links with no page numbers, which only a word processor could work out."""
-        self.paragraph("Contents", "Heading1")
+        self.paragraph("Contents", "Heading1").paragraph_format.page_break_before = True
         for part in report.body:
             for entry in (part, *subsections(part)):
                 line = self.paragraph(self.heading(entry), "Contents1" if entry is part else "Contents2")
@@ -124,8 +131,8 @@ class _Writer:
                 if points < TABLE_POINTS:
                     for run in paragraph.runs:
                         run.font.size = Pt(points)
-        for note in block.notes:
-            self.paragraph(note, "Note")
+        if block.notes:
+            self.paragraph(" ".join(block.notes), "Note")
 
 
 def _write(paragraph: WordParagraph, text: str, style: str) -> WordParagraph:
