@@ -96,7 +96,9 @@ def distinct_variants(rows: Sequence[Any], decimals: int) -> tuple[list[Line], l
                 lines.append(Line(0, name.capitalize(), row))
             else:
                 equal.setdefault(twin, []).append(name)
-    return lines, [f"Equal to the {twin}, and so not repeated: the {'; the '.join(own)}." for twin, own in equal.items()]
+    return lines, [
+        f"Equal to the {twin}, and so not repeated: the {'; the '.join(own)}." for twin, own in equal.items()
+    ]
 
 
 def held_words(estimate: Estimate) -> str:
@@ -111,7 +113,9 @@ def definitions(estimate: Estimate, lines: Sequence[Line]) -> list[str]:
     study, shown = estimate.study, {line.row.effect for line in lines}
     notes = ["The total effect compares everyone under treatment with everyone under control."]
     if "nie" in shown:
-        notes[0] += " The indirect effect is the part that passes through the mediators, and the direct effect does not."
+        notes[0] += (
+            " The indirect effect is the part that passes through the mediators, and the direct effect does not."
+        )
     if "iie" in shown:
         notes.append("The effect through one mediator shifts that mediator and leaves the others as they were.")
     if "sie" in shown:
@@ -129,8 +133,6 @@ def definitions(estimate: Estimate, lines: Sequence[Line]) -> list[str]:
         notes.append(
             f"The parts are interventional effects, adjusted for {all_named(study, study.roles.confounders, 6)}."
         )
-    if shown & (VARIANTS.keys() - {"cde"}):
-        notes.append("The indirect and direct effects are each the average of their versions under the two arms.")
-    if "cde" in shown:
-        notes.append(held_words(estimate))
+    if any(line.row.effect == "nie" and not line.depth for line in lines):
+        notes.append("The joint indirect effect overlaps with the single mediators' effects, and is not added to them.")
     return notes

@@ -1,5 +1,6 @@
 """The effects as a journal prints them: the arms' means, the differences, ratios and the four-way decomposition."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -78,6 +79,12 @@ class Comparison:
     def name_of(self, measure: Measure) -> str:
         return measure_name(self.estimate, measure, self.estimate.last_visit)
 
+    def scoped(self, measure: Measure, notes: list[str]) -> list[str]:
+        """Among several measures, a note says which it is about."""
+        if len(self.measures) == 1:
+            return notes
+        return [f"{capitalised(self.name_of(measure))}. {note}" for note in notes]
+
     @property
     def subject(self) -> str:
         study = self.estimate.study
@@ -94,7 +101,7 @@ class Comparison:
         if len(levels) == 1:
             (level,) = levels
             rows = [row[:-1] or row for row in rows]
-            heads = [heads[0], *(head.replace("interval", f"{level} interval") for head in heads[1:])]
+            heads = [heads[0], *(re.sub("(credible )?interval", rf"{level} \g<0>", head) for head in heads[1:])]
         else:
             heads = [heads[0], *map(capitalised, heads[1:]), LEVEL]
         if not self.effects.options.outcome_is_named:
@@ -121,7 +128,8 @@ def effect_tables(result: Stages) -> list[Table]:
         pairs = [(estimate, contrast) for estimate in effects.parts for contrast in estimate.study.contrasts]
         for place, pair in enumerate(pairs):
             each = Comparison(effects, *pair, suffix=f"_{place + 1}" if place else "")
-            tables += [_arm_means(each), _differences(each), _by_level(each), _ratios(each), _four_way(each)]
+            tables += [_arm_means(each), _differences(each), _by_level(each), _by_arm(each)]
+            tables += [_ratios(each), _four_way(each)]
     if result.possible is not None:
         tables.append(_possible(result.possible))
     return [table for table in tables if table is not None]
@@ -162,6 +170,7 @@ def _blocks(each: Comparison, blocks: dict[Measure, list[list[str]]]) -> list[li
 
 def _differences(each: Comparison) -> Table:
     estimate, blocks, shown, notes = each.estimate, {}, [], list[str]()
+    has_variants = _by_arm(each) is not None
     for measure in each.measures:
         rows = each.rows(measure)
         decimals, lines = even_decimals(rows), decomposition(estimate, rows)
@@ -169,21 +178,41 @@ def _differences(each: Comparison) -> Table:
         if any(is_nil(row, decimals) for row in of_kind(rows, "remainder")):
             lines = [line for line in lines if line.row.effect != "remainder"]
             own_notes.append("The parts leave no remainder at this precision.")
-        variants, equal = effect_layout.distinct_variants(rows, decimals)
+        equal = [] if has_variants else effect_layout.distinct_variants(rows, decimals)[1]
         share, share_notes = _proportion(rows)
         plain, plain_notes = _unadjusted(each, measure, lines[0].row, decimals)
-        blocks[measure] = [*(_cells(line, decimals) for line in lines), *share]
-        blocks[measure] += [*(_cells(line, decimals) for line in variants), *plain]
-        shown += [*lines, *variants]
-        scope = f"{capitalised(each.name_of(measure))}: " if len(each.measures) > 1 else ""
-        notes += [scope + note[0].lower() + note[1:] if scope else note for note in (*own_notes, *equal)]
-        notes += [*share_notes, *plain_notes]
+        blocks[measure] = [*(_cells(line, decimals) for line in lines), *share, *plain]
+        shown += lines
+        notes += [*each.scoped(measure, [*own_notes, *equal]), *share_notes, *plain_notes]
     scale = f"Effects are differences in the {each.name_of(each.measures[0])}." if len(blocks) == 1 else ""
     notes = [scale or "Effects are differences in each measure.", *effect_layout.definitions(estimate, shown), *notes]
     if estimate.study.roles.candidates:
         notes.append(each.sum_note())
     heads = ["Effect", "Estimate", "credible interval"]
     return each.finished("effects_table", capitalised(each.subject), heads, _blocks(each, blocks), notes)
+
+
+def _by_arm(each: Comparison) -> Table | None:
+    """The versions of the indirect and direct effects, where any differs from the rows of the main table."""
+    blocks, notes, shown = {}, [], set()
+    for measure in each.measures:
+        rows = each.rows(measure)
+        decimals = even_decimals(rows)
+        lines, equal = effect_layout.distinct_variants(rows, decimals)
+        notes += each.scoped(measure, equal)
+        shown |= {line.row.effect for line in lines}
+        if lines:
+            blocks[measure] = [_cells(line, decimals) for line in lines]
+    if not blocks:
+        return None
+    notes = [
+        f"Effects are differences in the {each.name_of(next(iter(blocks)))}." if len(blocks) == 1 else "",
+        "The indirect and direct effects are each the average of their versions under the two arms.",
+        effect_layout.held_words(each.estimate) if "cde" in shown else "",
+        *notes,
+    ]
+    heads, caption = ["Effect", "Estimate", "credible interval"], f"Arm-specific parts of the {each.subject}"
+    return each.finished("effects_by_arm", caption, heads, _blocks(each, blocks), notes)
 
 
 def _proportion(rows: Sequence[Any]) -> tuple[list[list[str]], list[str]]:
@@ -287,13 +316,21 @@ def _possible(possible: Estimates) -> Table:
         for contrast in estimate.study.contrasts:
             (row,) = of_kind(list(headline_rows(possible.table, estimate, contrast.label).itertuples()), "nie")
             measure = measure_name(estimate, estimate.headline_measure(contrast.label), estimate.last_visit)
-            found.append((label_of(estimate.study, roles.candidates[0]), f"{capitalised(measure)}, {contrast.label}", row))
+            found.append(
+                (label_of(estimate.study, roles.candidates[0]), f"{capitalised(measure)}, {contrast.label}", row)
+            )
         if roles.confounders:
             adjusted = all_named(estimate.study, roles.confounders, 6)
             notes.append(f"The fit for {named(estimate.study, roles.candidates[0])} adjusts for {adjusted}.")
     decimals = max(decimals_for((row.upper - row.lower) / 2) for *_, row in found)
     rows = [
-        [f"{name} (not nominated)", what, number(row.estimate, decimals), limits_text(row, decimals), percent(row.interval)]
+        [
+            f"{name} (not nominated)",
+            what,
+            number(row.estimate, decimals),
+            limits_text(row, decimals),
+            percent(row.interval),
+        ]
         for name, what, row in found
     ]
     heads = ["Possible mediator", "Difference in", "Indirect effect", "Credible interval", LEVEL]

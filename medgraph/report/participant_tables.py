@@ -88,8 +88,8 @@ def _flow_rows(result: Stages) -> list[Row]:
         sizes = (study.kish_size(study.person, np.flatnonzero(group)) for group in _groups(study))
         rows.append(["Effective size (Kish)", *(f"{size:,.0f}" for size in sizes)])
     stages = {
-        "select the mediators": result.discovery and result.discovery.study,
-        "estimate the effects": result.effects and result.effects.parts[0].study,
+        "select the mediators": result.discovery.study if result.discovery else None,
+        "estimate the effects": result.effects.parts[0].study if result.effects else None,
     }
     for purpose, part in stages.items():
         if part is not None and part.n != study.n:

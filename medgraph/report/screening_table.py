@@ -119,7 +119,9 @@ def _neighbours(graph: SelectedGraph, name: str) -> str:
 def _scale_notes(graph: SelectedGraph, names: Sequence[str]) -> Iterator[str]:
     study = graph.study
     types = {study.variables[name].type for name in names}
-    scales = [words + (f" if it is {kind}" if len(types) > 1 else "") for kind, words in SCALES.items() if kind in types]
+    scales = [
+        words + (f" if it is {kind}" if len(types) > 1 else "") for kind, words in SCALES.items() if kind in types
+    ]
     arms = [arm_heading(study, arm) for arm in range(len(study.treatment.levels))]
     compared = f"{' / '.join(arms[1:])} vs {arms[0]}" if arms else study.contrasts[0].label
     given = ", given the baseline variables" if study.roles.baseline else ""
@@ -137,7 +139,7 @@ def _scale_notes(graph: SelectedGraph, names: Sequence[str]) -> Iterator[str]:
         steps = (f"{named(study, each.name)} {each.event} vs {each.levels[0]}" for each in binary)
         yield f"For a binary candidate, both paths compare its two levels: {listed(steps, MOST_EXPLAINED)}."
     if study.visits:
-        yield "The visits are pooled, and each path is that of the candidate's latest, previous or older values, whichever shows it best."
+        yield "Visits are pooled. Each path is that of the latest, previous or older values, whichever shows it best."
 
 
 def _test_notes(graph: ChainGraph, rows: Sequence[Any]) -> Iterator[str]:
