@@ -133,8 +133,6 @@ def definitions(estimate: Estimate, lines: Sequence[Line]) -> list[str]:
         notes.append(
             f"The parts are interventional effects, adjusted for {all_named(study, study.roles.confounders, 6)}."
         )
-    if shown & (VARIANTS.keys() - {"cde"}):
-        notes.append("The indirect and direct effects are each the average of their versions under the two arms.")
-    if "cde" in shown:
-        notes.append(held_words(estimate))
+    if any(line.row.effect == "nie" and not line.depth for line in lines):
+        notes.append("The joint indirect effect overlaps with the single mediators' effects, and is not added to them.")
     return notes

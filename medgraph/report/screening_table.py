@@ -139,7 +139,7 @@ def _scale_notes(graph: SelectedGraph, names: Sequence[str]) -> Iterator[str]:
         steps = (f"{named(study, each.name)} {each.event} vs {each.levels[0]}" for each in binary)
         yield f"For a binary candidate, both paths compare its two levels: {listed(steps, MOST_EXPLAINED)}."
     if study.visits:
-        yield "The visits are pooled, and each path is that of the candidate's latest, previous or older values, whichever shows it best."
+        yield "Visits are pooled. Each path is that of the latest, previous or older values, whichever shows it best."
 
 
 def _test_notes(graph: ChainGraph, rows: Sequence[Any]) -> Iterator[str]:
