@@ -15,6 +15,7 @@ from medgraph.core.arrays import Floats
 from medgraph.core.quasi_random import spread_points
 from medgraph.core.seeds import generator
 from medgraph.families.family import Categorical
+from medgraph.families.normal import Normal
 from medgraph.families.transformation import Transformation
 from medgraph.gformula.estimands import sequence_of
 from medgraph.gformula.estimate import Estimate
@@ -36,7 +37,7 @@ class Leg(NamedTuple):
     lower: float
     upper: float
     step: float = 1.0  # the rise in the predictor that it is for
-    varies: bool = False  # whether the model has a curve or a product in the predictor
+    varies: bool = False  # whether the model lets it differ along the predictor, or between people
 
 
 class PathContrasts:
@@ -115,7 +116,8 @@ class PathContrasts:
         # A power of ten near the spread, so that the step lies within the data.
         step = 1.0 if variable.levels else 10.0 ** np.floor(np.log10(2 * (high - low)))
         leg = self._leg(by_arm.mean(axis=0) * step / (high - low))
-        return leg._replace(step=float(step), varies=is_curved or any(len(term.parts) > 1 for term in terms))
+        varies = is_curved or any(len(term.parts) > 1 for term in terms) or not isinstance(model.family, Normal)
+        return leg._replace(step=float(step), varies=varies)
 
     def _quantiles(self, name: str, shares: tuple[float, ...]) -> Floats:
         return np.quantile(self.study.values(name), shares, weights=self.study.weights, method="inverted_cdf")

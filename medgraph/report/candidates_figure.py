@@ -8,6 +8,7 @@ from medgraph.core.arrays import Floats
 from medgraph.discovery.marginal import marginal_tests
 from medgraph.discovery.method import SelectedGraph
 from medgraph.report.canvas import GREY, INK, PALE, SKY, VERMILION, WIDTH, Picture, label, styled
+from medgraph.report.names import label_of
 from medgraph.study.crossover import is_crossover
 from medgraph.study.prescreen import LinkTests, MarginalTests
 
@@ -56,11 +57,11 @@ def candidates_figure(discovery: SelectedGraph) -> Picture:
         ceiling = height - LABEL_SPACING
         line = {"arrowstyle": "-", "color": GREY, "lw": 0.5, "relpos": (0, 0.5)}
         axes.annotate(
-            label(name, 28, 1), (x, y), (1.03, height), textcoords="axes fraction", va="center", color=INK,
-            fontsize=8.5, arrowprops=line,
+            label(label_of(study, name), 28, 1), (x, y), (1.03, height), textcoords="axes fraction", va="center",
+            color=INK, fontsize=8.5, arrowprops=line,
         )  # fmt: skip
-    axes.set_xlabel(label(f"Link from {study.roles.treatment} (z score)"))
-    axes.set_ylabel(label(f"Link to {discovery.outcomes[0]} (z score)", 60))
+    axes.set_xlabel(label(f"Link from {label_of(study, study.roles.treatment)} (z score)"))
+    axes.set_ylabel(label(f"Link to {label_of(study, discovery.outcomes[0])} (z score)", 60))
     figure.legend(loc="outside upper left", ncols=3, markerscale=1.5)
     return figure
 

@@ -12,6 +12,7 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
+from matplotlib.text import Text
 
 from medgraph.report.names import plain
 
@@ -74,6 +75,10 @@ def label(text: object, width: int = 80, lines: int = 3) -> str:
     return "\n".join(wrapped).replace("$", r"\$")
 
 
+def n_lines(text: str) -> int:
+    return text.count("\n") + 1
+
+
 def fitted_label(text: str, inches: float, size: float, bold: bool = False) -> str:
     """A `label` on as many lines as it needs to be no wider than this."""
     text, room = plain(text), inches * 72 / size
@@ -97,6 +102,9 @@ def _advance(letter: str, bold: bool) -> float:
 def render(figure: Figure, kind: str) -> bytes:
     stream = io.BytesIO()
     with styled():
+        # From matplotlib 3.11 a ligature such as "ff" makes a PDF embed its font a second time, which is slow.
+        for text in figure.findobj(Text) if hasattr(Text, "set_fontfeatures") else ():
+            text.set_fontfeatures(["-liga"])
         if (engine := figure.get_layout_engine()) is not None:
             # Settled once. With an engine in place, savefig would draw everything twice.
             engine.execute(figure)

@@ -6,6 +6,8 @@ from matplotlib.ticker import PercentFormatter
 
 from medgraph.gformula.effects import Estimates
 from medgraph.report.canvas import BLUE, GREY, VERMILION, WIDTH, Picture, label, styled
+from medgraph.report.figure_words import mediator_labels
+from medgraph.report.names import label_of
 
 MOST_PANELS = 12
 # The colour is the outcome's arm, and a broken line takes its mediators from the other arm.
@@ -24,6 +26,7 @@ def curve_figure(effects: Estimates) -> Picture:
     table = effects.curves.fillna({"mediator": ""})
     panels = list(table.groupby(["outcome", "mediator", "contrast", "cause"], sort=False))[:MOST_PANELS]
     variables = {part.models[-1].name: part.study.variables[part.models[-1].name] for part in effects.parts}
+    study = effects.parts[0].study
     n_columns = min(2, len(panels))
     n_rows = -(-len(panels) // n_columns)
     figure = Picture(figsize=(WIDTH, 3.1 * n_rows + 0.7), layout="constrained")
@@ -35,9 +38,10 @@ def curve_figure(effects: Estimates) -> Picture:
             if world in MARKERS:  # four bands would merge
                 axes.fill_between(curve["time"], curve["lower"], curve["upper"], color=colour, alpha=0.12, lw=0)
                 axes.plot(curve["time"], curve["observed"], MARKERS[str(world)], color=colour, ms=3.5, mfc="white")
-        through = f", through {mediator}" if mediator else ""
-        axes.set_title(label(f"{outcome} = {cause} ({contrast}{through})", 80 // n_columns))
-        axes.set(xlabel=label(variables[str(outcome)].exposure, 40, 1), ylabel="Cumulative incidence", ylim=(0, None))
+        through = f", through {mediator_labels(study, str(mediator))}" if mediator else ""
+        axes.set_title(label(f"{label_of(study, str(outcome))} = {cause} ({contrast}{through})", 72 // n_columns, 4))
+        time = label_of(study, str(variables[str(outcome)].exposure))
+        axes.set(xlabel=label(time, 40, 3), ylabel="Cumulative incidence", ylim=(0, None))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
     for axes in grid[len(panels) :]:
         axes.set_visible(False)

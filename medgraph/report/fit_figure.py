@@ -6,9 +6,12 @@ from matplotlib.lines import Line2D
 
 from medgraph.families.family import Measure
 from medgraph.gformula.fitted_paths import FEWEST_PEOPLE, FittedPath, FittedPaths
-from medgraph.report.canvas import GREY, INK, SERIES, WIDTH, Picture, label, styled
+from medgraph.report.canvas import GREY, INK, SERIES, WIDTH, Picture, label, n_lines, styled
+from medgraph.report.figure_words import measure_label
 from medgraph.report.formats import percent
 from medgraph.report.model_names import measure_words
+from medgraph.report.names import label_of
+from medgraph.study.study import Study
 
 PANEL_HEIGHT = 1.55  # inches, as are all lengths here
 LINE = 0.145
@@ -16,17 +19,20 @@ MOST_LEVELS_UPRIGHT = 4
 
 
 @styled()
-def fit_figure(fits: FittedPaths) -> Picture:
-    """The layout is worked out here, as matplotlib's own would take longer than all the drawing."""
+def fit_figure(fits: FittedPaths, study: Study | None = None) -> Picture:
+    """The layout is worked out here, as matplotlib's own would take longer than all the drawing.
+
+    `study` supplies the labels.
+    """
     n_across = 2 if len(fits.paths) in (1, 2, 4) else 3
     rows = [fits.paths[start : start + n_across] for start in range(0, len(fits.paths), n_across)]
     width, letters = WIDTH / n_across, 84 // n_across
     arms = sorted({own.arm for path in fits.paths for own in path.series if own.arm is not None})
-    names = [label(f"{fits.treatment.name} = {fits.treatment.levels[arm]}", 34, 2) for arm in arms]
-    top = 0.05 + -(-len(arms) // 3) * (0.1 + LINE * max(map(_n_lines, names), default=0))
-    titles = [[label(_response_words(path), letters + 2, 3) for path in row] for row in rows]
-    above = [0.12 + LINE * max(map(_n_lines, own)) for own in titles]
-    below = [max(_room_below(path, letters) for path in row) for row in rows]
+    names = [label(f"{_name(study, fits.treatment.name)} = {fits.treatment.levels[arm]}", 28, 4) for arm in arms]
+    top = 0.05 + -(-len(arms) // 3) * (0.1 + LINE * max(map(n_lines, names), default=0))
+    titles = [[label(_response_words(path, study), letters + 2, 5) for path in row] for row in rows]
+    above = [0.12 + LINE * max(map(n_lines, own)) for own in titles]
+    below = [max(_room_below(path, letters, study) for path in row) for row in rows]
     height = top + sum(above) + sum(below) + PANEL_HEIGHT * len(rows) + 0.4
     figure, level = Picture(figsize=(WIDTH, height)), height - top
     for row, headings, over, under in zip(rows, titles, above, below, strict=True):
@@ -45,7 +51,7 @@ def fit_figure(fits: FittedPaths) -> Picture:
             figure.text(
                 (left + width / 2 - 0.35) / WIDTH,
                 (level - under + 0.1) / height,
-                label(path.predictor.name, letters, 2),
+                label(_name(study, path.predictor.name), letters, 4),
                 size=8.5,
                 ha="center",
                 va="bottom",
@@ -55,28 +61,30 @@ def fit_figure(fits: FittedPaths) -> Picture:
     if arms:
         handles = [Line2D([], [], color=colour, marker=marker, ms=4) for colour, marker in map(_style, arms)]
         figure.legend(handles, names, loc="upper left", ncols=3, fontsize=8.5, borderaxespad=0.2)
-    words = f"Lines and bars: the model, with its {percent(fits.interval)} credible band. "
+    words = f"Lines and bars: the model, with its {percent(fits.interval)} credible band.\n"
     words += f"Points: the adjusted data, in bins of at least {FEWEST_PEOPLE} people."
     if fits.n_left_out:
-        words += f"\n{fits.n_left_out} more paths are not shown."
-    figure.text(0.1 / WIDTH, 0.33 / height, words, size=8, color=GREY, va="top")
+        words += f" {fits.n_left_out} more paths are not shown."
+    figure.text(0.1 / WIDTH, 0.33 / height, words, size=8.5, color=GREY, va="top")
     return figure
 
 
-def _n_lines(text: str) -> int:
-    return text.count("\n") + 1
+def _name(study: Study | None, name: str) -> str:
+    return name if study is None else label_of(study, name)
 
 
 def _style(arm: int | None) -> tuple[str, str]:
     return (INK, "o") if arm is None else SERIES[arm % len(SERIES)]
 
 
-def _response_words(path: FittedPath) -> str:
+def _response_words(path: FittedPath, study: Study | None) -> str:
     family = path.model.family
     if family.variable.type == "ordinal":
-        return f"mean rank of {family.variable.name}"
+        return f"mean rank of {_name(study, family.variable.name)}"
     start = family.variable.interval[0]
-    return measure_words(family, Measure(path.level, ())) + (f", if at risk at {start:g}" if start else "")
+    measure = Measure(path.level, ())
+    words = measure_words(family, measure) if study is None else measure_label(study, family, measure)
+    return words + (f", if at risk at {start:g}" if start else "")
 
 
 def _level_labels(path: FittedPath, letters: int) -> tuple[list[str], bool]:
@@ -88,12 +96,12 @@ def _level_labels(path: FittedPath, letters: int) -> tuple[list[str], bool]:
     return [label(level, max(room - 1, 2), 3) for level in levels], False
 
 
-def _room_below(path: FittedPath, letters: int) -> float:
+def _room_below(path: FittedPath, letters: int, study: Study | None) -> float:
     ticks = LINE
     if path.predictor.levels:
         names, are_turned = _level_labels(path, letters)
-        ticks = 0.075 * max(map(len, names)) if are_turned else LINE * max(map(_n_lines, names))
-    return 0.24 + ticks + LINE * _n_lines(label(path.predictor.name, letters, 2))
+        ticks = 0.075 * max(map(len, names)) if are_turned else LINE * max(map(n_lines, names))
+    return 0.24 + ticks + LINE * n_lines(label(_name(study, path.predictor.name), letters, 4))
 
 
 def _draw(axes: Axes, path: FittedPath, letters: int) -> None:
@@ -110,13 +118,13 @@ def _draw(axes: Axes, path: FittedPath, letters: int) -> None:
             axes.plot(series.x, series.fitted, color=colour, lw=1.4)
         axes.plot(series.bin_x + offset, series.bin_y, marker, color=colour, ms=4, mec="white", mew=0.4)
     axes.locator_params(nbins=4)
-    axes.tick_params(labelsize=8, length=2.5)
+    axes.tick_params(labelsize=8.5, length=2.5)
     if levels:
         names, are_turned = _level_labels(path, letters)
         axes.set_xticks(range(len(levels)), names, rotation=90 if are_turned else 0)
         axes.set_xlim(-0.5, len(levels) - 0.5)
     if not path.series:
-        axes.text(0.5, 0.5, "Too few people to show", transform=axes.transAxes, ha="center", color=GREY, size=8)
+        axes.text(0.5, 0.5, "Too few people to show", transform=axes.transAxes, ha="center", color=GREY, size=8.5)
     # Given places save matplotlib measuring every tick for titles and labels that are not there.
     axes.set_title("", y=1)
     axes.xaxis.set_label_coords(0.5, 0)

@@ -10,37 +10,33 @@ from matplotlib.path import Path
 
 from medgraph.core.arrays import Floats
 from medgraph.core.phrases import listed
-from medgraph.report.canvas import BLUE, GREEN, GREY, INK, ORANGE, Picture, label
-from medgraph.stability.frequencies import STABLE
+from medgraph.report.canvas import GREY, INK, ROLES, SMALL, WIDTH, Picture, label
 
 MOST_NODES = 40
-NAME_WIDTH = 22
+NAME_WIDTH = 20
 NARROW_NAME_WIDTH = 13
-# Fill and border.
-ROLES = {
-    "treatment": ("#dcecf7", BLUE),
-    "mediator": ("#fdeecb", ORANGE),
-    "outcome": ("#d8f1e9", GREEN),
-}
+HEAD = 0.11  # of an arrow, in inches
 PLAIN = ("white", GREY)
 Layers = list[list[str | None]]  # None keeps a lane free
 
 
-def graph_figure(
-    graph: nx.Graph, is_chain: bool = False, frequency: Callable[[str, str], float | None] | None = None
-) -> Picture:
-    """Nodes may have a `role`. A chain graph is drawn as treatment, candidates, outcome."""
+def graph_figure(graph: nx.Graph, is_chain: bool = False, shown_as: Callable[[str], str] = str) -> Picture:
+    """Nodes may have a `role`. A chain graph is drawn as treatment, candidates, outcome, with arrows."""
     roles = dict(graph.nodes(data="role", default=""))
     layers = _chain_layers(graph, roles) if is_chain else _distance_layers(graph, roles)
     shown = [name for layer in layers for name in layer if name is not None]
     # Many layers need narrow boxes to stay legible at the width of a page.
-    texts = {name: label(name, *((NAME_WIDTH, 3) if len(layers) <= 3 else (NARROW_NAME_WIDTH, 4))) for name in shown}
+    texts = {
+        name: label(shown_as(name), *((NAME_WIDTH, 6) if len(layers) <= 3 else (NARROW_NAME_WIDTH, 8)))
+        for name in shown
+    }
     longest = max(len(line) for text in texts.values() for line in text.split("\n"))
     n_lines = max(text.count("\n") + 1 for text in texts.values())
-    box = np.array([max(1.0, 0.085 * longest + 0.25), 0.17 * n_lines + 0.16 + (0.14 if any(roles.values()) else 0)])
+    box = np.array([max(1.0, 0.085 * longest + 0.25), 0.17 * n_lines + 0.16 + (0.16 if any(roles.values()) else 0)])
     # Layers run left to right, or downwards if that makes a narrower figure out of a wide one.
     across = len(layers) <= max(4, *map(len, layers))
-    along, gap = (np.array([1.0, 0]), 1.8 if len(layers) <= 3 else 0.9) if across else (np.array([0, -1.0]), 0.6)
+    spread = float(np.clip((WIDTH - 0.4 - len(layers) * box[0]) / max(len(layers) - 1, 1), 0.4, 1.8))
+    along, gap = (np.array([1.0, 0]), spread) if across else (np.array([0, -1.0]), 0.6)
     sideways = along[::-1] * -1
     places = {
         name: along * depth * (abs(box @ along) + gap)
@@ -55,12 +51,12 @@ def graph_figure(
         low, high = np.minimum(low, low + along * gap), np.maximum(high, high + along * gap)
     spare = max(0, 5.5 - (high - low)[0]) / 2
     low[0], high[0] = low[0] - spare, high[0] + spare
-    caption = label(_caption(graph, roles, shown, frequency is not None), int((high - low)[0] * 15.5), 5)
+    caption = label(_caption(graph, roles, shown, shown_as), int((high - low)[0] * 14), 5)
     low[1] -= 0.16 * (caption.count("\n") + 1) + 0.1 if caption else 0
     figure = Picture(figsize=tuple(high - low))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(low[0], high[0]), ylim=(low[1], high[1]))
     axes.set_axis_off()
-    axes.text(low[0] + 0.15, low[1] + 0.08, caption, fontsize=8, color=GREY, va="bottom")
+    axes.text(low[0] + 0.15, low[1] + 0.08, caption, fontsize=SMALL, color=GREY, va="bottom")
     for one, other in graph.subgraph(shown).edges:
         start, end = sorted((places[one], places[other]), key=lambda place: place @ along)
         is_path = all(roles[name] in ROLES for name in (one, other)) or not any(roles.values())
@@ -70,7 +66,7 @@ def graph_figure(
             end,
             along * abs(box @ along) / 2,
             along * gap,
-            frequency(one, other) if frequency else None,
+            is_chain,
             is_path,
         )
     for name, centre in places.items():
@@ -89,7 +85,7 @@ def graph_figure(
                 zorder=3,
             )
         )
-        lift = 0.07 if roles[name] else 0
+        lift = 0.08 if roles[name] else 0
         axes.text(centre[0], centre[1] + lift, texts[name], ha="center", va="center", zorder=4)
         axes.text(
             centre[0],
@@ -97,7 +93,7 @@ def graph_figure(
             roles[name],
             ha="center",
             va="bottom",
-            fontsize=7,
+            fontsize=SMALL,
             color=GREY,
             zorder=4,
         )
@@ -105,28 +101,25 @@ def graph_figure(
 
 
 def _draw_edge(
-    axes: Axes, start: Floats, end: Floats, half: Floats, gap: Floats, share: float | None, is_path: bool
+    axes: Axes, start: Floats, end: Floats, half: Floats, gap: Floats, is_directed: bool, is_path: bool
 ) -> None:
+    colour = INK if is_path else "#9aa5b1"
     if np.isclose((end - start) @ gap, 0):  # within a layer: an arc beside it
         bulge = gap * min(0.4, 0.12 + 0.07 * float(np.linalg.norm(end - start)))
         points = [start + half, start + half + bulge, end + half + bulge, end + half]
+    elif is_directed:
+        # Arrows into one box land apart, each on its own side, so that every head shows.
+        ahead = gap / np.linalg.norm(gap)
+        aside = ahead[::-1]
+        tip = end - half + aside * 0.2 * np.tanh((start - end) @ aside / 2)
+        base = tip - HEAD * ahead
+        head = np.array([tip, base + aside * HEAD / 3, base - aside * HEAD / 3])
+        axes.fill(*head.T, color=colour, lw=0, zorder=1 + is_path)
+        points = [start + half, start + half + gap / 2, base - gap / 2, base]
     else:
         points = [start + half, start + half + gap / 2, end - half - gap / 2, end - half]
-    style = {"lw": 1.4} if share is None else {"lw": 0.7 + 1.8 * share, "ls": "-" if share >= STABLE else (0, (3, 2))}
     path = Path(points, [Path.MOVETO, *[Path.CURVE4] * 3])
-    axes.add_patch(PathPatch(path, fill=False, ec=INK if is_path else "#9aa5b1", zorder=1 + is_path, **style))
-    if share is not None:
-        x, y = np.array([1, 3, 3, 1]) / 8 @ np.array(points)  # the middle of the curve
-        axes.text(
-            x,
-            y,
-            f"{share:.0%}",
-            ha="center",
-            va="center",
-            fontsize=8,
-            bbox={"fc": "white", "ec": "none", "pad": 1},
-            zorder=2.5,
-        )
+    axes.add_patch(PathPatch(path, fill=False, ec=colour, zorder=1 + is_path, lw=1.4))
 
 
 def _chain_layers(graph: nx.Graph, roles: dict[str, str]) -> Layers:
@@ -169,14 +162,12 @@ def _distance_layers(graph: nx.Graph, roles: dict[str, str]) -> Layers:
     return layers
 
 
-def _caption(graph: nx.Graph, roles: dict[str, str], shown: Sequence[str], has_frequencies: bool) -> str:
+def _caption(graph: nx.Graph, roles: dict[str, str], shown: Sequence[str], shown_as: Callable[[str], str]) -> str:
     hidden = [name for name in graph if name not in shown]
     adjusted = [name for name in hidden if roles[name] in ("baseline", "confounder")]
     parts = []
-    if has_frequencies and graph.edges:
-        parts.append(f"Percentages: how often subsamples select the edge; dashed below {STABLE:.0%}.")
     if adjusted:
-        parts.append(f"Adjusted for {listed(adjusted, 6)}.")
+        parts.append(f"Adjusted for {listed(map(shown_as, adjusted), 6)}.")
     if len(hidden) > len(adjusted):
         parts.append(f"Not shown: {len(hidden) - len(adjusted):,} variables with no link or a distant one.")
     return " ".join(parts)

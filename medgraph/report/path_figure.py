@@ -9,7 +9,7 @@ from matplotlib.patches import FancyBboxPatch
 from medgraph.core.phrases import counted
 from medgraph.gformula.effects import Estimates
 from medgraph.pipeline import Stages
-from medgraph.report.canvas import GREY, INK, PALE, ROLES, SMALL, WIDTH, Picture, fitted_label, styled
+from medgraph.report.canvas import GREY, INK, PALE, ROLES, SMALL, WIDTH, Picture, fitted_label, n_lines, styled
 from medgraph.report.formats import percent
 from medgraph.report.path_panels import Arrow, Lane, Panel, panels_of
 
@@ -31,7 +31,7 @@ class Words(NamedTuple):
 
     @property
     def height(self) -> float:
-        return (self.text.count("\n") + 1) * self.size * LINE_SPACING / 72 + 0.025 if self.text else 0.0
+        return n_lines(self.text) * self.size * LINE_SPACING / 72 + 0.025 if self.text else 0.0
 
 
 def _words(text: str, room: float, size: float = SIZE, bold: bool = False, colour: str = INK) -> Words:

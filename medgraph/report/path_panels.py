@@ -114,7 +114,7 @@ class Panel:
             return []
         lines, rows = [self._line("total")], self.rows[self.estimates[0]]
         if len(self.owners) > 1:
-            lines.append(self._line("nie").replace(":", f", all {len(self.owners)} mediators together:", 1))
+            lines.append(self._line("nie").replace(":", f", through the {len(self.owners)} mediators together:", 1))
         if (left := rows.get(("remainder", None))) and any(digit in self._texts[left.Index] for digit in "123456789"):
             lines.append(self._line("remainder"))
         return lines
@@ -128,7 +128,7 @@ class Panel:
         }
         for name, following in pairwise([*self.mediators, ""]):
             estimate = self.owners[name]
-            own, variable = paths[estimate], self.study.variables.get(name) or estimate.study.variables[name]
+            own, variable = paths[estimate], estimate.study.variables[name]
             effects = [self._line("nie", row=self._indirect(name))]
             if self.is_separate:
                 effects += [self._line("nde", estimate), self._line("total", estimate)]
@@ -142,11 +142,11 @@ class Panel:
 
     def _scale(self, variable: Variable, estimate: Estimate) -> str:
         """What the treatment's effect on a mediator is a difference in."""
-        words = "in mean rank" if variable.type == "ordinal" else "in the mean"
+        words = "difference in mean rank" if variable.type == "ordinal" else "mean difference"
         if variable.type == "binary":
-            words = f"in probability of “{variable.event}”"
+            words = f"difference in probability of “{variable.event}”"
         elif variable.exposure:
-            words = f"per unit of {label_of(estimate.study, variable.exposure)}"
+            words = f"difference per unit of {label_of(estimate.study, variable.exposure)}"
         if variable.visit is not None:
             visits = label_of(self.study, str(self.study.roles.visit))
             words += f", at {visits} {visit_label(self.study.visits[variable.visit])}"

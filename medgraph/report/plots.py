@@ -1,9 +1,12 @@
 """The figure of each stage."""
 
+from functools import partial
+
 import networkx as nx
 from matplotlib.ticker import PercentFormatter
 
-from medgraph.discovery.method import SelectedGraph, edge_name
+from medgraph.core.phrases import listed
+from medgraph.discovery.method import SelectedGraph
 from medgraph.gformula.effects import Estimates
 from medgraph.loglinear.fit import FittedTable, NestedTest
 from medgraph.loglinear.search.selection import TableSearch
@@ -11,8 +14,9 @@ from medgraph.pipeline import Stages
 from medgraph.report.candidates_figure import candidates_figure, has_many_candidates
 from medgraph.report.canvas import PALE, SERIES, WIDTH, Picture, label, styled
 from medgraph.report.effect_figures import forest_figure, setting_figure
+from medgraph.report.figure_words import mediator_labels
 from medgraph.report.graph_figure import graph_figure
-from medgraph.report.reliability_text import axis_words
+from medgraph.report.names import label_of
 from medgraph.report.table_figures import comparison_figure, mosaic_figure
 from medgraph.sensitivity.delta_sweep import DeltaSweep
 from medgraph.sensitivity.reliability_sweep import ReliabilitySweep
@@ -27,15 +31,10 @@ def plot(result: object) -> Picture:
             return plot(result.effects)
         case Stages(discovery=SelectedGraph() as found) | (SelectedGraph() as found) if has_many_candidates(found):
             return candidates_figure(found)
-        case Stages(stability=Frequencies() as stability):
-            graph, is_chain = _drawn(stability.discovery), stability.discovery.method_name == "ordered"
-            return graph_figure(
-                graph, is_chain, lambda one, other: stability.frequency("edge", edge_name((one, other)))
-            )
         case Stages():
             return plot(result.discovery)
         case SelectedGraph():
-            return graph_figure(_drawn(result), result.method_name == "ordered")
+            return graph_figure(_drawn(result), result.method_name == "ordered", partial(label_of, result.study))
         case Frequencies():
             return stability_figure(result)
         case Estimates():
@@ -44,11 +43,14 @@ def plot(result: object) -> Picture:
             spread = "prior variance" if result.options.prior == "normal" else "prior half-width"
             return setting_figure(result, f"delta: the {spread} of the hidden confounder's links")
         case ShiftSweep():
-            return setting_figure(result, label(f"Shift in the missing values of {result.column}"))
+            column = label_of(result.effects.parts[0].study, result.column)
+            return setting_figure(result, label(f"Shift in the missing values of {column}"))
         case ReliabilitySweep():
             stated = min(result.effects.reliability.values(), default=None)
             mark = "" if stated is None else f" (dashed: the stated {stated:g})"
-            return setting_figure(result, label(axis_words(result), 60) + mark, stated)
+            study = result.effects.parts[0].study
+            names = listed((label_of(study, name) for name, error in result.errors.items() if error == 1), 3)
+            return setting_figure(result, label(f"Reliability of {names}{mark}"), stated)
         case TableSearch():
             return graph_figure(result.model.graph)
         case FittedTable():
@@ -82,7 +84,10 @@ def stability_figure(stability: Frequencies) -> Picture:
         },
     }
     panels = {heading: lines for heading, lines in panels.items() if lines}
-    legends = [[label(name, 36, 2) for name in lines] for lines in panels.values()]
+    legends = [
+        [label(mediator_labels(stability.discovery.study, name, " -- "), 36, 5) for name in lines]
+        for lines in panels.values()
+    ]
     heights = [max(1.5, 0.19 * "\n".join(names).count("\n") + 0.3) for names in legends]
     figure = Picture(figsize=(WIDTH, sum(heights) + 0.4 * len(heights) + 0.4), layout="constrained")
     column = figure.subplots(len(panels), 1, sharex=True, height_ratios=heights, squeeze=False)[:, 0]

@@ -3,8 +3,9 @@
 import numpy as np
 
 from medgraph.core.errors import MedgraphError
-from medgraph.report.canvas import BLUE, GREY, INK, VERMILION, WIDTH, Picture, label, styled
-from medgraph.report.effects_text import effect_name
+from medgraph.report.canvas import BLUE, GREY, INK, VERMILION, WIDTH, Picture, label, n_lines, styled
+from medgraph.report.figure_words import effect_label
+from medgraph.report.names import label_of
 from medgraph.report.visit_text import NO_RHO
 from medgraph.sensitivity.delta_sweep import DeltaSweep
 
@@ -20,9 +21,15 @@ def tipping_figure(sweep: DeltaSweep) -> Picture:
     several = len(points[["outcome", "contrast"]].drop_duplicates()) > 1
     across = min(3, len(points))
     down = -(-len(points) // across)
-    figure = Picture(figsize=(WIDTH, 2.3 * down + 0.9), layout="constrained")
+    study = sweep.effects.parts[0].study
+    headings = [
+        effect_label(study, point) + (f" on {label_of(study, point.outcome)} ({point.contrast})" if several else "")
+        for point in points.itertuples()
+    ]
+    headings = [label(heading, 78 // across, 6) for heading in headings]
+    figure = Picture(figsize=(WIDTH, (2.1 + 0.15 * max(map(n_lines, headings))) * down + 0.9), layout="constrained")
     grid = figure.subplots(down, across, squeeze=False).ravel()
-    for axes, point, curve in zip(grid, points.itertuples(), curves, strict=False):
+    for axes, point, curve, heading in zip(grid, points.itertuples(), curves, headings, strict=False):
         reach = max(0.5, min(0.9, abs(point.rho) + 0.2), abs(point.rho) + 0.02)
         rho, estimate, lower, upper = curve[np.abs(curve[:, 0]) <= reach + 1e-9].T
         axes.axhline(0, color=GREY, lw=0.8)
@@ -34,8 +41,7 @@ def tipping_figure(sweep: DeltaSweep) -> Picture:
         if np.isfinite(point.covariate_rho):
             size = np.copysign(point.covariate_rho, point.rho)
             axes.axvline(size, color=BLUE, lw=1.2, ls="--", label="as strong as the strongest covariate")
-        heading = effect_name(point) + (f" on {point.outcome} ({point.contrast})" if several else "")
-        axes.set_title(label(heading, 90 // across, 2), weight="normal", size=9.5)
+        axes.set_title(heading, weight="normal", size=9)
         axes.locator_params(nbins=5, steps=[1, 2, 5, 10])
     for axes in grid[len(points) :]:
         axes.set_visible(False)
