@@ -147,7 +147,8 @@ def test_nomination_gives_arrows_and_states_both_levels():
     assert "Sleep" in words(graph) and len(heads) == result.computed.discovery.graph.number_of_edges()
 
     nothing = mg.analyze(data, candidates=["k"], **quick).computed
-    assert has_path_diagram(nothing) and "Indirect" not in words(figure := path_figure(nothing))
+    figure = path_figure(nothing)
+    assert has_path_diagram(nothing) and "Indirect" not in words(figure)
     assert_legible(figure)
     pdf = render(figure, "pdf")
     assert b"/FontFile2" in pdf and b"/Type3" not in pdf and b"Date" not in pdf
