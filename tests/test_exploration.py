@@ -13,7 +13,10 @@ from helpers import HIV, HIV_ROLES, QUICK, SHARED, counts_frame, linear_trial, n
 import medgraph as mg
 from medgraph.cli.main import main
 from medgraph.graphs.separators import weak_decompositions
-from medgraph.report import analysis_text
+from medgraph.report import opening
+from medgraph.report.methods_text import methods_section
+from medgraph.report.names import plain
+from medgraph.report.references import texts_of
 
 CHAIN = {("a", "b"), ("b", "c")}
 OF_A_TRIAL = re.compile(r"treat|\barms?\b|nominat|\beffects?\b|mediat|outcome", re.IGNORECASE)
@@ -197,7 +200,8 @@ def test_the_command_writes_a_report_that_reruns(tmp_path, capsys):
 def test_with_no_outcome_the_words_are_of_association():
     result = mg.analyze(mg.read_data(HIV), **HIV_ROLES, **QUICK, n_jobs=1)
     stages = result.computed
-    words = " ".join([analysis_text.headline(stages), *analysis_text.finding(stages), analysis_text.methods(stages)])
-    assert "SSC-W separates IC from SSC-F, so it is nominated" in words and "is associated with a difference" in words
-    assert not re.search(r"changes the|passes through|effect of|Effects were", words)
+    words = plain(" ".join([opening.title(stages), *opening.abstract(stages), *texts_of(methods_section(stages))]))
+    assert "SSC-W separates IC from SSC-F, so it is nominated" in result.summary()
+    assert "is associated with a difference" in words and "A hypothesis only" in result.summary()
+    assert not re.search(r"changes the|lowers|raises|passes through|effect of|Effects were", words)
     assert "Association of IC" in result.effects.summary() and "Effect of" not in result.effects.summary()

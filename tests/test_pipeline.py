@@ -69,7 +69,7 @@ def test_with_no_mediator_the_total_effect_and_the_detectable_effect_are_shown()
     )
     assert result.tidy()["effect"].tolist() == ["total"] and result.sensitivity is None
     assert row(result.effects, "total").estimate == pytest.approx(0.4, abs=0.2)
-    for words in ("No mediator is nominated", "80% power", "changes the mean y", "not evidence of absence"):
+    for words in ("No mediator is nominated", "80% power", "in the mean y", "not evidence of absence"):
         assert words in result.summary()
 
 

@@ -14,7 +14,6 @@ READING = (
     "tables call the parts indirect and direct, but they are effects only if the design puts the variables in this "
     "order. If it does, name the outcome with outcome (--outcome)."
 )
-NOT_CAUSAL = "These associations would be causal effects only under the assumptions listed below."
 IF_CAUSAL = "Suppose that the association is causal."
 METHOD = (
     "No outcome was named in advance, so the variables beyond the separating set were taken as responses, and the "
