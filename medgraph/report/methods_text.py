@@ -12,7 +12,7 @@ from medgraph.families.normal import DEFAULT_RESIDUAL_SCALE
 from medgraph.gformula.effects import Estimates
 from medgraph.missing.pooling import COPIES
 from medgraph.pipeline import Stages
-from medgraph.posterior.priors import DEPARTURE_SD, INTERCEPT_SD, SLOPE_SD
+from medgraph.posterior.priors import DEPARTURE_SD, INTERCEPT_SD, SLOPE_SD, SPARSE_SD
 from medgraph.report import (
     array_text,
     association_text,
@@ -96,6 +96,7 @@ def _discovery(result: Stages, discovery: SelectedGraph) -> list[str]:
             "We nominated the smallest set of variables, all linked to one another, through which every path from the "
             "treatment to the rest of the graph passes (a weak decomposition)."
         )
+        sentences.append(discovery_text.explanation(discovery))
     if set(study.incomplete) - {study.roles.outcome if isinstance(discovery, ChainGraph) else None}:
         sentences.append(f"The search pooled {COPIES} imputations, made by chained equations within arms.")
     return sentences
@@ -172,23 +173,28 @@ def _priors(effects: Estimates) -> list[str]:
             "Where groups had their own spread, cut points or baseline hazard, the differences between them had "
             f"normal priors with mean 0 and SD {DEPARTURE_SD:g}."
         )
+    if any(model.selected and len(model.family.sparse_equations) for model in models):
+        sentences.append(f"For a rare cause, curves and products were held at zero by a prior with SD {SPARSE_SD:g}.")
     return sentences
 
 
 def _computation(effects: Estimates) -> list[str]:
-    is_weighted, sentences = effects.diagnostics["pareto_k"].notna(), []
+    fits, sentences = effects.diagnostics, []
+    is_weighted = fits["pareto_k"].notna()
     if is_weighted.any():
         sentences.append(
             f"{'Posteriors' if is_weighted.all() else 'Some posteriors'} were drawn from a Laplace approximation, "
             "corrected by Pareto-smoothed importance sampling (Vehtari et al., 2024), which is reliable where its "
-            "diagnostic, Pareto k, is under 0.5."
+            f"diagnostic, Pareto k, is under 0.5. The largest k was {fits['pareto_k'].max():z.2f}."
         )
     if not is_weighted.all():
         sentences.append(
             f"{'The others' if is_weighted.any() else 'Posteriors'} were drawn by the No-U-Turn sampler (NUTS; Hoffman "
-            "and Gelman, 2014), whose chains agree where R-hat is at most 1.01."
+            "and Gelman, 2014), whose chains agree where R-hat is at most 1.01. The largest R-hat was "
+            f"{fits['r_hat'].max():.3f}, and there were no divergences."
         )
-    return [*sentences, f"We took {effects_text.diagnostics_words(effects)}"]
+    size = f"{fits['draws'].min():,} draws, and the smallest effective sample size was {fits['ess'].min():,.0f}"
+    return [*sentences, f"Each model had at least {size}."]
 
 
 def _handling(effects: Estimates) -> list[str]:

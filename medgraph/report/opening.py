@@ -231,11 +231,11 @@ def _each_mediator(study: Study, parts: Sequence[Any], of: Quantity, moved: Call
         return mediators_named(study, row.mediator)
 
     def subject(row: Any) -> str:
-        return f"{clause}, which" if (clause := moved(row.mediator)) else through(row)
+        return f"{clause}, and this" if (clause := moved(row.mediator)) else through(row)
 
     clear = sorted(filter(excludes_zero, parts), key=lambda row: -abs(row.estimate))
     unclear = [row for row in parts if not excludes_zero(row)]
-    sentences = [f"{subject(row)} carries {change(row, of)} in the outcome." for row in clear[:MOST_NAMED]]
+    sentences = [f"{subject(row)} accounts for {change(row, of)} in the outcome." for row in clear[:MOST_NAMED]]
     if rest := clear[MOST_NAMED:]:
         sentences.append(f"The tables give the smaller parts of {len(rest)} more.")
     if unclear:

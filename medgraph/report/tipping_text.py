@@ -74,9 +74,12 @@ def _sentence(sweep: DeltaSweep, row: Any) -> str:
             f"{named(sweep.effects.parts[0].study, row.covariate)}, would give a correlation of size "
             f"{row.covariate_rho:.2f}, which {verdict} suffice."
         )
-    if (delta := _first_delta_with_zero(sweep, row)) is not None:
-        text += f" In the analysis over delta, the interval holds zero at delta = {delta:g}."
-    return text
+    return text + _delta_words(sweep, row)
+
+
+def _delta_words(sweep: DeltaSweep, row: Any) -> str:
+    delta = _first_delta_with_zero(sweep, row)
+    return "" if delta is None else f" In the analysis over delta, the interval holds zero at delta = {delta:g}."
 
 
 def _first_delta_with_zero(sweep: DeltaSweep, point: Any) -> float | None:
@@ -98,6 +101,7 @@ def relation_sentences(sweep: DeltaSweep) -> list[str]:
             lines.append(
                 f"For {which_effect(sweep, row)}, no binary confounder that fits these data was found to cause a "
                 f"correlation of {row.rho:z.2f}. That is a limit of binary confounders, and no sign of safety."
+                + _delta_words(sweep, row)
             )
             continue
         line = (
@@ -109,7 +113,7 @@ def relation_sentences(sweep: DeltaSweep) -> list[str]:
                 f" At delta = {delta:g} the links' prior SD is {typical:.2f}, a strength that causes a correlation of "
                 f"about {abs(row.rho) * (typical / row.strength) ** 2:.2f}."
             )
-        lines.append(line)
+        lines.append(line + _delta_words(sweep, row))
     return lines
 
 

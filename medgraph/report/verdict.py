@@ -94,6 +94,7 @@ def _headline_rows(effects: Estimates | None, wanted: tuple[str, ...] = ("nie",)
 def _randomisation(result: Stages) -> Iterator[Reason]:
     if result.arguments.get("randomized"):
         yield Reason("The treatment was randomised, so the arms differed at the start only by chance.", True)
+        yield from map(Reason, all_worded((n for n in result.study.notes if n.kind == "ineligible"), result.study))
     else:
         yield Reason(
             "The treatment was not declared to be randomised, so the groups may differ in ways that were not measured.",
@@ -241,5 +242,5 @@ def _other_cautions(result: Stages) -> list[str]:
     if (effects := result.effects) is not None:
         handling = effects_text.all_handling_notes(effects)
         lines += [line for line in effects_text.cautions(effects) if line not in handling]
-        lines += subgroup_text.cautions(effects)
+        lines += [*subgroup_text.cautions(effects), "The estimates are causal only if the report's assumptions hold."]
     return lines + all_worded(result.notes, result.study)
