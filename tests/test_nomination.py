@@ -12,6 +12,7 @@ import medgraph as mg
 from medgraph.core import limits
 from medgraph.discovery.joint_tests import JointTests
 from medgraph.report.folder import FIGURES
+from medgraph.report.outline_mediation import outline
 from medgraph.report.page import report_page
 from medgraph.report.tables import csv_tables
 from medgraph.study.study import Study
@@ -84,7 +85,7 @@ def test_a_possible_mediator_has_its_effect_apart():
     assert json.loads(result.to_json())["possible"]["mediators"] == ["m"]
     assert set(csv_tables(result.computed)["possible_effects"]["verdict"]) == {"possible mediator"}
     assert "Possible, not nominated" in result.summary() and "did not nominate" in result.possible.summary()
-    assert "Possible, not nominated" in report_page(result.computed, dict.fromkeys(FIGURES, b"<svg/>"))
+    assert "Possible, not nominated" in report_page(outline(result.computed), dict.fromkeys(FIGURES, b"<svg/>"))
 
 
 def test_only_a_near_miss_is_listed():

@@ -239,9 +239,12 @@ def test_a_failure_at_any_step_leaves_earlier_results_whole(tmp_path, monkeypatc
 def test_the_plain_difference_has_the_level_that_its_caption_states(tmp_path):
     data = linear_trial(300).assign(noise=np.random.default_rng(5).standard_normal(300))
     result = mg.analyze(data, treatment="a", outcome="y", candidates=["m", "noise"], interval=0.8, **QUICK)
-    for text in (result.effects.summary(), (result.save(tmp_path / "out") / "report.html").read_text("utf-8")):
-        assert "widened to 90%" in text
-        assert "The confidence interval of the plain difference between arms is at 80%." in text
+    summary = result.effects.summary()
+    assert "widened to 90%" in summary
+    assert "The confidence interval of the plain difference between arms is at 80%." in summary
+    (file,) = result.save(tmp_path / "out").glob("table_effects*.csv")
+    levels = {row[0].strip(): row[-1] for row in csv.reader(file.read_text("utf-8").splitlines())}
+    assert (levels["Unadjusted difference"], levels["Total effect"], levels["Direct effect"]) == ("80%", "80%", "90%")
     welch = stats.ttest_ind(data["y"][data["a"] == 1], data["y"][data["a"] == 0], equal_var=False)
     (plain,) = result.effects.unadjusted().itertuples()
     assert (plain.lower, plain.upper) == pytest.approx(tuple(welch.confidence_interval(0.8)), abs=0.002)
@@ -272,7 +275,7 @@ def test_each_fit_reports_the_diagnostics_of_its_own_method(n, n_outcomes, n_lap
 def test_the_hidden_confounder_is_described_as_it_was_set(options, caption, tmp_path):
     data = linear_trial(300).assign(noise=np.random.default_rng(5).standard_normal(300))
     result = mg.analyze(data, treatment="a", outcome="y", candidates=["m", "noise"], **QUICK | options)
-    page = (result.save(tmp_path / "out") / "report.html").read_text("utf-8")
+    page = re.sub("</?var>", "", (result.save(tmp_path / "out") / "report.html").read_text("utf-8"))
     assert caption in page
     for words in ("0.333 for the link to m and 0.5 for the link to the outcome", "center is not used for noise"):
         assert (words in page) == ("center" in options)

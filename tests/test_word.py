@@ -71,7 +71,7 @@ def test_only_signs_and_control_characters_are_changed():
 def test_a_tables_file_has_readable_numbers_and_no_formula():
     (table,) = outline_of(f"{OPEN}=1+1{CLOSE}").tables
     rows = list(csv.reader(table_csv(table).decode().splitlines()))
-    assert rows == [["'=1+1", "n"], ["'=1+1", "-1.5"], ["  part", "−1 (−2 to 0)"]]
+    assert rows == [["'=1+1", "n"], ["'=1+1", "-1.5"], ["  part", "'-1 (-2 to 0)"]]
 
 
 def test_the_checklist_claims_only_what_the_report_holds():

@@ -66,7 +66,7 @@ def _figure(result: Stages, name: str) -> Figure:
         "paths": lambda: path_figure(result),
         "graph": lambda: plot(result),
         "screening": lambda: plot(result),
-        "fits": lambda: fit_figure(fitted_paths(stages.effects)),
+        "fits": lambda: fit_figure(fitted_paths(stages.effects), result.study),
         "subgroups": lambda: subgroup_figure(stages.effects),
         "curves": lambda: curve_figure(stages.effects),
         "visits": lambda: visit_figure(stages.effects),

@@ -22,11 +22,8 @@ class Outline(NamedTuple):
 
     def numbers(self) -> dict[str, str]:
         """By anchor, the number of each table and figure, and of the body's sections down to the second level."""
-        numbers = {
-            anchor(block): str(number)
-            for blocks in (self.tables, self.figures)
-            for number, block in enumerate(blocks, 1)
-        }
+        numbers = {anchor(table): str(number) for number, table in enumerate(self.tables, 1)}
+        numbers |= {anchor(figure): str(number) for number, figure in enumerate(self.figures, 1)}
         for number, part in enumerate(self.body, 1):
             numbers[anchor(part)] = str(number)
             numbers |= {anchor(inner): f"{number}.{place}" for place, inner in enumerate(subsections(part), 1)}

@@ -50,7 +50,7 @@ def _model_details(study: Study, effects: Estimates) -> list[Section]:
     scales = [" ".join(form_text.coefficient_notes(effects))]
     coefficients = grid_table(study, "coefficients", "Each model's coefficients", _coefficients(effects), scales)
     parts = [
-        *section("fitted_models", "The models", [Bullets(form_text.page_lines(effects)), fits]),
+        *section("fitted_models", "The models", [fits, Bullets(form_text.page_lines(effects))]),
         *section("diagnostics", "Diagnostics", diagnostics),
         *section("coefficients", "Coefficients", [coefficients]),
     ]

@@ -18,7 +18,6 @@ _UNPRINTABLE = {code: 0x2400 + code for code in range(32) if chr(code) not in "\
 _SIGN = re.compile(r"(?<![^\s(\[])-(?=\.?\d)")
 _COMPARISON = re.compile(r"\b[pq] [<=>≤] \d")
 _INTERVAL = re.compile(r"\(\S*\d%? to \S*\d%?\)")
-_PLAIN_NEGATIVE = re.compile(rf"{MINUS}[\d.]+(e[+-]?\d+)?")
 
 
 def typeset(text: str) -> str:
@@ -64,10 +63,5 @@ def least_widths(rows: list[list[str]]) -> list[int]:
 
 
 def table_csv(table: Table) -> bytes:
-    """A plain number gets the minus that programs read."""
-    rows = [
-        [cell.replace(MINUS, "-") if _PLAIN_NEGATIVE.fullmatch(cell) else plain(cell) for cell in row]
-        for row in _rows(table)
-    ]
-    # The header can hold users' text too, so it goes in as a row, and the line of column numbers is cut off.
-    return csv_bytes(pd.DataFrame(rows).rename(columns=str)).split(b"\n", 1)[1]
+    """Two columns may share a header, so it goes in as a row, and the line of column numbers is cut off."""
+    return csv_bytes(pd.DataFrame(_rows(table)).rename(columns=str)).split(b"\n", 1)[1]
