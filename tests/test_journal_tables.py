@@ -162,3 +162,13 @@ def test_csv_files_hold_plain_numbers_and_no_formula():
     table = pd.DataFrame({"=head": ["  =1+1", "a \N{MINUS SIGN} b"], "x": [number(-1.5, 1), number(-1e-15, 2)]})
     read = pd.read_csv(io.BytesIO(csv_bytes(table)), dtype=str)
     assert read.to_dict("list") == {"'=head": ["'  =1+1", "a \N{MINUS SIGN} b"], "x": ["-1.5", "0.00"]}
+
+
+def test_a_possible_mediator_stands_apart():
+    data = trial()
+    data["weak"] = data["noise"] + (0.23 - least_squares(data, "noise", ["a", "z"])[0][1]) * data["a"]
+    data["y"] += data["weak"]
+    result = mg.analyze(data, **ROLES, candidates=["up", "weak"], **QUICK).computed
+    tables = by_key(effect_tables(result))
+    assert value(cells(tables["possible_mediators"])["weak (not nominated)"][1]) == pytest.approx(0.23, abs=0.05)
+    assert not any("weak" in name for name in cells(tables["effects_table"]))

@@ -6,7 +6,7 @@ import pytest
 from helpers import ROLES, ROOT, linear_trial, row, width
 
 import medgraph as mg
-from medgraph.report.tables import participants_table
+from medgraph.report.participant_tables import participant_tables
 from medgraph.stability.subsamples import Subsamples
 from medgraph.study.building import build_study
 from medgraph.study.rare_levels import rare_levels
@@ -174,9 +174,10 @@ def test_the_report_counts_clusters_and_weights_its_shares(survey, tmp_path):
     result = mg.analyze(survey, **roles, **WHOLE, **LINEAR, replicates=5, delta=None)
     text = str(result.summary())
     assert "1,200 observations in 60 clusters" in text and "Kish" in text and "half the clusters" in text
-    table, treated = participants_table(result.computed).set_index("")["a = 1"], survey[survey["a"] == 1]
+    flow, _, later = (dict(each.cells.iloc[:, [0, 2]].to_numpy()) for each in participant_tables(result.computed))
+    treated = survey[survey["a"] == 1]
     share = np.average(treated["event"], weights=treated["w"])
-    assert table["event = 1, n (weighted %)"] == f"{treated['event'].sum()} ({share:.0%})"
-    assert table["Clusters"] == "60" and "Participants" not in table
+    assert later["  1"] == f"{treated['event'].sum()} ({100 * share:.1f})"
+    assert flow[f"Clusters ({WHOLE['cluster']})"] == "60" and "Participants" not in flow
     record = json.dumps(result.to_dict())
     assert '"participants": 1200' in record and '"clusters": 60' in record and '"strata": 15' in record

@@ -130,7 +130,7 @@ def _scale_notes(graph: SelectedGraph, names: Sequence[str]) -> Iterator[str]:
     if graph.outcomes:
         outcome = study.variables[graph.outcomes[0]]
         scale = f", in {SCALES[outcome.type]}" if outcome.type in SCALES else ""
-        scale += f" of {outcome.event}" if outcome.type in ("binary", "survival") else ""
+        scale += f" of {named(study, outcome.name)} = {outcome.event}" if outcome.type in ("binary", "survival") else ""
         yield (
             f"Candidate to outcome is the change in {named(study, outcome.name)}{scale}, for one SD more of the "
             "candidate, given the treatment, the variables adjusted for and the other selected candidates."
@@ -149,8 +149,8 @@ def _test_notes(graph: ChainGraph, rows: Sequence[Any]) -> Iterator[str]:
         else "Nomination is by the selection criterion, and not by p or q."
     )
     yield (
-        "The joint p tests both paths, and is as large as the weaker one's. q is the false discovery rate at which the "
-        f"candidate would be nominated. {rule}"
+        "The joint p tests both paths, and is the weaker one's p-value after any correction for sample size, visits "
+        f"or subgroups. q is the false discovery rate at which the candidate would be nominated. {rule}"
     )
     special = [row for row in rows if isinstance(row.reason, Note) and row.reason.kind in EXPLAINED]
     for row in special[:MOST_EXPLAINED]:

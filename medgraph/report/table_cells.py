@@ -65,7 +65,8 @@ def measure_name(estimate: Estimate, measure: Measure, visit: Any) -> str:
     if variable.type == "survival":
         horizon = getattr(family, "horizon", 0) if visit is None else visit
         time = f"{label_of(study, study.roles.times[variable.name])} = {horizon:g}"
-        event = f"{label} = {variable.event if measure.level in ('risk', 'rmst') else measure.level.removeprefix('risk of ')}"
+        cause = variable.event if measure.level in ("risk", "rmst") else measure.level.removeprefix("risk of ")
+        event = f"{label} = {cause}"
         if measure.level == "rmst":
             return f"mean time free of {f'any event in {label}' if variable.competing else event}, up to {time}"
         return f"risk of {event} by {time}"

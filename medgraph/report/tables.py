@@ -1,14 +1,11 @@
-"""An analysis as tables: unrounded for CSV files, and worded for the page."""
+"""An analysis as unrounded tables, and any table as a CSV file."""
 
 import csv
 import re
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from medgraph.core.arrays import moments
-from medgraph.discovery.method import graph_variables
 from medgraph.discovery.tabular import TabularGraph
 from medgraph.discovery.undirected import UndirectedGraph
 from medgraph.pipeline import Stages
@@ -27,8 +24,6 @@ from medgraph.report.formats import MINUS
 from medgraph.report.names import plain
 from medgraph.sensitivity.reliability_sweep import stated_sweep
 
-MOST_DESCRIBED = 30
-MOST_LEVELS_DESCRIBED = 10
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 PRINTED_NUMBERS = re.compile(rf"(?:[{MINUS}+\d.,()/<= ]|to|p|varies)+")
 
@@ -87,45 +82,3 @@ def csv_bytes(table: pd.DataFrame) -> bytes:
     texts = {name: table[name].astype(object).map(guarded) for name in table.select_dtypes(exclude=["number", "bool"])}
     table = table.assign(**texts).rename(columns=guarded)
     return table.to_csv(index=False, quoting=csv.QUOTE_NONNUMERIC, lineterminator="\n").encode("utf-8")
-
-
-def participants_table(result: Stages) -> pd.DataFrame:
-    """Means and shares by arm, among those whose value is known. They are weighted, and the counts are not."""
-    study = result.study
-    roles, arms = study.roles, study.arms()
-    leading = [*roles.baseline, *roles.confounders, *result.mediators, *result.outcomes]
-    names = [
-        name
-        for name in graph_variables(study)
-        if name in leading or (name != roles.treatment and len(study.variables) <= 12)
-    ]
-    levels = study.treatment.levels
-    if not study.has_treatment:
-        names, levels = graph_variables(study)[:MOST_DESCRIBED], ()
-    groups = {f"{roles.treatment} = {level}": arms == code for code, level in enumerate(levels)} or {"All": arms == 0}
-    rows = [["Observations", *(f"{study.counts[chosen].sum():,.0f}" for chosen in groups.values())]]
-    for label, units in (("Participants", study.person), ("Clusters", study.cluster if study.has_clusters else None)):
-        if units is not None:
-            rows.append([label, *(f"{len(np.unique(units[chosen])):,}" for chosen in groups.values())])
-    of_mean, of_share = "mean (SD)", ""
-    if study.sampling_weights is not None:
-        of_mean, of_share = "weighted mean (SD)", ", n (weighted %)"
-        sizes = (study.kish_size(study.person, np.flatnonzero(chosen)) for chosen in groups.values())
-        rows.append(["Effective size (Kish)", *(f"{size:,.0f}" for size in sizes)])
-    for name in names[-MOST_DESCRIBED:]:
-        variable, values = study.variables[name], study.values(name)
-        known = [np.flatnonzero(chosen & ~np.isnan(values)) for chosen in groups.values()]
-        if not variable.levels:
-            spreads = [(*moments(values[own], study.weights[own]), study.counts[own].sum()) for own in known]
-            decimals = max(0, 2 - int(np.floor(np.log10(moments(values, study.weights)[1] or 1))))
-            cells = [f"{mean:.{decimals}f} ({sd * np.sqrt(n / max(n - 1, 1)):.{decimals}f})" for mean, sd, n in spreads]
-            rows.append([f"{name}, {of_mean}", *cells])
-        first = 1 if len(variable.levels) == 2 else 0  # one share describes two levels
-        for code, level in list(enumerate(variable.levels))[first:MOST_LEVELS_DESCRIBED]:
-            cells = [
-                f"{study.counts[own] @ (values[own] == code):,.0f} "
-                f"({study.weights[own] @ (values[own] == code) / (study.weights[own].sum() or 1):.0%})"
-                for own in known
-            ]
-            rows.append([f"{name} = {level}{of_share}", *cells])
-    return pd.DataFrame(rows, columns=["", *groups])
