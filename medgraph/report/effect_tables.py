@@ -119,7 +119,7 @@ class Comparison:
     def sum_note(self) -> str:
         if any(key[:2] == (self.estimate.models[-1].name, self.contrast.label) for key in self.effects.medians):
             return "The draws are heavy-tailed, so estimates are posterior medians, and the parts need not add up."
-        return "Indented rows add up to the row that they stand under, apart from rounding."
+        return "The parts indented under an effect add up to it, apart from rounding."
 
 
 def effect_tables(result: Stages) -> list[Table]:
@@ -188,6 +188,8 @@ def _differences(each: Comparison) -> Table:
     notes = [scale or "Effects are differences in each measure.", *effect_layout.definitions(estimate, shown), *notes]
     if estimate.study.roles.candidates:
         notes.append(each.sum_note())
+    if any(note.kind == "taken_separately" for note in each.effects.notes):
+        notes.append("Each mediator is taken alone, so the indirect effects of different tables overlap.")
     heads = ["Effect", "Estimate", "credible interval"]
     return each.finished("effects_table", capitalised(each.subject), heads, _blocks(each, blocks), notes)
 
@@ -277,7 +279,7 @@ def _ratios(each: Comparison) -> Table | None:
         ]
     notes.append("A ratio compares the whole population under treatment and under control, and 1 means no effect.")
     if each.estimate.study.roles.candidates:
-        notes.append("Indented rows multiply to about the row that they stand under; each is a posterior median.")
+        notes.append("The parts indented under a ratio multiply to about that ratio, as each is a posterior median.")
         notes.append("effects.csv also holds the ratios under each arm, and the controlled direct effect's.")
     heads = ["Effect", *(f"{capitalised(scale.replace('_', ' '))} (interval)" for scale in scales)]
     return each.finished("ratios", f"{capitalised(each.subject)}, as ratios", heads, _blocks(each, blocks), notes)
