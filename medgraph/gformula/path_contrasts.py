@@ -141,10 +141,10 @@ class PathContrasts:
 
 
 def _reverses(changes: list[Floats]) -> bool:
-    """Whether one change clearly goes one way while another leans the other way."""
+    """Whether one change clearly goes one way while another probably goes the other way."""
     rising = np.array([np.mean(draws > 0) for draws in changes])
     falling = np.array([np.mean(draws < 0) for draws in changes])
-    return any((one > 0.975).any() and (other > 0.5).any() for one, other in ((rising, falling), (falling, rising)))
+    return any((one > 0.975).any() and (other > 0.9).any() for one, other in ((rising, falling), (falling, rising)))
 
 
 class _Sample:

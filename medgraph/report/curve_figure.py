@@ -6,7 +6,7 @@ from matplotlib.ticker import PercentFormatter
 
 from medgraph.gformula.effects import Estimates
 from medgraph.report.canvas import BLUE, GREY, VERMILION, WIDTH, Picture, label, styled
-from medgraph.report.figure_words import mediator_labels
+from medgraph.report.effects_text import mediators_named
 from medgraph.report.names import label_of
 
 MOST_PANELS = 12
@@ -38,7 +38,7 @@ def curve_figure(effects: Estimates) -> Picture:
             if world in MARKERS:  # four bands would merge
                 axes.fill_between(curve["time"], curve["lower"], curve["upper"], color=colour, alpha=0.12, lw=0)
                 axes.plot(curve["time"], curve["observed"], MARKERS[str(world)], color=colour, ms=3.5, mfc="white")
-        through = f", through {mediator_labels(study, str(mediator))}" if mediator else ""
+        through = f", through {mediators_named(study, mediator)}" if mediator else ""
         axes.set_title(label(f"{label_of(study, str(outcome))} = {cause} ({contrast}{through})", 72 // n_columns, 4))
         time = label_of(study, str(variables[str(outcome)].exposure))
         axes.set(xlabel=label(time, 40, 3), ylabel="Cumulative incidence", ylim=(0, None))

@@ -5,7 +5,10 @@ import numpy as np
 from medgraph.gformula.effect_rows import MAIN, at_level, headline_rows, in_order, rows_of
 from medgraph.gformula.effects import Estimates
 from medgraph.report.canvas import BLUE, GREY, INK, VERMILION, WIDTH, Picture, label, n_lines
-from medgraph.report.figure_words import effect_label, even_texts, panel_title
+from medgraph.report.effect_layout import even_decimals
+from medgraph.report.effects_text import effect_name
+from medgraph.report.panel_titles import panel_title
+from medgraph.report.table_cells import estimate_text
 from medgraph.sensitivity.sweep import Sweep
 
 MOST_PANELS = 12
@@ -32,7 +35,7 @@ def forest_figure(effects: Estimates) -> Picture:
                         (family.variable.name, measure.scales),
                     )
                 )
-                names.append([label(effect_label(estimate.study, row), 34, 5) for row in rows])
+                names.append([label(effect_name(row, estimate.study), 34, 5) for row in rows])
     panels, names = panels[:MOST_PANELS], names[:MOST_PANELS]
     spaces = [np.array([0.1 + 0.16 * n_lines(name) for name in own]) for own in names]  # in inches
     heights = [own.sum() + 0.1 for own in spaces]
@@ -48,7 +51,9 @@ def forest_figure(effects: Estimates) -> Picture:
         if low == high:  # the user's terms can make every effect zero
             low, high = -1, 1
         axes.axvline(0, color=GREY, lw=0.8)
-        for place, row, text in zip(places, rows, even_texts(rows), strict=True):
+        decimals = even_decimals(rows)
+        for place, row in zip(places, rows, strict=True):
+            text = estimate_text(row, decimals)
             colour, marker = MARKS.get(row.effect, INDIRECT_MARK)
             axes.plot([row.lower, row.upper], [place, place], color=colour, lw=1.8)
             axes.plot(row.estimate, place, marker, color=colour, ms=5.5)
@@ -86,7 +91,7 @@ def setting_figure(sweep: Sweep, axis_words: str, marked: float | None = None) -
     curves = [in_order(rows[rows[setting] == rows[setting].min()], drawn)[:MOST_CURVES] for _, _, rows in groups]
     n_rows = [-(-len(own) // 3) for own in curves]
     lines = max(
-        n_lines(label(effect_label(estimate.study, row), 28, 5))
+        n_lines(label(effect_name(row, estimate.study), 28, 5))
         for (estimate, _, _), own in zip(groups, curves, strict=True)
         for row in own
     )
@@ -111,7 +116,7 @@ def setting_figure(sweep: Sweep, axis_words: str, marked: float | None = None) -
             axes.vlines(curve[setting], curve["lower"], curve["upper"], color=colour, lw=1.8)
             axes.fill_between(curve[setting], curve["lower"], curve["upper"], color=colour, alpha=0.1, lw=0)
             axes.plot(curve[setting], curve["estimate"], marker=marker, color=colour, lw=1, ms=5)
-            axes.set_title(label(effect_label(estimate.study, first), 28, 5), weight="normal", size=9)
+            axes.set_title(label(effect_name(first, estimate.study), 28, 5), weight="normal", size=9)
             axes.margins(x=0.1)
             axes.locator_params(nbins=4)
         for axes in grid[len(own) :]:

@@ -1,5 +1,7 @@
 """Each fitted path over the binned data."""
 
+from functools import partial
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
@@ -7,7 +9,6 @@ from matplotlib.lines import Line2D
 from medgraph.families.family import Measure
 from medgraph.gformula.fitted_paths import FEWEST_PEOPLE, FittedPath, FittedPaths
 from medgraph.report.canvas import GREY, INK, SERIES, WIDTH, Picture, label, n_lines, styled
-from medgraph.report.figure_words import measure_label
 from medgraph.report.formats import percent
 from medgraph.report.model_names import measure_words
 from medgraph.report.names import label_of
@@ -82,8 +83,7 @@ def _response_words(path: FittedPath, study: Study | None) -> str:
     if family.variable.type == "ordinal":
         return f"mean rank of {_name(study, family.variable.name)}"
     start = family.variable.interval[0]
-    measure = Measure(path.level, ())
-    words = measure_words(family, measure) if study is None else measure_label(study, family, measure)
+    words = measure_words(family, Measure(path.level, ()), partial(_name, study))
     return words + (f", if at risk at {start:g}" if start else "")
 
 

@@ -1,7 +1,7 @@
 """What the path diagram says: the words and numbers of each box and arrow."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -11,8 +11,10 @@ from medgraph.gformula.effects import Estimates
 from medgraph.gformula.estimands import sequence_of
 from medgraph.gformula.estimate import Estimate
 from medgraph.gformula.path_contrasts import Leg, Obstacle, PathContrasts
-from medgraph.report.figure_words import even_texts, measure_label
+from medgraph.report.effect_layout import even_decimals, is_nil
+from medgraph.report.model_names import measure_words
 from medgraph.report.names import label_of
+from medgraph.report.table_cells import decimals_for, estimate_text
 from medgraph.report.visit_text import at_last_visit, visit_label
 from medgraph.study.study import Contrast
 from medgraph.study.variables import Variable
@@ -60,6 +62,7 @@ class Panel:
             }
             for estimate in estimates
         }
+        self.decimals = even_decimals([row for own in self.rows.values() for row in own.values()])
         strongest = sorted(self.owners, key=lambda name: -abs(self._indirect(name).estimate))[:MOST_MEDIATORS]
         self.mediators = [name for name in self.owners if name in strongest]
         self.is_ordered = bool(sequence_of(self.study)) and not self.study.visits
@@ -71,11 +74,6 @@ class Panel:
     def level_of(self, effect: str) -> float:
         return float(self.rows[self.estimates[0]][effect, None].interval)
 
-    @cached_property
-    def _texts(self) -> dict[Any, str]:
-        rows = [row for own in self.rows.values() for row in own.values()]
-        return dict(zip((row.Index for row in rows), even_texts(rows), strict=True))
-
     def _line(self, effect: str, estimate: Estimate | None = None, row: Any = None) -> str:
         causal, associated = {
             "total": ("Total effect", "Whole difference"),
@@ -84,7 +82,7 @@ class Panel:
             "remainder": ("Remainder", "Remainder"),
         }[effect]
         row = row or self.rows[estimate or self.estimates[0]][effect, None]
-        return f"{causal if self.is_causal else associated}: {self._texts[row.Index]}"
+        return f"{causal if self.is_causal else associated}: {estimate_text(row, self.decimals)}"
 
     @property
     def treatment(self) -> tuple[str, str]:
@@ -96,7 +94,7 @@ class Panel:
         estimate = self.estimates[0]
         family, measure = estimate.models[-1].family, estimate.headline_measure(self.contrast.label)
         if family.variable.type == "survival" or family.variable.exposure:
-            words = measure_label(self.study, family, measure)
+            words = measure_words(family, measure, partial(label_of, self.study))
         else:
             words = "mean" if measure.level is None else f"probability of “{measure.level}”"
         return label_of(self.study, family.variable.column), words + at_last_visit(estimate)
@@ -115,7 +113,7 @@ class Panel:
         lines, rows = [self._line("total")], self.rows[self.estimates[0]]
         if len(self.owners) > 1:
             lines.append(self._line("nie").replace(":", f", through the {len(self.owners)} mediators together:", 1))
-        if (left := rows.get(("remainder", None))) and any(digit in self._texts[left.Index] for digit in "123456789"):
+        if (left := rows.get(("remainder", None))) and not is_nil(left, self.decimals):
             lines.append(self._line("remainder"))
         return lines
 
@@ -164,7 +162,9 @@ def _arrow(leg: Leg | Obstacle, scale: str | Variable) -> Arrow:
             scale = "per level"
         else:
             scale = "per unit" if leg.step == 1 else f"per {leg.step:,.10g} units"
-    return Arrow(even_texts([leg])[0], scale + (", on average" if leg.varies else ""))
+    return Arrow(
+        estimate_text(leg, decimals_for((leg.upper - leg.lower) / 2)), scale + (", on average" if leg.varies else "")
+    )
 
 
 def panels_of(effects: Estimates) -> tuple[list[Panel], int]:

@@ -14,7 +14,6 @@ from medgraph.pipeline import Stages
 from medgraph.report.candidates_figure import candidates_figure, has_many_candidates
 from medgraph.report.canvas import PALE, SERIES, WIDTH, Picture, label, styled
 from medgraph.report.effect_figures import forest_figure, setting_figure
-from medgraph.report.figure_words import mediator_labels
 from medgraph.report.graph_figure import graph_figure
 from medgraph.report.names import label_of
 from medgraph.report.table_figures import comparison_figure, mosaic_figure
@@ -22,6 +21,7 @@ from medgraph.sensitivity.delta_sweep import DeltaSweep
 from medgraph.sensitivity.reliability_sweep import ReliabilitySweep
 from medgraph.sensitivity.shift_sweep import ShiftSweep
 from medgraph.stability.frequencies import DISAGREEMENT, Frequencies
+from medgraph.study.study import Study
 
 
 @styled()
@@ -69,6 +69,11 @@ def _drawn(discovery: SelectedGraph) -> nx.Graph:
     return graph
 
 
+def _curve_label(study: Study, name: str) -> str:
+    """Of a mediator or an edge."""
+    return " -- ".join(label_of(study, end) for end in ([name] if name in study.variables else name.split(" -- ")))
+
+
 def stability_figure(stability: Frequencies) -> Picture:
     finding, curves = stability.discovery.finding, stability.curves
     panels = {
@@ -85,8 +90,7 @@ def stability_figure(stability: Frequencies) -> Picture:
     }
     panels = {heading: lines for heading, lines in panels.items() if lines}
     legends = [
-        [label(mediator_labels(stability.discovery.study, name, " -- "), 36, 5) for name in lines]
-        for lines in panels.values()
+        [label(_curve_label(stability.discovery.study, name), 36, 5) for name in lines] for lines in panels.values()
     ]
     heights = [max(1.5, 0.19 * "\n".join(names).count("\n") + 0.3) for names in legends]
     figure = Picture(figsize=(WIDTH, sum(heights) + 0.4 * len(heights) + 0.4), layout="constrained")

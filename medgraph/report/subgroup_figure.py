@@ -11,8 +11,9 @@ from medgraph.gformula.moderator_curve import moderator_curve
 from medgraph.gformula.subgroups import Subgroups
 from medgraph.report.canvas import GREY, PALE, WIDTH, Picture, label, styled
 from medgraph.report.effect_figures import INDIRECT_MARK, MARKS
-from medgraph.report.figure_words import effect_label, panel_title
+from medgraph.report.effects_text import effect_name
 from medgraph.report.names import label_of
+from medgraph.report.panel_titles import panel_title
 from medgraph.report.subgroup_text import moderated, subgroup_words
 
 SHOWN = ("total", "nie", "nde")
@@ -45,7 +46,7 @@ def subgroup_figure(effects: Estimates) -> Picture:
             else:
                 curve = _differences(subgroup_rows_of(curve_of(estimate), estimate, contrast))
                 _curve(axes, own, curve[curve["effect"] == first.effect], subgroups, *mark)
-            axes.set_title(effect_label(estimate.study, first), weight="normal", size=9.5)
+            axes.set_title(effect_name(first, estimate.study), weight="normal", size=9.5)
             axes.locator_params(axis="x", nbins=4)
         words = "Difference, with its credible interval"
         if not subgroups.moderator.levels:

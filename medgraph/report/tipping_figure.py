@@ -4,7 +4,7 @@ import numpy as np
 
 from medgraph.core.errors import MedgraphError
 from medgraph.report.canvas import BLUE, GREY, INK, VERMILION, WIDTH, Picture, label, n_lines, styled
-from medgraph.report.figure_words import effect_label
+from medgraph.report.effects_text import effect_name
 from medgraph.report.names import label_of
 from medgraph.report.visit_text import NO_RHO
 from medgraph.sensitivity.delta_sweep import DeltaSweep
@@ -23,7 +23,7 @@ def tipping_figure(sweep: DeltaSweep) -> Picture:
     down = -(-len(points) // across)
     study = sweep.effects.parts[0].study
     headings = [
-        effect_label(study, point) + (f" on {label_of(study, point.outcome)} ({point.contrast})" if several else "")
+        effect_name(point, study) + (f" on {label_of(study, point.outcome)} ({point.contrast})" if several else "")
         for point in points.itertuples()
     ]
     headings = [label(heading, 78 // across, 6) for heading in headings]

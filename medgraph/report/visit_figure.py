@@ -6,7 +6,7 @@ from medgraph.gformula.effect_rows import MAIN, in_order
 from medgraph.gformula.effects import Estimates
 from medgraph.report.canvas import GREY, SERIES, WIDTH, Picture, label, styled
 from medgraph.report.effect_figures import INDIRECT_MARK, MARKS
-from medgraph.report.figure_words import effect_label
+from medgraph.report.effects_text import effect_name
 from medgraph.report.names import label_of
 from medgraph.report.visit_text import panels, visit_label
 
@@ -39,7 +39,7 @@ def visit_figure(effects: Estimates) -> Picture:
                 color=colour,
                 lw=1,
                 ms=5,
-                label=label(effect_label(study, last), 28, 3),
+                label=label(effect_name(last, study), 28, 3),
             )
         axes.set_xticks(places, [label(visit_label(visit), 12, 2) for visit in visits])
         axes.set(xlabel=label(label_of(study, axis), 60, 2), ylabel="Difference")
