@@ -1,5 +1,8 @@
 """The outline of a mediation report: the finding first, then the results, and then how they were reached."""
 
+from itertools import groupby
+from operator import itemgetter
+
 import pandas as pd
 
 from medgraph.gformula.effects import Estimates
@@ -9,6 +12,7 @@ from medgraph.report.checklist import checklist
 from medgraph.report.document import Block, Bullets, Figure, Paragraph, Section
 from medgraph.report.formats import interval_text, percent
 from medgraph.report.methods_text import methods_section
+from medgraph.report.names import named
 from medgraph.report.outline import Outline, section
 from medgraph.report.outline_parts import first_screen, grid_table
 from medgraph.report.outline_results import results
@@ -45,16 +49,27 @@ def _model_details(study: Study, effects: Estimates) -> list[Section]:
     diagnostics: list[Block] = [
         Paragraph(effects_text.diagnostics_words(effects)),
         grid_table(study, "diagnostics", "How each posterior was sampled", effects_text.diagnostics_grid(effects)),
-        grid_table(study, "predictive_check", "Posterior predictive check", _predictive_checks(effects)),
+        grid_table(study, "predictive_check", "Posterior predictive check", _by_model(study, _checks(effects))),
     ]
     scales = [" ".join(form_text.coefficient_notes(effects))]
-    coefficients = grid_table(study, "coefficients", "Each model's coefficients", _coefficients(effects), scales)
+    coefficients = grid_table(
+        study, "coefficients", "Each model's coefficients", _by_model(study, _coefficients(effects)), scales
+    )
     parts = [
         *section("fitted_models", "The models", [fits, Bullets(form_text.page_lines(effects))]),
         *section("diagnostics", "Diagnostics", diagnostics),
         *section("coefficients", "Coefficients", [coefficients]),
     ]
     return section("details", "Model details and diagnostics", parts)
+
+
+def _by_model(study: Study, grid: pd.DataFrame) -> pd.DataFrame:
+    """Each model is named once, above its rows."""
+    rows = []
+    for model, own in groupby(grid.to_numpy().tolist(), key=itemgetter(0)):
+        rows.append([named(study, model)] + [""] * (len(grid.columns) - 2))
+        rows += [[f"  {first}", *rest] for _, first, *rest in own]
+    return pd.DataFrame(rows, columns=[f"model and {grid.columns[1]}", *grid.columns[2:]])
 
 
 def _coefficients(effects: Estimates) -> pd.DataFrame:
@@ -69,7 +84,7 @@ def _coefficients(effects: Estimates) -> pd.DataFrame:
     ).drop_duplicates()
 
 
-def _predictive_checks(effects: Estimates) -> pd.DataFrame:
+def _checks(effects: Estimates) -> pd.DataFrame:
     checks = effects.predictive_checks
     return pd.DataFrame(
         {

@@ -30,6 +30,8 @@ from medgraph.report.participant_tables import participant_tables
 from medgraph.report.screening_table import screening_tables
 from medgraph.sensitivity.reliability_sweep import stated_sweep
 
+MOST_COLUMNS = 4
+
 
 def results(result: Stages) -> list[Section]:
     parts = (
@@ -43,9 +45,24 @@ def _series(result: Stages, key: str, grids: Sequence[tuple[str, pd.DataFrame]],
     """A table for each titled grid. `by` says what its rows are, where the title does not."""
     notes = [effects_text.interval_words(result.effects)] if result.effects else []
     return [
-        grid_table(result.study, key if number == 1 else f"{key}_{number}", title + by, grid, notes)
+        grid_table(result.study, key if number == 1 else f"{key}_{number}", title + by, _upright(result, grid), notes)
         for number, (title, grid) in enumerate(grids, 1)
     ]
+
+
+def _upright(result: Stages, grid: pd.DataFrame) -> pd.DataFrame:
+    """With the mediators' labels, and with the effects down the side where too many would lie across the top."""
+    forms = (effects_text.NAMES["iie"], effects_text.NAMES["sie"])
+    grid = grid.rename(
+        columns={
+            form.format(name): form.format(named(result.study, name)) for form in forms for name in result.mediators
+        }
+    )
+    if len(grid.columns) <= max(MOST_COLUMNS, len(grid) + 1):
+        return grid
+    setting = grid.columns[0]
+    headers = [value if setting == "subgroup" else f"{setting} = {value}" for value in grid[setting]]
+    return grid.drop(columns=setting).set_axis(headers).T.rename_axis("effect").reset_index()
 
 
 def _participants(result: Stages) -> list[Section]:

@@ -18,7 +18,7 @@ from medgraph.report.word_styles import TABLE_POINTS, TEXT_WIDTH, add_field, bla
 
 TALLEST_FIGURE = Mm(200)  # leaves room for its heading and caption
 MOST_ROWS_KEPT_TOGETHER = 16
-CHARACTER_WIDTH = 0.56  # of a digit, as a share of the type's size
+CHARACTER_WIDTH = 0.62  # as a share of the type's size, with room for a wider font than Arial
 WIDEST_WISH = 45  # characters; a longer cell is expected to wrap
 SMALLEST_POINTS = 5
 
@@ -99,7 +99,7 @@ class _Writer:
 
     def figure(self, block: Figure) -> None:
         holder = self.paragraph("")
-        holder.paragraph_format.keep_with_next = True
+        holder.paragraph_format.keep_with_next, holder.paragraph_format.space_before = True, Pt(10)
         picture = holder.add_run().add_picture(io.BytesIO(self.pictures[block.key]))
         scale = min(1, TEXT_WIDTH / picture.width, TALLEST_FIGURE / picture.height)
         picture.width, picture.height = Emu(int(scale * picture.width)), Emu(int(scale * picture.height))
