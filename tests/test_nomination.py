@@ -123,6 +123,6 @@ def test_the_framing_experiment_has_possible_mediators():
 
 
 def test_chance_links_do_not_snowball_in_a_small_wide_study():
-    draws = [study(np.random.default_rng(seed), 30, 100, 0, 20, (1.5, 0))[0] for seed in range(25)]
+    draws = [study(np.random.default_rng(seed), 30, 300, 0, 20, (2, 0))[0] for seed in range(25)]
     chosen = [len(mg.discover(data, **ROLES, form="linear").computed.chain.outcome.chosen) for data in draws]
-    assert np.mean(chosen) < 0.5
+    assert np.mean(chosen) < 0.25
