@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +32,11 @@ def rows(result, effect, scale="difference", **more):
 def row(result, effect, scale="difference", **more):
     (found,) = rows(result, effect, scale, **more).itertuples()
     return found
+
+
+def page_words(folder):
+    """The report without its tags, which part a column's name from its sentence. What was escaped stays so."""
+    return re.sub(r"<[^>]+>", "", (folder / "report.html").read_text("utf-8"))
 
 
 def width(found):

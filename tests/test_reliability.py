@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import ROLES, linear_trial, row, rows
+from helpers import ROLES, linear_trial, page_words, row, rows
 from trials import mixed_trial
 
 import medgraph as mg
@@ -183,5 +183,5 @@ def test_a_whole_analysis_saves_the_range_and_takes_any_candidate(tmp_path):
     assert saved.is_monotonic_decreasing
     assert {"reliability.svg", "reliability.png"} <= {file.name for file in folder.iterdir()}
     page = (folder / "report.html").read_text("utf-8")
-    assert "Measurement error</h3>" in page and "reliability is not used for other" in page
+    assert "Measurement error</h3>" in page and "reliability is not used for other" in page_words(folder)
     assert json.loads((folder / "results.json").read_text("utf-8"))["reliability"]["stated"] == {"m": 0.75}

@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import QUICK, ROLES, linear_trial, row
+from helpers import QUICK, ROLES, linear_trial, page_words, row
 
 import medgraph
 from medgraph import MedgraphError
@@ -176,7 +176,7 @@ def test_the_report_shows_each_visit_and_a_rerun_agrees(tmp_path):
     followed(320, visits=2, leaving=0.2).to_csv(tmp_path / "long.csv", index=False)
     medgraph.analyze(medgraph.read_data(tmp_path / "long.csv"), **LONG, **QUICK | FAST).save(tmp_path / "first")
     page = (tmp_path / "first" / "report.html").read_text("utf-8")
-    assert "Effects by visit" in page and "the mean y at week 8" in page
+    assert "Effects by visit" in page and "the mean y at week 8" in page_words(tmp_path / "first")
     main(["run", str(tmp_path / "first" / "study.toml"), "--out", str(tmp_path / "second"), "--n-jobs", "1"])
     one, other = (json.loads((tmp_path / name / "results.json").read_bytes()) for name in ("first", "second"))
     assert one["effects"]["effects"] == other["effects"]["effects"]

@@ -29,6 +29,7 @@ from medgraph.report import (
 from medgraph.report.effect_phrases import Quantity, arm_words, change, quantity, share, size, unit_sentence, verb
 from medgraph.report.effects_text import mediators_named
 from medgraph.report.names import all_named, named
+from medgraph.report.notes import all_worded
 from medgraph.study.study import Contrast, Study
 
 MOST_NAMED = 3  # in a title, or beside the effect that they carry together
@@ -71,8 +72,7 @@ def abstract(result: Stages) -> list[str]:
         blocks.append(nomination_text.plain_detectable_lines(result.discovery))
     if effects is not None:
         blocks.append(_how_to_read(effects))
-    # Mediators that are taken separately share a total effect, which is said once.
-    return list(dict.fromkeys(" ".join(block) for block in blocks if block))
+    return [" ".join(block) for block in blocks if block]
 
 
 def _mediator_words(study: Study, mediators: Sequence[str]) -> str:
@@ -135,6 +135,9 @@ def _findings(effects: Estimates, estimate: Estimate, contrast: Contrast) -> lis
     total = [_total(estimate, contrast, rows[0], of), *_other_measures(effects, estimate, contrast)]
     if not estimate.study.roles.candidates:
         return [total]
+    outcome = estimate.study.roles.outcome
+    if estimate is not next(part for part in effects.parts if part.study.roles.outcome == outcome):
+        total = []  # mediators that are taken separately share it
     return [total, [*_split(effects, estimate, contrast, of), *competing_text.link_sentences(estimate)]]
 
 
@@ -247,10 +250,11 @@ def _each_mediator(study: Study, parts: Sequence[Any], of: Quantity, moved: Call
 
 
 def _how_to_read(effects: Estimates) -> list[str]:
-    sentences = [*filter(None, dict.fromkeys(map(unit_sentence, effects.parts)))]
+    sentences = all_worded(note for note in effects.notes if note.kind in ("taken_separately", "strongest_mediators"))
+    sentences += filter(None, dict.fromkeys(map(unit_sentence, effects.parts)))
     sentences.append("Each interval is the range that is credible given the data and the models.")
     if effects.level != effects.options.interval:
         sentences.append("Those of the parts are widened, as the same data chose the mediators.")
     if effects.choice_factors:
-        sentences.append("They are widened for the choice of the outcome's level.")
+        sentences.append("Picking the outcome's level that differs most has widened its intervals.")
     return sentences + correction_text.summary_lines(effects)

@@ -84,9 +84,12 @@ def findings(effects: Estimates) -> list[str]:
             amount = signed
         words = partial(subgroup_words, subgroups, study=study)
         values = listed(f"{amount(rows[label], of)} where {words(label)}" for label in subgroups.values)
-        sentence = f"The {what} {of.words}{f' ({contrast})' if len(blocks) > 1 else ''} is {values}."
+        is_hedged = estimate.options.outcome_is_named and not estimate.options.randomized
+        sentence = "If the link is causal, the" if is_hedged else "The"
+        sentence += f" {what} {of.words}{f' ({contrast})' if len(blocks) > 1 else ''} is {values}."
         if differences := [label for label in subgroups.comparisons if label != SLOPE]:
-            each = listed(f"{signed(rows[label], of)} for {words(label)}" for label in differences)
+            of_name = "" if subgroups.moderator.levels else f"{name} at "
+            each = listed(f"{signed(rows[label], of)} for {of_name}{words(label)}" for label in differences)
             sentence += f" Counting a fall as negative, the difference is {each}."
         if SLOPE in subgroups.comparisons:
             sentence += f" The slope for each unit of {name} is {signed(rows[SLOPE], of)}."
