@@ -40,7 +40,7 @@ def _data_lines(result: Stages) -> list[str]:
     withheld = result.withheld
     return [
         *study_text.description(replace(result.study, notes=withheld.notes)),
-        *study_text.set_aside_words(withheld.set_aside),
+        *study_text.set_aside_words(withheld.set_aside, result.study),
         *withheld_text.stand_in_words(withheld),
     ]
 

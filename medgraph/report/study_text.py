@@ -51,10 +51,10 @@ def reason_words(reason: Note) -> str:
     return worded(reason)
 
 
-def set_aside_words(set_aside: Mapping[str, Note]) -> list[str]:
+def set_aside_words(set_aside: Mapping[str, Note], study: Study | None = None) -> list[str]:
     if not set_aside:
         return []
-    reasons = [f"{name} {reason_words(reason)}" for name, reason in set_aside.items()]
+    reasons = [f"{named(study, name) if study else name} {reason_words(reason)}" for name, reason in set_aside.items()]
     return [f"Set aside: {listed(reasons, SET_ASIDE_SHOWN)}."]
 
 
@@ -117,7 +117,7 @@ def cautions_on_columns(study: Study) -> list[str]:
         name: [f"'{study.variables[name].levels[code]}'" for code in codes]
         for name, codes in rare_levels(study, {}).items()
     }
-    return [*set_aside_words(study.set_aside), *rare_level_words(rare)]
+    return [*set_aside_words(study.set_aside, study), *rare_level_words(rare)]
 
 
 def record(study: Study) -> dict[str, Any]:
