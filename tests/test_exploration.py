@@ -183,7 +183,7 @@ def test_the_command_writes_a_report_that_reruns(tmp_path, capsys):
     options = ["--eligible", "eligible", "--replicates", "20", "--out", str(folder)]
     assert main(["run", str(tmp_path / "data.csv"), *options, *quick]) == 0
     page = (folder / "report.html").read_text("utf-8")
-    assert "b separates &lt;b&gt;a from c" in re.sub("</?var>", "", page)_words(folder) and "<b>a" not in page
+    assert "b separates &lt;b&gt;a from c" in page_words(folder) and "<b>a" not in page
     for file in folder.iterdir():
         if file.suffix in (".html", ".csv", ".toml"):
             assert not OF_A_TRIAL.search(file.read_text("utf-8")), file.name

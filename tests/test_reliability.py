@@ -183,5 +183,5 @@ def test_a_whole_analysis_saves_the_range_and_takes_any_candidate(tmp_path):
     assert saved.is_monotonic_decreasing
     assert {"reliability.svg", "reliability.png"} <= {file.name for file in folder.iterdir()}
     page = (folder / "report.html").read_text("utf-8")
-    assert "Measurement error</h3>" in page and "reliability is not used for <var>other</var>" in page_words(folder)
+    assert "Measurement error</h3>" in page and "reliability is not used for other" in page_words(folder)
     assert json.loads((folder / "results.json").read_text("utf-8"))["reliability"]["stated"] == {"m": 0.75}

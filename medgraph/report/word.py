@@ -128,6 +128,9 @@ class _Writer:
                     paragraph.paragraph_format.keep_with_next = True
                 if steps := typesetting.indent(text):
                     paragraph.paragraph_format.left_indent = Pt(points * steps)
+                if is_heading and place > 0:
+                    for run in paragraph.runs:
+                        run.bold = True
                 if points < TABLE_POINTS:
                     for run in paragraph.runs:
                         run.font.size = Pt(points)
