@@ -49,11 +49,6 @@ def _counts(prescreen: Prescreen) -> dict[str, int]:
     }
 
 
-def n_unlisted(study: Study) -> int:
-    """The rows that `whole_table` adds."""
-    return 0 if study.prescreen is None else int(np.sum(~study.prescreen.is_shortlisted))
-
-
 def top_rows(study: Study, table: pd.DataFrame) -> pd.DataFrame:
     """What the JSON holds of a screening table."""
     return table if study.prescreen is None else table.head(ROWS_IN_JSON)
