@@ -53,12 +53,18 @@ class Effects(Result):
         """One row a model: its family, terms, curves and products, and what each arm has of its own."""
         return form_text.form_table(self.computed)
 
+    def plot_paths(self) -> "Figure":
+        """The path diagram, with an estimate and its interval on each path."""
+        from medgraph.report.path_figure import path_figure
+
+        return path_figure(self.computed)
+
     def plot_fits(self) -> "Figure":
         """Each fitted path over the binned data."""
         from medgraph.gformula.fitted_paths import fitted_paths
         from medgraph.report.fit_figure import fit_figure
 
-        return fit_figure(fitted_paths(self.computed))
+        return fit_figure(fitted_paths(self.computed), self.computed.parts[0].study)
 
     def plot_subgroups(self) -> "Figure":
         """With a moderator, the effects in each subgroup and their differences, or the effects against its value."""

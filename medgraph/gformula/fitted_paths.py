@@ -64,12 +64,14 @@ class FittedPaths(NamedTuple):
 
 
 @single_blas_thread()
-def fitted_paths(effects: Estimates) -> FittedPaths:
+def fitted_paths(effects: Estimates, most: int = MOST_PATHS) -> FittedPaths:
     """The treatment to each mediator, each mediator to the outcome by arm, and then every other curve."""
     wanted = [(estimate, *path) for estimate in effects.parts for path in _paths_of(estimate)]
     fits: dict[Model, _Fit] = {}
     paths = []
-    for estimate, model, name, by_arm in wanted[:MOST_PATHS]:
+    # Where there are too many, the paths to the outcome come first, as a missed curve there does most harm.
+    kept = sorted(sorted(range(len(wanted)), key=lambda place: not wanted[place][3])[:most])
+    for estimate, model, name, by_arm in (wanted[place] for place in kept):
         if model not in fits:
             fits[model] = _Fit(estimate, model)
         arms: list[int | None] = [*range(len(estimate.study.treatment.levels))] if by_arm else []

@@ -76,7 +76,7 @@ def search_lines(discovery: SelectedGraph) -> list[str]:
     if isinstance(discovery, TabularGraph):
         lines = loglinear_text.search_lines(discovery.search)
         if not discovery.finder.stack.is_plain:
-            lines.append("The criterion is corrected for repeated visits and imputed values; a G² test would not be.")
+            lines.append("The criterion is corrected for any clusters, weights and imputed values; a G² test is not.")
         return lines
     assert isinstance(discovery, ChainGraph | NodewiseGraph)
     settings, roles = discovery.finder.settings, discovery.study.roles

@@ -17,6 +17,7 @@ from medgraph.study.study import Study
 PANEL_HEIGHT = 1.55  # inches, as are all lengths here
 LINE = 0.145
 MOST_LEVELS_UPRIGHT = 4
+PATHS_A_PAGE = 12
 
 
 @styled()

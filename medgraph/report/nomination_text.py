@@ -25,7 +25,7 @@ def rule_lines(discovery: SelectedGraph) -> list[str]:
     if not is_by_rate(discovery):
         return []
     return [
-        f"The {discovery.study.n_candidates:,} candidates were nominated at a false discovery rate of "
+        f"The {discovery.study.n_candidates:,} candidates were screened at a false discovery rate of "
         f"{FALSE_DISCOVERY_RATE:.0%}, by adaptive filtering of the larger of each one's two p-values."
     ]
 

@@ -32,6 +32,7 @@ from medgraph.report.names import all_named, named
 from medgraph.report.notes import all_worded
 from medgraph.study.study import Contrast, Study
 
+WIDEST_SHARE = 1.0  # the span of the interval of a share that is worth quoting
 MOST_NAMED = 3  # in a title, or beside the effect that they carry together
 MOST_ARMS = 6
 
@@ -189,9 +190,14 @@ def _split(effects: Estimates, estimate: Estimate, contrast: Contrast, of: Quant
     sentences = [] if parts else [f"{words}." for words in map(moved, study.roles.candidates) if words]
     unclear = "" if excludes_zero(indirect) else "unclear and may be zero: the estimate is "
     sentences.append(f"{indirect_words} {unclear}{change(indirect, of)}.")
-    if _share_is_reliable(total, indirect, direct, parts):
-        sentences.append(f"That is about {share(proportion)} of the total.")
-        if proportion.upper > 1:
+    if _share_has_meaning(total, indirect, direct, parts):
+        is_precise = proportion.upper - proportion.lower <= WIDEST_SHARE
+        sentences.append(
+            f"That is about {share(proportion)} of the total."
+            if is_precise
+            else "Its share of the total is too uncertain to quote."
+        )
+        if is_precise and proportion.upper > 1:
             sentences.append("A share over 100% would mean that the other routes work the opposite way.")
     sentences += _each_mediator(study, parts, of, moved)
     unclear = "" if excludes_zero(direct) else "unclear: the estimate is "
@@ -222,7 +228,7 @@ def _are_opposed(parts: Sequence[Any]) -> bool:
     return len({row.estimate > 0 for row in parts if excludes_zero(row)}) > 1
 
 
-def _share_is_reliable(total: Any, indirect: Any, direct: Any, parts: Sequence[Any]) -> bool:
+def _share_has_meaning(total: Any, indirect: Any, direct: Any, parts: Sequence[Any]) -> bool:
     has_one_sign = all(row.estimate * total.estimate >= 0 for row in (indirect, direct)) and not _are_opposed(parts)
     return excludes_zero(total) and excludes_zero(indirect) and has_one_sign
 

@@ -40,7 +40,8 @@ def subgroup_words(subgroups: Subgroups, label: str, is_ratio: bool = False, stu
         return f"{name} = {label.removeprefix(f'{column} = ')}"
     if label == SLOPE:
         return f"For each unit of {name}"
-    labels, comparison = {value: own for own, value in subgroups.values.items()}, subgroups.comparisons[label]
+    labels = {value: subgroup_words(subgroups, own, study=study) for own, value in subgroups.values.items()}
+    comparison = subgroups.comparisons[label]
     return f"{labels[comparison.value]} {'over' if is_ratio else 'less'} {labels[comparison.reference]}"
 
 
