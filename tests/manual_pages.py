@@ -1,7 +1,7 @@
 """Runs the commands and the Python on the manual's pages, and checks the output that the pages quote.
 
     python tests/manual_pages.py [PAGE ...]             fails if a page quotes anything but the real output
-    python tests/manual_pages.py --refresh [PAGE ...]   writes the real output into the pages
+    python tests/manual_pages.py --refresh [PAGE ...]   writes the real output into the pages, and redraws the diagram
 
 Each page runs from top to bottom in a folder of its own. The first line of a fenced block says what the block is.
 
@@ -29,6 +29,7 @@ from medgraph.cli.main import main as medgraph
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "docs" / "tutorial.md", *sorted((ROOT / "docs" / "examples").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+) ?([^\n]*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
+DIAGRAM = Path("medgraph-demo", "results", "paths.png")  # the README and the tutorial show it
 WIDTH, CORNER_ROWS, CORNER_COLUMNS = 110, 5, 7
 
 
@@ -97,11 +98,15 @@ def check(pages, refresh):
         quoted = page.read_text("utf-8")
         with tempfile.TemporaryDirectory() as folder:
             real = with_real_output(quoted, folder)
+            if refresh and (folder / DIAGRAM).exists():
+                shutil.copy(folder / DIAGRAM, ROOT / "docs")
         print(f"{page.name}: {'as quoted' if real == quoted else 'refreshed' if refresh else 'DIFFERS'}", flush=True)
         if refresh:
             page.write_text(real, "utf-8", newline="\n")
         elif real != quoted:
-            print(*difflib.unified_diff(quoted.splitlines(), real.splitlines(), "quoted", "real", lineterm=""), sep="\n")
+            print(
+                *difflib.unified_diff(quoted.splitlines(), real.splitlines(), "quoted", "real", lineterm=""), sep="\n"
+            )
             is_current = False
     return is_current
 
