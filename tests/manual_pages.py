@@ -62,7 +62,7 @@ def excerpt(output, choice):
 
 
 def wrapped(line):
-    indent = "  " if line.startswith(("- ", "  ")) else ""
+    indent = "  " if line.startswith(("- ", "+ ", "  ")) else ""
     return textwrap.fill(line, WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
 
 
