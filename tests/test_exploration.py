@@ -8,12 +8,15 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import HIV, HIV_ROLES, QUICK, SHARED, counts_frame, linear_trial, needs_shared
+from helpers import HIV, HIV_ROLES, QUICK, SHARED, counts_frame, linear_trial, needs_shared, page_words
 
 import medgraph as mg
 from medgraph.cli.main import main
 from medgraph.graphs.separators import weak_decompositions
-from medgraph.report import analysis_text
+from medgraph.report import opening
+from medgraph.report.methods_text import methods_section
+from medgraph.report.names import plain
+from medgraph.report.references import texts_of
 
 CHAIN = {("a", "b"), ("b", "c")}
 OF_A_TRIAL = re.compile(r"treat|\barms?\b|nominat|\beffects?\b|mediat|outcome", re.IGNORECASE)
@@ -180,7 +183,7 @@ def test_the_command_writes_a_report_that_reruns(tmp_path, capsys):
     options = ["--eligible", "eligible", "--replicates", "20", "--out", str(folder)]
     assert main(["run", str(tmp_path / "data.csv"), *options, *quick]) == 0
     page = (folder / "report.html").read_text("utf-8")
-    assert "b separates &lt;b&gt;a from c" in page and "<b>a" not in page
+    assert "b separates &lt;b&gt;a from c" in page_words(folder) and "<b>a" not in page
     for file in folder.iterdir():
         if file.suffix in (".html", ".csv", ".toml"):
             assert not OF_A_TRIAL.search(file.read_text("utf-8")), file.name
@@ -197,7 +200,8 @@ def test_the_command_writes_a_report_that_reruns(tmp_path, capsys):
 def test_with_no_outcome_the_words_are_of_association():
     result = mg.analyze(mg.read_data(HIV), **HIV_ROLES, **QUICK, n_jobs=1)
     stages = result.computed
-    words = " ".join([analysis_text.headline(stages), *analysis_text.finding(stages), analysis_text.methods(stages)])
-    assert "SSC-W separates IC from SSC-F, so it is nominated" in words and "is associated with a difference" in words
-    assert not re.search(r"changes the|passes through|effect of|Effects were", words)
+    words = plain(" ".join([opening.title(stages), *opening.abstract(stages), *texts_of(methods_section(stages))]))
+    assert "SSC-W separates IC from SSC-F, so it is nominated" in result.summary()
+    assert "is associated with a difference" in words and "A hypothesis only" in result.summary()
+    assert not re.search(r"changes the|lowers|raises|passes through|effect of|Effects were", words)
     assert "Association of IC" in result.effects.summary() and "Effect of" not in result.effects.summary()

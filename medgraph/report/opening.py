@@ -29,8 +29,10 @@ from medgraph.report import (
 from medgraph.report.effect_phrases import Quantity, arm_words, change, quantity, share, size, unit_sentence, verb
 from medgraph.report.effects_text import mediators_named
 from medgraph.report.names import all_named, named
+from medgraph.report.notes import all_worded
 from medgraph.study.study import Contrast, Study
 
+WIDEST_SHARE = 1.0  # the span of the interval of a share that is worth quoting
 MOST_NAMED = 3  # in a title, or beside the effect that they carry together
 MOST_ARMS = 6
 
@@ -71,8 +73,7 @@ def abstract(result: Stages) -> list[str]:
         blocks.append(nomination_text.plain_detectable_lines(result.discovery))
     if effects is not None:
         blocks.append(_how_to_read(effects))
-    # Mediators that are taken separately share a total effect, which is said once.
-    return list(dict.fromkeys(" ".join(block) for block in blocks if block))
+    return [" ".join(block) for block in blocks if block]
 
 
 def _mediator_words(study: Study, mediators: Sequence[str]) -> str:
@@ -135,6 +136,9 @@ def _findings(effects: Estimates, estimate: Estimate, contrast: Contrast) -> lis
     total = [_total(estimate, contrast, rows[0], of), *_other_measures(effects, estimate, contrast)]
     if not estimate.study.roles.candidates:
         return [total]
+    outcome = estimate.study.roles.outcome
+    if estimate is not next(part for part in effects.parts if part.study.roles.outcome == outcome):
+        total = []  # mediators that are taken separately share it
     return [total, [*_split(effects, estimate, contrast, of), *competing_text.link_sentences(estimate)]]
 
 
@@ -186,9 +190,14 @@ def _split(effects: Estimates, estimate: Estimate, contrast: Contrast, of: Quant
     sentences = [] if parts else [f"{words}." for words in map(moved, study.roles.candidates) if words]
     unclear = "" if excludes_zero(indirect) else "unclear and may be zero: the estimate is "
     sentences.append(f"{indirect_words} {unclear}{change(indirect, of)}.")
-    if _share_is_reliable(total, indirect, direct, parts):
-        sentences.append(f"That is about {share(proportion)} of the total.")
-        if proportion.upper > 1:
+    if _share_has_meaning(total, indirect, direct, parts):
+        is_precise = proportion.upper - proportion.lower <= WIDEST_SHARE
+        sentences.append(
+            f"That is about {share(proportion)} of the total."
+            if is_precise
+            else "Its share of the total is too uncertain to quote."
+        )
+        if is_precise and proportion.upper > 1:
             sentences.append("A share over 100% would mean that the other routes work the opposite way.")
     sentences += _each_mediator(study, parts, of, moved)
     unclear = "" if excludes_zero(direct) else "unclear: the estimate is "
@@ -219,7 +228,7 @@ def _are_opposed(parts: Sequence[Any]) -> bool:
     return len({row.estimate > 0 for row in parts if excludes_zero(row)}) > 1
 
 
-def _share_is_reliable(total: Any, indirect: Any, direct: Any, parts: Sequence[Any]) -> bool:
+def _share_has_meaning(total: Any, indirect: Any, direct: Any, parts: Sequence[Any]) -> bool:
     has_one_sign = all(row.estimate * total.estimate >= 0 for row in (indirect, direct)) and not _are_opposed(parts)
     return excludes_zero(total) and excludes_zero(indirect) and has_one_sign
 
@@ -231,11 +240,11 @@ def _each_mediator(study: Study, parts: Sequence[Any], of: Quantity, moved: Call
         return mediators_named(study, row.mediator)
 
     def subject(row: Any) -> str:
-        return f"{clause}, which" if (clause := moved(row.mediator)) else through(row)
+        return f"{clause}, and this" if (clause := moved(row.mediator)) else through(row)
 
     clear = sorted(filter(excludes_zero, parts), key=lambda row: -abs(row.estimate))
     unclear = [row for row in parts if not excludes_zero(row)]
-    sentences = [f"{subject(row)} carries {change(row, of)} in the outcome." for row in clear[:MOST_NAMED]]
+    sentences = [f"{subject(row)} accounts for {change(row, of)} in the outcome." for row in clear[:MOST_NAMED]]
     if rest := clear[MOST_NAMED:]:
         sentences.append(f"The tables give the smaller parts of {len(rest)} more.")
     if unclear:
@@ -247,10 +256,11 @@ def _each_mediator(study: Study, parts: Sequence[Any], of: Quantity, moved: Call
 
 
 def _how_to_read(effects: Estimates) -> list[str]:
-    sentences = [*filter(None, dict.fromkeys(map(unit_sentence, effects.parts)))]
+    sentences = all_worded(note for note in effects.notes if note.kind in ("taken_separately", "strongest_mediators"))
+    sentences += filter(None, dict.fromkeys(map(unit_sentence, effects.parts)))
     sentences.append("Each interval is the range that is credible given the data and the models.")
     if effects.level != effects.options.interval:
         sentences.append("Those of the parts are widened, as the same data chose the mediators.")
     if effects.choice_factors:
-        sentences.append("They are widened for the choice of the outcome's level.")
+        sentences.append("Picking the outcome's level that differs most has widened its intervals.")
     return sentences + correction_text.summary_lines(effects)

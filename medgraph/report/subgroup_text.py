@@ -40,7 +40,8 @@ def subgroup_words(subgroups: Subgroups, label: str, is_ratio: bool = False, stu
         return f"{name} = {label.removeprefix(f'{column} = ')}"
     if label == SLOPE:
         return f"For each unit of {name}"
-    labels, comparison = {value: own for own, value in subgroups.values.items()}, subgroups.comparisons[label]
+    labels = {value: subgroup_words(subgroups, own, study=study) for own, value in subgroups.values.items()}
+    comparison = subgroups.comparisons[label]
     return f"{labels[comparison.value]} {'over' if is_ratio else 'less'} {labels[comparison.reference]}"
 
 
@@ -84,9 +85,12 @@ def findings(effects: Estimates) -> list[str]:
             amount = signed
         words = partial(subgroup_words, subgroups, study=study)
         values = listed(f"{amount(rows[label], of)} where {words(label)}" for label in subgroups.values)
-        sentence = f"The {what} {of.words}{f' ({contrast})' if len(blocks) > 1 else ''} is {values}."
+        is_hedged = estimate.options.outcome_is_named and not estimate.options.randomized
+        sentence = "If the link is causal, the" if is_hedged else "The"
+        sentence += f" {what} {of.words}{f' ({contrast})' if len(blocks) > 1 else ''} is {values}."
         if differences := [label for label in subgroups.comparisons if label != SLOPE]:
-            each = listed(f"{signed(rows[label], of)} for {words(label)}" for label in differences)
+            of_name = "" if subgroups.moderator.levels else f"{name} at "
+            each = listed(f"{signed(rows[label], of)} for {of_name}{words(label)}" for label in differences)
             sentence += f" Counting a fall as negative, the difference is {each}."
         if SLOPE in subgroups.comparisons:
             sentence += f" The slope for each unit of {name} is {signed(rows[SLOPE], of)}."
