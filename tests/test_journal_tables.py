@@ -104,8 +104,8 @@ def test_screening_shows_signs_and_what_was_not_tested(found):
 
 def test_parts_add_up_and_no_row_is_repeated(found):
     tables = by_key(effect_tables(found))
-    table, rows = tables["effects_table"], cells(tables["effects_table"])
-    assert set(tables) == {"arm_means", "effects_table"}
+    table, rows = tables["effects"], cells(tables["effects_table"])
+    assert set(tables) == {"arm_means", "effects"}
     assert not table.cells.iloc[:, 1:].duplicated().any() and any("not repeated" in note for note in table.notes)
     at_depth = [sum(value(own[0]) for name, own in rows.items() if re.match(f" {{{n}}}\\S", name)) for n in (2, 4)]
     indirect = rows["  Indirect effect, through both mediators"]
@@ -116,7 +116,7 @@ def test_parts_add_up_and_no_row_is_repeated(found):
 def test_a_binary_outcome_gets_ratios_and_four_parts():
     data = trial().assign(y=lambda data: (data["y"] > 11.5).astype(int))
     tables = by_key(effect_tables(mg.analyze(data, **ROLES, mediator="up", **QUICK).computed))
-    total, *parts = (value(own[0]) for own in cells(tables["four_way_table"]).values())
+    total, *parts = (value(own[0]) for own in cells(tables["four_way"]).values())
     assert len(parts) == 4 and sum(parts) == pytest.approx(total, abs=0.003)
     control, treated = map(value, *cells(tables["arm_means"]).values())
     assert value(cells(tables["ratios"])["Total effect"][0]) == pytest.approx(treated / control, abs=0.03)
@@ -171,4 +171,4 @@ def test_a_possible_mediator_stands_apart():
     result = mg.analyze(data, **ROLES, candidates=["up", "weak"], **QUICK).computed
     tables = by_key(effect_tables(result))
     assert value(cells(tables["possible_mediators"])["weak (not nominated)"][1]) == pytest.approx(0.23, abs=0.05)
-    assert not any("weak" in name for name in cells(tables["effects_table"]))
+    assert not any("weak" in name for name in cells(tables["effects"]))

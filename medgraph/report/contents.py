@@ -12,7 +12,7 @@ from medgraph.pipeline import Stages
 from medgraph.report import analysis_text, cohort_text, exploration_report, outline_mediation
 from medgraph.report.canvas import render
 from medgraph.report.curve_figure import curve_figure
-from medgraph.report.fit_figure import fit_figure
+from medgraph.report.fit_figure import PATHS_A_PAGE, fit_figure
 from medgraph.report.folder import FIGURE_KINDS
 from medgraph.report.formats import json_text
 from medgraph.report.outline import anchor
@@ -66,7 +66,7 @@ def _figure(result: Stages, name: str) -> Figure:
         "paths": lambda: path_figure(result),
         "graph": lambda: plot(result),
         "screening": lambda: plot(result),
-        "fits": lambda: fit_figure(fitted_paths(stages.effects), result.study),
+        "fits": lambda: fit_figure(fitted_paths(stages.effects, PATHS_A_PAGE), result.study),
         "subgroups": lambda: subgroup_figure(stages.effects),
         "curves": lambda: curve_figure(stages.effects),
         "visits": lambda: visit_figure(stages.effects),

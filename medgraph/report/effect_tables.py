@@ -191,7 +191,7 @@ def _differences(each: Comparison) -> Table:
     if any(note.kind == "taken_separately" for note in each.effects.notes):
         notes.append("Each mediator is taken alone, so the indirect effects of different tables overlap.")
     heads = ["Effect", "Estimate", "credible interval"]
-    return each.finished("effects_table", capitalised(each.subject), heads, _blocks(each, blocks), notes)
+    return each.finished("effects", capitalised(each.subject), heads, _blocks(each, blocks), notes)
 
 
 def _by_arm(each: Comparison) -> Table | None:
@@ -308,7 +308,7 @@ def _four_way(each: Comparison) -> Table | None:
         else each.sum_note(),
     ]
     heads, caption = ["Component", "Estimate", "credible interval"], f"Four-way decomposition of the {each.subject}"
-    return each.finished("four_way_table", caption, heads, _blocks(each, blocks), notes)
+    return each.finished("four_way", caption, heads, _blocks(each, blocks), notes)
 
 
 def _possible(possible: Estimates) -> Table:

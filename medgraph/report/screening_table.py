@@ -56,7 +56,7 @@ def screening_tables(result: Stages) -> list[Table]:
         rows = [[label_of(study, name), "Not tested", reason_words(why)] for name, why in study.set_aside.items()]
         notes = list(_omissions(study, 0)) if len(rows) > MOST_SCREENED else []
         heads = ["Candidate", "Verdict", "Reason"]
-        return [table_of("screening_table", "Candidate mediators", heads, rows[:MOST_SCREENED], notes)] if rows else []
+        return [table_of("screening", "Candidate mediators", heads, rows[:MOST_SCREENED], notes)] if rows else []
 
     names = [str(row.candidate) for row in shown]
     slopes = path_slopes(graph, names)
@@ -94,7 +94,7 @@ def screening_tables(result: Stages) -> list[Table]:
         )
     notes += _omissions(study, len(tested) - len(shown))
     rows = [list(row) for row in zip(*columns.values(), strict=True)]
-    return [table_of("screening_table", "Screening of the candidate mediators", list(columns), rows, notes)]
+    return [table_of("screening", "Screening of the candidate mediators", list(columns), rows, notes)]
 
 
 def _p_cell(p: Any) -> str:
