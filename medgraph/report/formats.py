@@ -27,9 +27,9 @@ def p_text(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
-def interval_text(estimate: float, lower: float, upper: float) -> str:
+def interval_text(estimate: float, lower: float, upper: float, least_width: float = 0) -> str:
     """An estimate and its interval, to the digit that Monte Carlo error (about 1% of the width) leaves in doubt."""
-    width = upper - lower
+    width = max(upper - lower, least_width)
     if max(abs(estimate), abs(lower), abs(upper)) < ROUNDING:
         return "0 (0 to 0)"
     decimals = max(0, 1 - math.floor(math.log10(width / 2))) if 0 < width < math.inf else 3

@@ -8,8 +8,8 @@ from medgraph.core.phrases import listed
 from medgraph.gformula.effect_rows import MAIN, headline_rows, in_order
 from medgraph.gformula.effects import shown
 from medgraph.report import shift_text, tipping_text, visit_text
-from medgraph.report.effects_text import describe_studies, effect_name, headline_words, interval_words, row_text, title
-from medgraph.report.formats import records, table_text
+from medgraph.report.effects_text import describe_studies, effect_name, headline_words, interval_words, title
+from medgraph.report.formats import interval_text, records, table_text
 from medgraph.report.notes import worded
 from medgraph.sensitivity.delta_sweep import DeltaSweep
 from medgraph.sensitivity.shift_sweep import ShiftSweep
@@ -62,8 +62,12 @@ def tipping_words(sweep: DeltaSweep | ShiftSweep) -> list[str]:
     return shift_text.tipping_words(sweep) if isinstance(sweep, ShiftSweep) else tipping_text.sentences(sweep)
 
 
-def _cell(row: Any) -> str:
-    return row_text(row) if pd.notna(row.estimate) else "no estimate"
+def _cell(row: Any, beside: pd.DataFrame) -> str:
+    """A remainder gets no more decimals than the total that it is a part of."""
+    if pd.isna(row.estimate):
+        return "no estimate"
+    width = (beside["upper"] - beside["lower"])[beside["effect"] == "total"].max() if row.effect == "remainder" else 0
+    return interval_text(row.estimate, row.lower, row.upper, width)
 
 
 def grids(sweep: Sweep) -> list[tuple[str, pd.DataFrame]]:
@@ -73,7 +77,7 @@ def grids(sweep: Sweep) -> list[tuple[str, pd.DataFrame]]:
         for contrast in estimate.study.contrasts:
             lines = [
                 {sweep.setting: f"{value:g}"}
-                | {effect_name(row, estimate.study): _cell(row) for row in in_order(part, MAIN)}
+                | {effect_name(row, estimate.study): _cell(row, part) for row in in_order(part, MAIN)}
                 for value, part in headline_rows(sweep.table, estimate, contrast.label).groupby(sweep.setting)
             ]
             if lines:
