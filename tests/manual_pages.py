@@ -9,6 +9,8 @@ Each page runs from top to bottom in a folder of its own. The first line of a fe
     text                  all that the code before it printed, with long lines wrapped
     text paragraphs=2-3   those paragraphs of it
     csv FILE              the top left corner of a file
+
+A check of all the pages also runs the examples of the last released README and tutorial.
 """
 
 import argparse
@@ -28,6 +30,7 @@ from medgraph.cli.main import main as medgraph
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "docs" / "tutorial.md", *sorted((ROOT / "docs" / "examples").glob("*.md"))]
+RELEASED = [ROOT / "tests" / "files" / "released-0.2.0" / "docs" / name for name in ("README.md", "tutorial.md")]
 BLOCK = re.compile(r"^```(\w+) ?([^\n]*)\n(.*?)^```$", re.DOTALL | re.MULTILINE)
 DIAGRAM = Path("medgraph-demo", "results", "paths.png")  # the README and the tutorial show it
 WIDTH, CORNER_ROWS, CORNER_COLUMNS = 110, 5, 7
@@ -111,6 +114,16 @@ def check(pages, refresh):
     return is_current
 
 
+def run_released_examples():
+    """A program that follows the released manual must still run, whatever it prints."""
+    for page in RELEASED:
+        code = [block for block in BLOCK.finditer(page.read_text("utf-8")) if block[1] in ("sh", "python")]
+        assert len(code) >= 2
+        with tempfile.TemporaryDirectory() as folder:
+            with_real_output("\n".join(block[0] for block in code), folder)
+        print(f"released {page.name}: runs", flush=True)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("pages", nargs="*", type=Path, default=PAGES)
@@ -118,3 +131,5 @@ if __name__ == "__main__":
     given = parser.parse_args()
     if not check(given.pages, given.refresh):
         sys.exit("If the new output is right, run this again with --refresh, and reread the text around it.")
+    if given.pages == PAGES and not given.refresh:
+        run_released_examples()

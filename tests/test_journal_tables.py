@@ -104,7 +104,7 @@ def test_screening_shows_signs_and_what_was_not_tested(found):
 
 def test_parts_add_up_and_no_row_is_repeated(found):
     tables = by_key(effect_tables(found))
-    table, rows = tables["effects"], cells(tables["effects_table"])
+    table, rows = tables["effects"], cells(tables["effects"])
     assert set(tables) == {"arm_means", "effects"}
     assert not table.cells.iloc[:, 1:].duplicated().any() and any("not repeated" in note for note in table.notes)
     at_depth = [sum(value(own[0]) for name, own in rows.items() if re.match(f" {{{n}}}\\S", name)) for n in (2, 4)]

@@ -1,4 +1,7 @@
-"""What version 0.2.0 wrote and documented still works. Only documented names are used here."""
+"""What version 0.2.0 wrote and documented still works. Only documented names are used here.
+
+The examples of its README and tutorial are slow, so manual_pages.py runs them.
+"""
 
 import gc
 import io
@@ -30,12 +33,6 @@ TABLE = {"variables": ["IC", "SSC-W", "SSC-F", "TIME"], "count": "count"}
 
 def page(name):
     return (RELEASED / "docs" / name).read_text("utf-8")
-
-
-def examples(text):
-    """The medgraph commands and the blocks of Python, in order."""
-    blocks = re.findall(r"```(sh|python)\n(.*?)```", text, re.DOTALL)
-    return [part for kind, code in blocks for part in (re.findall("medgraph .*", code) if kind == "sh" else [code])]
 
 
 def documented(name, heading, column):
@@ -144,14 +141,6 @@ def test_the_effects_agree_within_monte_carlo_error(rerun, name):
     assert ((new["estimate"] - old["estimate"]).abs() / error).max(skipna=False) < 6
     for end in ("lower", "upper"):
         assert ((new[end] - old[end]).abs() / (old["upper"] - old["lower"])).max(skipna=False) < 0.18
-
-
-@pytest.mark.parametrize("today", ["README.md", "docs/tutorial.md"])
-def test_the_examples_of_the_readme_and_the_tutorial_are_still_run(today):
-    """test_docs.py runs today's pages, so these slow examples need only still be there."""
-    old, new = examples(page(today.removeprefix("docs/"))), examples((ROOT / today).read_text("utf-8"))
-    assert len(old) >= 2
-    assert [example for example in new if example in old] == old
 
 
 def test_a_study_file_runs_as_the_tutorial_says(tmp_path, monkeypatch):
