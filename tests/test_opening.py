@@ -103,3 +103,19 @@ def test_every_citation_has_its_reference_and_no_other_is_listed(lowered):
     assert sorted(cited) == sorted(re.search(r" ((?:19|20)\d\d)[;.]", work)[1] for work in works)
     assert any("Imai" in work for work in works) and not any("Stability" in work for work in works)
     assert "slopes had normal priors with mean 0 and SD 2.5" in text
+
+
+def test_a_unit_in_the_label_is_used_and_a_scale_name_is_not():
+    def words(label):
+        result = mg.analyze(linear_trial(), **ROLES, **QUICK, randomized=True, labels={"y": label})
+        return abstract(result)
+
+    assert re.search(r"by [\d.]+ mmHg \(95%", words("Pressure (mmHg)"))
+    assert re.search(r"by [\d.]+ points \(95%", words("Depression (BDI)"))
+
+
+def test_a_risk_difference_comes_with_both_risks():
+    data = linear_trial(2000).assign(y=lambda data: 1 * (data["y"] > 1))
+    words = abstract(mg.analyze(data, **TRIAL))
+    risks = [float(risk) for risk in re.findall(r"([\d.]+)% with", words)]
+    assert risks == pytest.approx(list(100 * data.groupby("a")["y"].mean()), abs=2)

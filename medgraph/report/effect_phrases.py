@@ -14,6 +14,10 @@ from medgraph.report.visit_text import at_last_visit
 from medgraph.study.study import Study
 
 _WORD = re.compile(r"(?!(true|false|yes|low|high)$)[^\W\d_]{3}", re.IGNORECASE)
+# At the end of a label. Other words in brackets, such as a scale's name, are no unit.
+_UNIT = re.compile(
+    r"\((mmHg|[km]?g|[ckm]?m|m[lL]|bpm|(?:year|month|week|day|hour|minute)s|[a-zµ]{1,4}/[a-zL²2]{1,3})\)$"
+)
 
 
 class Quantity(NamedTuple):
@@ -33,7 +37,12 @@ def quantity(estimate: Estimate, measure: Measure) -> Quantity:
         return Quantity(words, " units of time")
     if measure.level is not None:
         return Quantity(words, " percentage points", 100)
-    return Quantity(words, "" if family.variable.type == "count" else " points")
+    return Quantity(words, "" if family.variable.type == "count" else f" {_labelled_unit(estimate) or 'points'}")
+
+
+def _labelled_unit(estimate: Estimate) -> str | None:
+    found = _UNIT.search(estimate.study.labels.get(estimate.models[-1].family.variable.column, ""))
+    return found[1] if found else None
 
 
 def unit_sentence(estimate: Estimate) -> str:
@@ -41,7 +50,8 @@ def unit_sentence(estimate: Estimate) -> str:
     study, variable = estimate.study, estimate.models[-1].family.variable
     if variable.type == "survival":
         return f"Time is in the units of {named(study, study.roles.times[variable.column])}."
-    return f"A point is one unit of {named(study, variable.column)}." if variable.type == "continuous" else ""
+    is_in_points = variable.type == "continuous" and _labelled_unit(estimate) is None
+    return f"A point is one unit of {named(study, variable.column)}." if is_in_points else ""
 
 
 def arm_words(study: Study, value: float, is_trial: bool) -> str:

@@ -213,7 +213,9 @@ def cautions(effects: Estimates) -> list[str]:
     if first.options.draws < FEWEST_DRAWS:
         notes.append(f"draws was raised to {FEWEST_DRAWS:,}, the fewest that give a steady interval.")
     if needs_fitted_tail(len(first.posteriors[0].free), effects.table["interval"].max()):
-        notes.append("The intervals' ends are approximate: with few draws so far out, a curve was fitted to each tail.")
+        notes.append(
+            "The intervals' ends are a little approximate at this number of draws. More draws would settle them."
+        )
     for estimate in effects.parts:
         notes += _cautions(estimate)
     for outcome, contrast in sorted({(outcome, contrast) for outcome, contrast, _ in effects.medians}):

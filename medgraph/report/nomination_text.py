@@ -104,7 +104,8 @@ def plain_detectable_lines(discovery: ChainGraph) -> list[str]:
         return []
     return [
         f"The study had {POWER:.0%} power to find a mediator with {_detectable_size(discovery, found, False)}. "
-        "It could well have missed a smaller effect, or a larger one in which either of the two steps is weak."
+        "It could well have missed a smaller effect, or one of that size in which the treatment barely moves the "
+        "mediator, or the mediator the outcome."
     ]
 
 

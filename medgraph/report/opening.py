@@ -8,6 +8,7 @@ from medgraph.core.phrases import counted, listed
 from medgraph.core.threads import single_blas_thread
 from medgraph.discovery.ordered import ChainGraph
 from medgraph.discovery.undirected import UndirectedGraph
+from medgraph.gformula.arm_means import arm_means
 from medgraph.gformula.effect_rows import at_level, excludes_zero, headline_rows, in_order, rows_of
 from medgraph.gformula.effects import Estimates
 from medgraph.gformula.estimands import sequence_of
@@ -89,7 +90,7 @@ def _who(result: Stages) -> str:
         each = (f"{n:,} with {arm_words(study, code, True)}" for code, n in enumerate(sizes.values()))
         arms = f" ({unit}{'; '.join(each)})"
     weighted = "" if study.sampling_weights is None else ", weighted to stand for their population"
-    design = f", randomised by {treatment}" if result.arguments.get("randomized") else f", compared by {treatment}"
+    design = f", with {treatment} randomised" if result.arguments.get("randomized") else f", compared by {treatment}"
     return f"We analysed {study_text.size(study)}{weighted}{design}{arms}."
 
 
@@ -133,7 +134,8 @@ def _findings(effects: Estimates, estimate: Estimate, contrast: Contrast) -> lis
     of = quantity(estimate, estimate.headline_measure(contrast.label))
     if not estimate.options.outcome_is_named:
         return [[association_text.sentence(estimate.study, contrast.label, of, rows)]]
-    total = [_total(estimate, contrast, rows[0], of), *_other_measures(effects, estimate, contrast)]
+    total = [_total(estimate, contrast, rows[0], of), *_risks(effects, estimate, contrast, of)]
+    total += _other_measures(effects, estimate, contrast)
     if not estimate.study.roles.candidates:
         return [total]
     outcome = estimate.study.roles.outcome
@@ -154,6 +156,18 @@ def _total(estimate: Estimate, contrast: Contrast, row: Any, of: Quantity) -> st
     if is_trial:
         return f"{opening}, {treated} {verb(row)} {of.words} by {size(row, of)}."
     return f"{opening}, {treated} is associated with {change(row, of)} in {of.words}."
+
+
+def _risks(effects: Estimates, estimate: Estimate, contrast: Contrast, of: Quantity) -> list[str]:
+    """A difference in percentage points means little without the risks that it lies between."""
+    leading = estimate.headline_measure(contrast.label)
+    means = [own for own in arm_means(effects, estimate, contrast.label) if own.measure == leading]
+    if of.factor == 1 or not means:
+        return []
+    arms = {contrast.control: means[-1].control, contrast.treated: means[-1].treated}
+    is_trial = bool(estimate.options.randomized)
+    each = (f"{mean.estimate:.1%} with {arm_words(estimate.study, arm, is_trial)}" for arm, mean in arms.items())
+    return [f"The models put it at {listed(each)}."]
 
 
 def _other_measures(effects: Estimates, estimate: Estimate, contrast: Contrast) -> list[str]:
@@ -202,11 +216,13 @@ def _split(effects: Estimates, estimate: Estimate, contrast: Contrast, of: Quant
     sentences += _each_mediator(study, parts, of, moved)
     unclear = "" if excludes_zero(direct) else "unclear: the estimate is "
     sentences.append(f"The direct effect, by all other routes, is {unclear}{change(direct, of)}.")
-    if indirect.estimate * direct.estimate < 0 and excludes_zero(indirect):
-        work = "work" if excludes_zero(direct) else "may work"
-        sentences.append(f"The indirect and direct effects {work} in opposite directions, so no share is given.")
+    are_opposed = indirect.estimate * direct.estimate < 0 and excludes_zero(indirect)
+    if are_opposed and excludes_zero(direct):
+        sentences.append("The indirect and direct effects work in opposite directions, so no share is given.")
     elif excludes_zero(indirect) and not excludes_zero(total):
         sentences.append("As the total may be zero, no share of it is given.")
+    elif are_opposed:
+        sentences.append("So the indirect effect is as large as the total, and may be all of it.")
     return sentences
 
 

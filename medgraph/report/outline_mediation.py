@@ -46,12 +46,15 @@ def _model_details(study: Study, effects: Estimates) -> list[Section]:
         "so under a right model they scatter around the path with no pattern. The band is for the path, and the "
         "points vary more.",
     )
+    imputed = ["The observed statistics can include imputed values."] if study.incomplete else []
     diagnostics: list[Block] = [
         Paragraph(effects_text.diagnostics_words(effects)),
         grid_table(study, "diagnostics", "How each posterior was sampled", effects_text.diagnostics_grid(effects)),
-        grid_table(study, "predictive_check", "Posterior predictive check", _by_model(study, _checks(effects))),
+        grid_table(
+            study, "predictive_check", "Posterior predictive check", _by_model(study, _checks(effects)), imputed
+        ),
     ]
-    scales = [" ".join(form_text.coefficient_notes(effects))]
+    scales = [" ".join([*form_text.coefficient_notes(effects), "Terms go by the columns' names."])]
     coefficients = grid_table(
         study, "coefficients", "Each model's coefficients", _by_model(study, _coefficients(effects)), scales
     )

@@ -26,7 +26,7 @@ def finding(possible: Estimates | None) -> list[str]:
                 f"Possible, not nominated: {named(study, row.mediator)} may carry {change(row, of)} in {of.words} "
                 f"({contrast.label}){given}."
             )
-    return [*sentences, "A possible mediator's effect is estimated apart, adds to no other, and needs new data."]
+    return [*sentences, "Such an effect needs confirming in new data, and must not be added to the others."]
 
 
 def table(possible: Estimates) -> pd.DataFrame:

@@ -112,8 +112,22 @@ def _intervals(result: Stages) -> Iterator[Reason]:
     else:
         which = f"{n_unclear} of the {len(rows)} indirect effects" if len(rows) > 1 else "the indirect effect"
         yield Reason(f"The interval includes zero for {which}.", failure="some indirect effects may be zero")
-    if n_unclear < len(rows) and not all(map(excludes_zero, _headline_rows(result.effects, ("total",)))):
-        yield Reason("The interval of a total effect includes zero.", failure="the total effect may be zero")
+    totals = _headline_rows(result.effects, ("total",))
+    unclear = [row for row in totals if not excludes_zero(row)]
+    if n_unclear < len(rows) and unclear:
+        which = ""
+        if len(unclear) < len(totals):
+            has_outcomes = len(result.outcomes) > 1
+            names = (
+                f"{named(result.study, row.outcome)} ({row.contrast})" if has_outcomes else row.contrast
+                for row in unclear
+            )
+            which = f" for {listed(dict.fromkeys(names))}"
+        yield Reason(
+            f"The interval of the total effect includes zero{which}. Opposite effects may cancel, but a bias that "
+            "moves an effect from the direct route to the indirect one would look the same.",
+            failure=f"the total effect may be zero{which}",
+        )
 
 
 def _selection(result: Stages) -> Iterator[Reason]:
@@ -160,7 +174,7 @@ def _confounding(result: Stages) -> Iterator[Reason]:
             text = f"{proviso}There is no margin against unmeasured causes for {which}, which may be zero already."
             yield Reason(text, failure="some indirect effects may be zero")
             continue
-        if pd.isna(row.covariate):
+        if pd.isna(row.covariate) or pd.isna(row.rho_interval):
             text = f"{cause} could explain {which}, and no measured variable shows how likely so strong a one is."
             yield Reason(text, failure="the risk from unmeasured causes could not be judged")
             continue
@@ -172,7 +186,10 @@ def _confounding(result: Stages) -> Iterator[Reason]:
             text = f"{cause} {as_strong} would not overturn {which}. But that one is weak, and a modest one would."
             yield Reason(text, failure=failure)
         else:
-            yield Reason(f"{cause} {as_strong} would not overturn {which}.", True)
+            # A weak covariate is no yardstick, so the margin itself comes first.
+            needed = f"would need to correlate them at {abs(row.rho_interval):.2f} to put {which} in doubt"
+            known = f"The strongest measured one, {named(study, row.covariate)}, gives {row.covariate_rho:.2f}."
+            yield Reason(f"{cause} {needed}. {known}", True)
     yield Reason("Mediators are not randomised, so a strong enough unmeasured cause could explain their effect.")
 
 
