@@ -119,3 +119,12 @@ def test_a_risk_difference_comes_with_both_risks():
     words = abstract(mg.analyze(data, **TRIAL))
     risks = [float(risk) for risk in re.findall(r"([\d.]+)% with", words)]
     assert risks == pytest.approx(list(100 * data.groupby("a")["y"].mean()), abs=2)
+
+
+@pytest.mark.parametrize(
+    ("arms", "is_guessed"),
+    [((0, 1), False), ((1, 2), True), (("placebo", "drug"), False), (("leaflet", "texts"), True)],
+)
+def test_the_summary_says_when_the_control_was_guessed(arms, is_guessed):
+    data = linear_trial(100).assign(a=lambda data: np.array(arms)[data["a"]])
+    assert ("Nothing says which arm is the control" in mg.analyze(data, **TRIAL).summary()) == is_guessed

@@ -40,6 +40,7 @@ def _data_lines(result: Stages) -> list[str]:
     withheld = result.withheld
     return [
         *study_text.description(replace(result.study, notes=withheld.notes)),
+        *study_text.guessed_control_words(result.study),
         *study_text.set_aside_words(withheld.set_aside, result.study),
         *withheld_text.stand_in_words(withheld),
     ]

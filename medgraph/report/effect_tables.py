@@ -186,6 +186,8 @@ def _differences(each: Comparison) -> Table:
         notes += [*each.scoped(measure, [*own_notes, *equal]), *share_notes, *plain_notes]
     scale = f"Effects are differences in the {each.name_of(each.measures[0])}." if len(blocks) == 1 else ""
     notes = [scale or "Effects are differences in each measure.", *effect_layout.definitions(estimate, shown), *notes]
+    if any(measure.level not in (None, "rmst") for measure in blocks):
+        notes.insert(1, "A difference in probability of 0.01 is one percentage point.")
     if estimate.study.roles.candidates:
         notes.append(each.sum_note())
     if any(note.kind == "taken_separately" for note in each.effects.notes):

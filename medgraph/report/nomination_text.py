@@ -50,7 +50,7 @@ def _possible_rule(discovery: SelectedGraph) -> str:
 def table_note(discovery: SelectedGraph) -> str:
     if is_by_rate(discovery):
         return f"A candidate is nominated when its q-value is at most {FALSE_DISCOVERY_RATE}, whatever its margins."
-    return "A link is selected when it improves the criterion: a margin above zero."
+    return "A link's margin is how much it improves the criterion, and it is selected if that is above zero."
 
 
 def _with_evidence(discovery: ChainGraph, names: tuple[str, ...]) -> list[str]:

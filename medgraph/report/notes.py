@@ -123,7 +123,7 @@ WORDS: dict[str, Callable[..., str]] = {
         f"{treatment} moves it, and it reaches {outcome} through the later {through}"
     ),
     "undeclared_route": lambda outcome, through: (
-        f"it reaches {outcome} only through {through}: a mediator if it comes first, else a correlate"
+        f"it reaches {outcome} only through {through}, so it is a mediator only if it comes before {through}"
     ),
     "moved_only": lambda outcome: f"no link to {outcome} was found",
     "linked_only": lambda treatment, outcome: f"it is linked to {outcome}, but {treatment} was not found to move it",

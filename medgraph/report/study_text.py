@@ -13,6 +13,7 @@ from medgraph.report.names import all_named, label_of, named
 from medgraph.report.notes import all_worded, size_words, worded
 from medgraph.report.withheld_text import rare_level_words
 from medgraph.study.inspection import ColumnProfile
+from medgraph.study.meanings import tells_control
 from medgraph.study.rare_levels import rare_levels
 from medgraph.study.study import Study
 from medgraph.study.variables import Variable
@@ -71,6 +72,14 @@ def missing_by_arm(study: Study) -> pd.DataFrame:
     for name, arm, missing, size in study.missing_counts.itertuples(index=False):
         cells.setdefault(name, {"variable": label_of(study, name)})[arm] = f"{missing:,} of {size:,}"
     return pd.DataFrame(cells.values())
+
+
+def guessed_control_words(study: Study) -> list[str]:
+    roles, levels = study.roles, study.treatment.levels
+    is_settled = roles.control is not None or roles.treated is not None or roles.treatment in roles.levels
+    if is_settled or not levels or tells_control(levels):
+        return []
+    return [f"Nothing says which arm is the control, so the first, {levels[0]}, was taken. To change it, give control."]
 
 
 def description(study: Study, with_missing: bool = True) -> list[str]:

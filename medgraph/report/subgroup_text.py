@@ -56,8 +56,9 @@ def grids(effects: Estimates) -> list[tuple[str, pd.DataFrame]]:
     for estimate, subgroups, contrast in moderated(effects):
         for scale, table in subgroup_rows_of(effects.table, estimate, contrast).groupby("scale", sort=False):
             is_ratio = scale != "difference"
+            side = f"subgroup ({str(scale).replace('_', ' ')}s)" if is_ratio else "subgroup"
             lines = [
-                {"subgroup": subgroup_words(subgroups, label, is_ratio, estimate.study)}
+                {side: subgroup_words(subgroups, label, is_ratio, estimate.study)}
                 | {
                     effect_name(row, estimate.study): row_text(row)
                     for row in in_order(table[table["subgroup"] == label], MAIN)
@@ -96,6 +97,8 @@ def findings(effects: Estimates) -> list[str]:
             sentence += f" The slope for each unit of {name} is {signed(rows[SLOPE], of)}."
         if any(excludes_zero(rows[label]) for label in subgroups.comparisons):
             sentence += f" So the data suggest that {this} depends on {name}."
+            largest = max(subgroups.values, key=lambda label: abs(rows[label].estimate))
+            sentence += f" Its estimate is largest where {words(largest)}."
         else:
             sentence += f" The data do not show that {this} depends on {name}."
         sentences.append(sentence)

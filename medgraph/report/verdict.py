@@ -172,6 +172,8 @@ def _confounding(result: Stages) -> Iterator[Reason]:
         cause = f"{proviso}An unmeasured common cause of mediator and outcome"
         if row.rho_interval == 0:
             text = f"{proviso}There is no margin against unmeasured causes for {which}, which may be zero already."
+            if len(result.mediators) > 1:
+                text += " That is the mediators' sum; the table of tipping points gives each one's own margin."
             yield Reason(text, failure="some indirect effects may be zero")
             continue
         if pd.isna(row.covariate) or pd.isna(row.rho_interval):

@@ -83,6 +83,14 @@ def control_of(treatment: Variable) -> int:
     )
 
 
+def tells_control(levels: Sequence[object]) -> bool:
+    """Whether the arms' labels say which is the control. Of numbers, only a zero does."""
+    if not any(isinstance(level, str) for level in levels):
+        return levels[0] == 0
+    labels, words = [fold(str(level)) for level in levels], _words(levels)
+    return bool(_control_evidence(words[0], words[1:])) or _base_of_add_ons(labels, words) is not None
+
+
 def _direction(words: set[str]) -> int:
     """1 for a label that tells of an event, -1 for one that tells of none, and otherwise 0."""
     yes, no = (any(pattern.fullmatch(word) for word in words) for pattern in (_EVENT, _NO_EVENT))
