@@ -8,7 +8,8 @@ vector competing_hazards_log_lik(data vector y, data array[] int level, data vec
   int A = rows(aux);
   int E = rows(eta) %/% N;
   // Sizes are worked out for every family once this is inlined, so they must be valid with no aux too.
-  int S = max(0, (rows(constants) %/% max(A, 1) - E) %/% 3);
+  int n_constants = rows(constants);  // in C++, max() refuses the long that rows() gives
+  int S = max(0, (n_constants %/% max(A, 1) - E) %/% 3);
   matrix[3 * S + E, A] layout = to_matrix(constants, 3 * S + E, A);
   vector[N] log_lik = (block(layout, 2 * S + 1, 1, S, A) * aux)[level];
   vector[N] rate = rep_vector(0, N);
