@@ -94,6 +94,15 @@ def with_real_output(page, folder):
         return BLOCK.sub(run_or_quote, page)
 
 
+def agree(quoted, real):
+    """The same words, and numbers within Monte Carlo error, as another processor rounds a sampler's steps otherwise."""
+    old, new = (re.split(r"(-?\d+(?:\.\d+)?)", " ".join(text.split())) for text in (quoted, real))
+    return old[::2] == new[::2] and all(
+        abs(float(one) - float(other)) <= max(0.05 * abs(float(one)), 2.5 * 10 ** -len(one.partition(".")[2]))
+        for one, other in zip(old[1::2], new[1::2], strict=True)
+    )
+
+
 def check(pages, refresh):
     """Whether every page now quotes the real output."""
     is_current = True
@@ -103,10 +112,11 @@ def check(pages, refresh):
             real = with_real_output(quoted, folder)
             if refresh and (folder / DIAGRAM).exists():
                 shutil.copy(folder / DIAGRAM, ROOT / "docs")
-        print(f"{page.name}: {'as quoted' if real == quoted else 'refreshed' if refresh else 'DIFFERS'}", flush=True)
+        is_same = real == quoted if refresh else agree(quoted, real)
+        print(f"{page.name}: {'as quoted' if is_same else 'refreshed' if refresh else 'DIFFERS'}", flush=True)
         if refresh:
             page.write_text(real, "utf-8", newline="\n")
-        elif real != quoted:
+        elif not is_same:
             print(
                 *difflib.unified_diff(quoted.splitlines(), real.splitlines(), "quoted", "real", lineterm=""), sep="\n"
             )

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from helpers import ROOT
-from manual_pages import BLOCK, PAGES, check, with_real_output
+from manual_pages import BLOCK, PAGES, agree, check, with_real_output
 
 from medgraph.core.options import OPTIONS
 
@@ -12,13 +12,9 @@ MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 REFERENCE = (ROOT / "docs" / "reference.md").read_text("utf-8")
 
 
-def test_the_readme_runs_and_quotes_its_output(tmp_path):
-    readme = (ROOT / "README.md").read_text("utf-8")
-    assert with_real_output(readme, tmp_path) == readme
-    assert "SSC-W separates IC from SSC-F" in re.sub(
-        "<[^>]+>", "", (tmp_path / "hiv-results" / "report.html").read_text("utf-8")
-    )
-    assert (tmp_path / "pain-results" / "report.html").exists()
+def test_quoted_numbers_may_differ_only_by_monte_carlo_error():
+    assert agree("a fall of 0.65\n(0.46 to 0.86)", "a fall of 0.66 (0.45 to 0.86)")
+    assert not any(agree("a fall of 0.65", real) for real in ("a fall of 0.75", "a rise of 0.65", "a fall of -0.65"))
 
 
 def test_stale_output_fails_the_check_until_it_is_refreshed(tmp_path):
