@@ -42,7 +42,7 @@ def waits(settings):
 
         def run(file, roles, **options):
             result = middle(*MEDGRAPH, "run", file, *flags(roles), *out, **options)
-            assert "passes through" in result[2], result[2]
+            assert "indirect effect" in result[2], result[2]
             return result
 
         trials = {"HIV": (HIV_FILE, HIV_ROLES), "framing": (settings.data / "framing.csv", FRAMING_ROLES)}
