@@ -1,3 +1,4 @@
+import gc
 import json
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import stats
 import medgraph as mg
 from medgraph.core import limits
 from medgraph.discovery.joint_tests import JointTests
+from medgraph.regression.fitting import WeightedDesign
 from medgraph.report.folder import FIGURES
 from medgraph.report.outline_mediation import outline
 from medgraph.report.page import report_page
@@ -127,3 +129,21 @@ def test_chance_links_do_not_snowball_in_a_small_wide_study():
     draws = [study(np.random.default_rng(seed), 30, 300, 0, 20, (2, 0))[0] for seed in range(25)]
     chosen = [len(mg.discover(data, **ROLES, form="linear").computed.chain.outcome.chosen) for data in draws]
     assert np.mean(chosen) < 0.25
+
+
+def test_a_subsample_is_freed_without_the_garbage_collector():
+    """The command seldom collects, so a reference cycle would keep every subsample's design."""
+
+    def n_designs():
+        return sum(type(each) is WeightedDesign for each in gc.get_objects())
+
+    finder = mg.discover(study(np.random.default_rng(0), 200, 30, 2, 2, (1, 1))[0], **ROLES).computed.finder
+    finder.findings(np.ones((1, 200)))
+    gc.collect()
+    gc.disable()
+    try:
+        before = n_designs()
+        finder.findings(np.ones((5, 200)))
+        assert n_designs() == before
+    finally:
+        gc.enable()

@@ -129,7 +129,8 @@ class Ordered(Method):
                 statistics[place], dfs[place], _ = outcome.evidence(names[place])[0]
             n = float(outcome.stepwise.regression.weights.sum())
             second = self._p_values(statistics, dfs, n, len(outcome.selection.fit.active))
-        second = _along_routes(dict(zip(names, second.tolist(), strict=True)), links)
+        direct = dict(zip(names, second.tolist(), strict=True))
+        second = np.array([_along_route(name, direct, links) for name in names])
         by_column = np.ones((2, len(self.columns)))
         for smallest, p_values in zip(by_column, (first, second), strict=True):
             np.minimum.at(smallest, self.owner, p_values * self.n_tries[self.owner])  # Bonferroni
@@ -193,17 +194,14 @@ class Ordered(Method):
         return self.repeats_all_links or not set(edge) <= set(self.roles.candidates)
 
 
-def _along_routes(to_outcome: Mapping[str, float], links: Links) -> Floats:
+def _along_route(name: str, to_outcome: Mapping[str, float], links: Links) -> float:
     """A declared route to the outcome is as strong as its weakest step."""
-
-    def onward(name: str) -> float:
-        route = links.routes.get(name)
-        if route is None or not route.is_declared:
-            return to_outcome[name]
-        step = links.among_candidates[route.through].evidence(name)[0]
-        return min(to_outcome[name], max(chi_squared_p(step.statistic, step.df), onward(route.through)))
-
-    return np.array([onward(name) for name in to_outcome])
+    route = links.routes.get(name)
+    if route is None or not route.is_declared:
+        return to_outcome[name]
+    step = links.among_candidates[route.through].evidence(name)[0]
+    onward = _along_route(route.through, to_outcome, links)
+    return min(to_outcome[name], max(chi_squared_p(step.statistic, step.df), onward))
 
 
 @dataclass(frozen=True, eq=False)
