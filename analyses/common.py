@@ -31,6 +31,12 @@ def repeat(run, settings, *arguments):
         return [row for rows in ProgressBar(results, total=settings.runs, leave=False, disable=None) for row in rows]
 
 
+def at_both_sizes(run, settings, *arguments):
+    """A tenth of the runs at 5,000 people, for bias, and all of them at 500, for coverage."""
+    few = argparse.Namespace(**vars(settings) | {"runs": max(2, settings.runs // 10)})
+    return repeat(run, few, *arguments, 5000) + repeat(run, settings, *arguments, 500)
+
+
 def show(table, name):
     OUTPUT.mkdir(exist_ok=True)
     table.to_csv(OUTPUT / f"{name}.csv")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from common import options, repeat, show
+from common import at_both_sizes, options, show
 
 import medgraph as mg
 
@@ -107,12 +107,11 @@ def run(world, true, n, seed):
 
 if __name__ == "__main__":
     settings = options(__doc__, runs=200)
-    few = type(settings)(**vars(settings) | {"runs": max(2, settings.runs // 10)})
     rows = []
     for name in settings.only or WORLDS:
         world = (WORLDS | FURTHER)[name]
         true = truth(world)
-        rows += [(name, *row) for row in repeat(run, few, world, true, 5000) + repeat(run, settings, world, true, 500)]
+        rows += [(name, *row) for row in at_both_sizes(run, settings, world, true)]
     results = pd.DataFrame(rows, columns=["world", "design", "people", "effect", "truth", "bias", "covered"])
     table = results.groupby(["world", "design", "people", "effect"]).agg(
         truth=("truth", "mean"), bias=("bias", "mean"), error=("bias", "sem"), coverage=("covered", "mean")
