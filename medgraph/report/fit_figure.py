@@ -21,7 +21,7 @@ PATHS_A_PAGE = 12
 
 
 @styled()
-def fit_figure(fits: FittedPaths, study: Study | None = None) -> Picture:
+def fit_figure(fits: FittedPaths, study: Study) -> Picture:
     """The layout is worked out here, as matplotlib's own would take longer than all the drawing.
 
     `study` supplies the labels.
@@ -30,7 +30,7 @@ def fit_figure(fits: FittedPaths, study: Study | None = None) -> Picture:
     rows = [fits.paths[start : start + n_across] for start in range(0, len(fits.paths), n_across)]
     width, letters = WIDTH / n_across, 84 // n_across
     arms = sorted({own.arm for path in fits.paths for own in path.series if own.arm is not None})
-    names = [label(f"{_name(study, fits.treatment.name)} = {fits.treatment.levels[arm]}", 28, 4) for arm in arms]
+    names = [label(f"{label_of(study, fits.treatment.name)} = {fits.treatment.levels[arm]}", 28, 4) for arm in arms]
     top = 0.05 + -(-len(arms) // 3) * (0.1 + LINE * max(map(n_lines, names), default=0))
     titles = [[label(_response_words(path, study), letters + 2, 5) for path in row] for row in rows]
     above = [0.12 + LINE * max(map(n_lines, own)) for own in titles]
@@ -53,7 +53,7 @@ def fit_figure(fits: FittedPaths, study: Study | None = None) -> Picture:
             figure.text(
                 (left + width / 2 - 0.35) / WIDTH,
                 (level - under + 0.1) / height,
-                label(_name(study, path.predictor.name), letters, 4),
+                label(label_of(study, path.predictor.name), letters, 4),
                 size=8.5,
                 ha="center",
                 va="bottom",
@@ -71,20 +71,16 @@ def fit_figure(fits: FittedPaths, study: Study | None = None) -> Picture:
     return figure
 
 
-def _name(study: Study | None, name: str) -> str:
-    return name if study is None else label_of(study, name)
-
-
 def _style(arm: int | None) -> tuple[str, str]:
     return (INK, "o") if arm is None else SERIES[arm % len(SERIES)]
 
 
-def _response_words(path: FittedPath, study: Study | None) -> str:
+def _response_words(path: FittedPath, study: Study) -> str:
     family = path.model.family
     if family.variable.type == "ordinal":
-        return f"mean rank of {_name(study, family.variable.name)}"
+        return f"mean rank of {label_of(study, family.variable.name)}"
     start = family.variable.interval[0]
-    words = measure_words(family, Measure(path.level, ()), partial(_name, study))
+    words = measure_words(family, Measure(path.level, ()), partial(label_of, study))
     return words + (f", if at risk at {start:g}" if start else "")
 
 
@@ -97,12 +93,12 @@ def _level_labels(path: FittedPath, letters: int) -> tuple[list[str], bool]:
     return [label(level, max(room - 1, 2), 3) for level in levels], False
 
 
-def _room_below(path: FittedPath, letters: int, study: Study | None) -> float:
+def _room_below(path: FittedPath, letters: int, study: Study) -> float:
     ticks = LINE
     if path.predictor.levels:
         names, are_turned = _level_labels(path, letters)
         ticks = 0.075 * max(map(len, names)) if are_turned else LINE * max(map(n_lines, names))
-    return 0.24 + ticks + LINE * n_lines(label(_name(study, path.predictor.name), letters, 4))
+    return 0.24 + ticks + LINE * n_lines(label(label_of(study, path.predictor.name), letters, 4))
 
 
 def _draw(axes: Axes, path: FittedPath, letters: int) -> None:
