@@ -23,6 +23,12 @@ def spread_points(n_dimensions: int, size: int, rng: np.random.Generator) -> Flo
 
     A random digital shift makes each point uniform, so that a mean over them is unbiased.
     """
+    return spread_sets(n_dimensions, 1, size, rng)[:, 0]
+
+
+def spread_sets(n_dimensions: int, n_sets: int, size: int, rng: np.random.Generator) -> Floats:
+    """Dimensions x sets x points: several independent sets of `spread_points`."""
     if n_dimensions == 0:
-        return np.empty((0, size))
-    return ((_sobol(n_dimensions, size) ^ rng.integers(2**BITS, size=(n_dimensions, 1))) + 0.5) / 2**BITS
+        return np.empty((0, n_sets, size))
+    shifts = rng.integers(2**BITS, size=(n_dimensions, n_sets, 1))
+    return ((_sobol(n_dimensions, size)[:, None] ^ shifts) + 0.5) / 2**BITS

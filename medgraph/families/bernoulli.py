@@ -56,8 +56,11 @@ class Bernoulli(Family):
         risk = self.link.cdf(eta)
         return along_first_axis(np.array([0.0, 1.0]), eta), np.concatenate([1 - risk, risk])
 
-    def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
-        return (eta[0] > -self.link.quantile(share)).astype(float)
+    def error(self, share: Floats) -> Floats:
+        return -self.link.quantile(share)
+
+    def drawn(self, eta: Floats, aux: Floats, error: Floats) -> Floats:
+        return (eta[0] > error).astype(float)
 
     def check_statistics(self, response: Response, weights: Floats) -> dict[str, float]:
         return {f"share at {self.variable.levels[-1]}": float(weights @ response.values / weights.sum())}

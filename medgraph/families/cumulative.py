@@ -80,8 +80,11 @@ class Cumulative(Categorical):
     def expected_sum(self, eta: Floats, aux: Floats, weights: Floats) -> Floats:
         return _shares(self.link.cumulative_sums(aux, eta[0], weights), weights.sum(axis=-1))
 
-    def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
-        hidden = eta[0] + self.link.quantile(share)
+    def error(self, share: Floats) -> Floats:
+        return self.link.quantile(share)
+
+    def drawn(self, eta: Floats, aux: Floats, error: Floats) -> Floats:
+        hidden = eta[0] + error
         places = np.zeros(hidden.shape, np.uint8)
         for cut in aux:
             places += (cut < hidden).view(np.uint8)

@@ -182,8 +182,15 @@ class Family(ABC):
         raise NotImplementedError(f"a {self.name} variable cannot be a mediator")
 
     def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
+        return self.drawn(eta, aux, self.error(share))
+
+    def error(self, share: Floats) -> Floats:
+        """The part of a quantile that needs no parameter, such as a standard normal's."""
+        return share
+
+    def drawn(self, eta: Floats, aux: Floats, error: Floats) -> Floats:
         values, probabilities = self.nodes(eta, aux, resolution=8)
-        return values.take(sum((below < share for below in accumulate(probabilities[:-1])), np.uint16(0)))
+        return values.take(sum((below < error for below in accumulate(probabilities[:-1])), np.uint16(0)))
 
     def simulate(self, eta: Floats, aux: Floats, like: Response, rng: np.random.Generator) -> Response:
         return Response(self.quantile(eta, aux, rng.uniform(1e-12, 1, eta.shape[1:])), like.exposure)

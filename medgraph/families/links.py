@@ -18,12 +18,18 @@ class Link(NamedTuple):
 
     def cumulative_sums(self, cuts: Floats, eta: Floats, weights: Floats) -> Floats:
         """Cuts x draws, from eta and weights that are draws x rows."""
-        if self.cumulative is not _logistic_cumulative:
-            return np.vecdot(self.cumulative(cuts[..., None], eta), weights)
-        from medgraph.families.logistic_sums import logistic_sums  # one mediator does without numba
+        from medgraph.families.link_sums import logistic_sums, normal_sums, tail_polynomial  # numba is slow to load
 
+        if self.cumulative is not _logistic_cumulative:
+            return normal_sums(np.array(cuts, order="C"), np.array(eta), np.atleast_2d(weights), tail_polynomial())
         with np.errstate(over="ignore"):
             return logistic_sums(np.exp(np.clip(cuts, -300, 300), order="C"), np.exp(eta), np.atleast_2d(weights))
+
+
+def logit(shares: Floats) -> Floats:
+    """Several times as quick as SciPy's, as NumPy's logarithm uses vector instructions."""
+    with np.errstate(divide="ignore"):
+        return np.log(shares / (1 - shares))
 
 
 def _logistic_cumulative(cuts: Floats, eta: Floats) -> Floats:
@@ -35,6 +41,6 @@ def _logistic_cumulative(cuts: Floats, eta: Floats) -> Floats:
 
 
 LINKS = {
-    "logit": Link("logistic", 0, special.expit, special.logit, _logistic_cumulative),
+    "logit": Link("logistic", 0, special.expit, logit, _logistic_cumulative),
     "probit": Link("probit", 1, special.ndtr, special.ndtri, lambda cuts, eta: special.ndtr(cuts - eta)),
 }

@@ -103,18 +103,16 @@ class NegativeBinomial(Family):
         mass = np.exp(np.maximum(ways + counts * (log_odds - log_total) - shape * log_total, -600))
         return counts, mass / mass.sum(axis=0)
 
-    def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
+    def drawn(self, eta: Floats, aux: Floats, error: Floats) -> Floats:
         from medgraph.families.count_quantiles import count_quantiles  # one mediator does without numba
 
         shape = np.exp(aux.ravel())
-        log_odds, share = np.broadcast_arrays(eta[0] + (self.origin - aux[0]), share)
+        log_odds = np.minimum(eta[0] + (self.origin - aux[0]), 300)
+        log_total = np.log1p(np.exp(log_odds))
+        slope, constant, share = np.broadcast_arrays(log_odds - log_total, -np.exp(aux[0]) * log_total, error)
+        parts = (np.array(part.reshape(-1, share.shape[-1])) for part in (slope, constant, share))
         counts, ways = self._ways(shape, resolution=20)
-        by_draw = (-1, len(shape), share.shape[-1])
-        found = [
-            count_quantiles(counts.ravel(), ways, np.ascontiguousarray(odds), shape, shares[0].copy())
-            for odds, shares in zip(log_odds.reshape(by_draw), share.reshape(by_draw), strict=True)
-        ]
-        return np.reshape(found, share.shape)
+        return count_quantiles(counts.ravel(), ways, *parts).reshape(share.shape)
 
     def simulate(self, eta: Floats, aux: Floats, like: Response, rng: np.random.Generator) -> Response:
         shape = np.exp(aux[0])

@@ -58,8 +58,11 @@ class Normal(Family):
         nodes, weights = (along_first_axis(part, eta) for part in _gauss_hermite(resolution))
         return (self.origin + self.unit * eta[0]) + self.unit * np.exp(aux[0]) * nodes, weights
 
-    def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
-        values = np.exp(aux[0]) * special.ndtri(share) + eta[0]
+    def error(self, share: Floats) -> Floats:
+        return special.ndtri(share)
+
+    def drawn(self, eta: Floats, aux: Floats, error: Floats) -> Floats:
+        values = np.exp(aux[0]) * error + eta[0]
         values *= self.unit
         values += self.origin
         return values

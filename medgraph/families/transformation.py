@@ -94,8 +94,11 @@ class Transformation(Family):
         log_lik[heaps] = np.log(np.maximum(mass, 1e-300))
         return log_lik
 
-    def quantile(self, eta: Floats, aux: Floats, share: Floats) -> Floats:
-        return self.smooth_table.take(self._cells(eta[0] + special.ndtri(share), aux), mode="clip")
+    def error(self, share: Floats) -> Floats:
+        return special.ndtri(share)
+
+    def drawn(self, eta: Floats, aux: Floats, error: Floats) -> Floats:
+        return self.smooth_table.take(self._cells(eta[0] + error, aux), mode="clip")
 
     def simulate(self, eta: Floats, aux: Floats, like: Response, rng: np.random.Generator) -> Response:
         cells = self._cells(eta[0] + rng.standard_normal(eta.shape[1:]), aux)

@@ -7,7 +7,7 @@ import numpy as np
 
 from medgraph.core.arrays import Floats, Ints
 from medgraph.core.errors import MedgraphError
-from medgraph.core.quasi_random import spread_points
+from medgraph.core.quasi_random import spread_sets
 from medgraph.core.seeds import generator
 from medgraph.gformula.estimands import Plan, on_scale
 from medgraph.gformula.evaluation import Draws, Evaluator
@@ -37,16 +37,20 @@ class Averager:
         plain.draws = self.draws._replace(corrections={})
         return plain
 
-    def average(self, chosen: Ints, rows: Ints, resolution: int, rng: np.random.Generator) -> Floats:
-        """Worlds x measures x the chosen draws, over these covariate patterns."""
-        draws, uniforms = self.draws.take(chosen), spread_points(len(self.evaluator.noises), len(rows), rng)
-        size = BLOCK // min(len(set(self.evaluator.visits)), 4)  # every visit's values are held at once
-        n_blocks = min(len(rows), -(-len(chosen) * len(rows) * resolution // size))
+    def average(self, teams: Ints, rows: Ints, resolution: int, rng: np.random.Generator) -> Floats:
+        """Worlds x measures x the shape of `teams`, over these covariate patterns.
+
+        Each row of `teams` holds draws that share their random numbers.
+        """
+        evaluator, draws = self.evaluator, self.draws.take(teams.ravel())
+        uniforms = spread_sets(len(evaluator.noises), len(teams), len(rows), rng)
+        size = BLOCK // min(len(set(evaluator.visits)), 4)  # every visit's values are held at once
+        n_blocks = min(len(rows), -(-teams.size * len(rows) * resolution // size))
         sums = [
-            self.evaluator.means(draws, self.population.rows.take(part), resolution, points, np.ones(len(part)))
-            for part, points in zip(np.array_split(rows, n_blocks), np.array_split(uniforms, n_blocks, 1), strict=True)
+            evaluator.means(draws, self.population.rows.take(part), resolution, points, np.ones(len(part)))
+            for part, points in zip(np.array_split(rows, n_blocks), np.array_split(uniforms, n_blocks, 2), strict=True)
         ]
-        return np.sum(sums, axis=0) / len(rows)
+        return np.sum(sums, axis=0).reshape(*sums[0].shape[:2], *teams.shape) / len(rows)
 
     def effects(self, means: Floats) -> Floats:
         """Effects x draws: those that an error is judged on, on every scale."""
@@ -62,7 +66,7 @@ class Averager:
         rows = self.population.line(0).systematic_sample(min(16, len(self.population)), 0.5)
 
         def effects(resolution: int) -> Floats:
-            return self.effects(self.average(self.pilot[::8], rows, resolution, rng))
+            return self.effects(self.average(self.pilot[None, ::8], rows, resolution, rng)[:, :, 0])
 
         finest = effects(RESOLUTIONS[-1])
         for resolution in RESOLUTIONS[:-1]:

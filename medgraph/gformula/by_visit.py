@@ -16,7 +16,7 @@ from medgraph.core.arrays import Floats
 from medgraph.families.family import Measure
 from medgraph.gformula.estimands import Plan, plan_effects
 from medgraph.gformula.evaluation import Block, Draws, Evaluator, Rows
-from medgraph.gformula.worlds import Copy, Noise, World, noise_of, noises, outcome_parents
+from medgraph.gformula.worlds import Copy, World, noise_of
 from medgraph.regression.model import Model, Specification
 from medgraph.study.study import Study
 from medgraph.study.variables import Variable
@@ -44,7 +44,6 @@ class VisitEvaluator(Evaluator):
 
     @cached_property
     def histories(self) -> list[Specification]:
-        """For each of the outcome's models, those of the responses before it and then itself."""
         models = self.models
         return [(*_simulated(models[:place]), model) for place, model in enumerate(models) if model.role == "outcome"]
 
@@ -65,7 +64,6 @@ class VisitEvaluator(Evaluator):
 
     @cached_property
     def worlds_by_history(self) -> list[list[World]]:
-        """Worlds x histories."""
         return [[self._by_measurement(world, history) for history in self.histories] for world in self.worlds]
 
     def _by_measurement(self, world: World, history: Specification) -> World:
@@ -87,10 +85,6 @@ class VisitEvaluator(Evaluator):
         if not variable.levels or not value:
             return value
         return float(variable.code_of(self.study.variables[variable.column].levels[int(value)], "mediator_value"))
-
-    @cached_property
-    def noises(self) -> list[Noise]:
-        return noises(self.histories[-1], [worlds[-1] for worlds in self.worlds_by_history])
 
     def block(self, draws: Draws, rows: Rows, uniforms: Floats, shifts: Floats | None) -> Block:
         return _VisitBlock(self, draws, rows, uniforms, shifts)
@@ -114,13 +108,12 @@ class _VisitBlock(Block):
 
         def drawn() -> Floats:
             eta = self.eta(model, arm, parents) + model.family.offset(self.rows.values[exposure])
-            return model.family.quantile(eta, self.aux(model, arm), self.uniforms[noise])
+            return model.family.drawn(eta, self.aux(model, arm), self.error(model, noise))
 
         return self.memo((noise, arm), list(parents.values()), drawn)
 
     def _expected(self, history: Specification, world: World) -> Floats:
-        parents = outcome_parents(history, world, self.draw, self.correct if self.corrections else None)
-        outcome = history[-1]
+        parents, outcome = self.parents(history, world), history[-1]
         return outcome.family.expected(self.eta(outcome, world.arm, parents), self.aux(outcome, world.arm))[:, 0]
 
     def means(self, resolution: int) -> Iterator[Floats]:

@@ -1,21 +1,26 @@
 """Each effect as a weighted sum of the outcome's means in counterfactual worlds."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from medgraph.core.arrays import Floats
+from medgraph.families.links import logit
 from medgraph.gformula.single_paths import ARROW, LONGEST_CHAIN, all_paths, is_identified, switched_along
 from medgraph.gformula.worlds import World
 from medgraph.regression.model import Specification
 from medgraph.study.study import Contrast, Study
 
-SCALES = {"difference": lambda means: means, "risk_ratio": np.log, "rate_ratio": np.log, "odds_ratio": special.logit}
+SCALES: dict[str, Callable[[Floats], Floats]] = {
+    "difference": lambda means: means,
+    "risk_ratio": np.log,
+    "rate_ratio": np.log,
+    "odds_ratio": logit,
+}
 # The two interaction parts of the four-way decomposition. Like the remainder, they can be exactly zero.
 INTERACTIONS = ("interaction_reference", "interaction_mediated")
 ROUNDING = 1e-13  # as a share of the means: an effect so small is an exact zero

@@ -16,7 +16,7 @@ from medgraph.core.arrays import Floats, Ints
 from medgraph.families.family import Measure
 from medgraph.gformula.measurement_error import Correction
 from medgraph.gformula.predictor import Layout, Memo, Predictor
-from medgraph.gformula.worlds import Copy, Noise, World, noise_of, noises, outcome_parents
+from medgraph.gformula.worlds import Copy, Noise, Recipes, Step, World, noise_of, noises, outcome_parents
 from medgraph.regression.model import Model, Parameters, Specification
 from medgraph.regression.terms.term import Values
 
@@ -41,6 +41,13 @@ class Draws(NamedTuple):
         hidden = None if self.hidden is None else self.hidden[:, chosen]
         corrections = {model: own.take(chosen) for model, own in self.corrections.items()}
         return Draws([part.take(chosen) for part in self.parameters], hidden, corrections)
+
+    def as_rows(self) -> Floats:
+        """Every parameter, with a column a draw."""
+        n_draws = self.parameters[0].aux.shape[2]
+        parts = [own for part in self.parameters for own in (part.coefficients.swapaxes(1, 2), part.aux)]
+        parts += [] if self.hidden is None else [self.hidden]
+        return np.vstack([part.reshape(-1, n_draws) for part in parts])
 
     def with_mean(self) -> "Draws":
         """These draws, and their mean as one more."""
@@ -76,7 +83,28 @@ class Evaluator:
 
     @cached_property
     def noises(self) -> list[Noise]:
-        return noises(self.models, self.worlds) if self.is_simulated else []
+        last_worlds = [worlds[-1] for worlds in self.worlds_by_history]
+        return noises(self.histories[-1], last_worlds) if self.is_simulated else []
+
+    @cached_property
+    def histories(self) -> list[Specification]:
+        """For each of the outcome's models, those of the responses before it and then itself."""
+        return [self.models]
+
+    @cached_property
+    def worlds_by_history(self) -> list[list[World]]:
+        """Worlds x histories."""
+        return [[world] for world in self.worlds]
+
+    @cached_property
+    def recipes(self) -> dict[tuple[Model, World], Mapping[str, Step | Floats]]:
+        """The parents of each of the outcome's models, in each world."""
+        recipes = Recipes()
+        return {
+            (history[-1], world): recipes.of(history, world)
+            for worlds in self.worlds_by_history
+            for history, world in zip(self.histories, worlds, strict=True)
+        }
 
     @cached_property
     def layouts(self) -> dict[Model, Layout]:
@@ -87,7 +115,7 @@ class Evaluator:
     ) -> Floats:
         """Worlds x measures x draws x rows, or summed over the rows with `weights`, which broadcast to draws x rows.
 
-        `uniforms` is noises x rows.
+        `uniforms` is noises x rows, or noises x teams x rows if the draws form equal teams that each have their own.
         """
         subgroups = self._subgroups(rows)
         if np.ptp(subgroups):
@@ -126,7 +154,7 @@ class Evaluator:
                 draws,
                 rows.take(own),
                 resolution,
-                uniforms[:, own] if len(uniforms) else uniforms,
+                uniforms[..., own] if len(uniforms) else uniforms,
                 None if weights is None else weights[..., own],
             )
             for own in members
@@ -148,7 +176,8 @@ class Block:
         self.uniforms = dict(zip(evaluator.noises, uniforms, strict=True))
         self.shifts = {} if shifts is None else dict(zip(self.models, shifts, strict=True))
         self.predictors: dict[tuple[Model, float], Predictor] = {}
-        self.corrections = draws.corrections
+        self.drawn: dict[Step, Floats] = {}
+        self.corrections, self.n_draws = draws.corrections, draws.parameters[0].aux.shape[2]
 
     def aux(self, model: Model, arm: float) -> Floats:
         subgroup = int(self.rows.values[model.moderator.name][0]) if model.moderator else 0
@@ -164,11 +193,20 @@ class Block:
             self.predictors[model, arm] = Predictor(layout, coefficients, known, offset, self.memo)
         return self.predictors[model, arm](parents)
 
+    def error(self, model: Model, noise: Noise) -> Floats:
+        """Draws x rows, or by row alone where all the draws share them."""
+
+        def errors() -> Floats:
+            by_team, n_draws = np.atleast_2d(model.family.error(self.uniforms[noise])), self.n_draws
+            return by_team if len(by_team) == 1 else by_team.repeat(n_draws // len(by_team), axis=0)
+
+        return self.memo(noise, [], errors)
+
     def draw(self, model: Model, arm: float, copy: Copy, parents: Mapping[str, Floats]) -> Floats:
         noise = noise_of(model, copy)
 
         def drawn() -> Floats:
-            return model.family.quantile(self.eta(model, arm, parents), self.aux(model, arm), self.uniforms[noise])
+            return model.family.drawn(self.eta(model, arm, parents), self.aux(model, arm), self.error(model, noise))
 
         return self.memo((noise, arm), list(parents.values()), drawn)
 
@@ -179,8 +217,16 @@ class Block:
         known[self.evaluator.treatment] = np.full((1, 1, 1), arm)
         return self.corrections[model].applied(arm, known, parents, usual)
 
-    def parents(self, world: World) -> dict[str, Floats]:
-        return outcome_parents(self.models, world, self.draw, self.correct if self.corrections else None)
+    def parents(self, history: Specification, world: World) -> dict[str, Floats]:
+        if self.corrections:
+            return outcome_parents(history, world, self.draw, self.correct)
+        return self._values(self.evaluator.recipes[history[-1], world])
+
+    def _values(self, recipe: Mapping[str, Step | Floats]) -> dict[str, Floats]:
+        for step in recipe.values():
+            if isinstance(step, Step) and step not in self.drawn:
+                self.drawn[step] = self.draw(step.model, step.arm, step.copy, self._values(step.parents))
+        return {name: self.drawn[step] if isinstance(step, Step) else step for name, step in recipe.items()}
 
     def outcome(self, arm: float, parents: Mapping[str, Floats]) -> Floats:
         model = self.models[-1]
@@ -193,7 +239,7 @@ class Block:
             return
         model = self.models[-1]
         for world in self.evaluator.worlds:
-            eta = self.eta(model, world.arm, self.parents(world))
+            eta = self.eta(model, world.arm, self.parents(self.models, world))
             yield model.family.expected_sum(eta[:, 0], self.aux(model, world.arm)[:, 0, :, 0], weights)
 
     def means(self, resolution: int) -> Iterator[Floats]:
@@ -212,7 +258,7 @@ class Block:
 
         for world in self.evaluator.worlds:
             if self.evaluator.is_simulated or not (world.mediator_arms or self.corrections):
-                yield self.outcome(world.arm, self.parents(world))[:, 0]
+                yield self.outcome(world.arm, self.parents(self.models, world))[:, 0]
                 continue
             if self.corrections:  # a normal mediator's nodes have the same probabilities in every arm
                 parents = outcome_parents(self.models, world, at_nodes, self.correct)

@@ -1,27 +1,26 @@
-"""The shortcut for many covariate patterns: a difference estimator.
+"""The shortcut for many covariate patterns, or for a simulated chain: a difference estimator.
 
-Every pattern is evaluated once, at the posterior mean (the anchor). A sample of patterns then measures how far each
-draw lies from that. A pilot sizes the sample, so that its error is small beside the posterior's spread.
+Every pattern is evaluated at the posterior mean (the anchor). A sample of patterns then measures how far each draw lies
+from that. A pilot sizes the sample, so that its error is small beside the posterior's spread.
 """
 
 from collections.abc import Sequence
-from functools import cached_property, reduce
 from typing import NamedTuple
 
 import numpy as np
 
-from medgraph.core.arrays import Floats, Ints, group_sums
-from medgraph.core.quasi_random import spread_points
+from medgraph.core.arrays import Floats, Ints
 from medgraph.core.seeds import generator
 from medgraph.core.threads import in_threads
-from medgraph.gformula.averaging import BLOCK, PILOT_DRAWS, Averager, Groups, by_draw, relative_variance
+from medgraph.gformula.anchor import Anchor
+from medgraph.gformula.averaging import BLOCK, PILOT_DRAWS, Groups, by_draw, relative_variance
 
 # As shares of the posterior's variance, for the worst effect. An interval widens by half as much, and with 4,000 draws
 # its width has a Monte Carlo error of 1.5% anyway.
 ADDED_VARIANCE = 0.01
 ADDED_BY_SIMULATION = 0.03
 SMALLEST_SAMPLE = 32
-SIMULATED_PILOT = 256
+SIMULATED_PILOT = 64
 LARGEST_SIMULATION = 8192
 # A simulated level can jump between the anchor and a draw, and then the anchor tells less.
 TRUSTS = (0.35, 0.7, 0.9, 1.0)
@@ -36,90 +35,30 @@ class Sample(NamedTuple):
     added_variance: float
 
 
-class Parts(NamedTuple):
-    """Of the difference estimator. Each is worlds x measures x draws."""
+class Run(NamedTuple):
+    """Means over a sample for each draw. Each is worlds x measures x draws."""
 
-    sampled: Floats
-    sampled_anchor: Floats  # on the same sample, at the posterior mean
-    anchor: Floats  # on every pattern, at the posterior mean
-    bootstrapped: Floats  # the same, under each draw's random weights
+    at_draw: Floats
+    at_mean: Floats  # on the same sample and random numbers, at the posterior mean
+    in_anchor: Floats  # the anchor's, on the same sample
 
 
 class DifferenceEstimator:
-    def __init__(self, averager: Averager, n_jobs: int) -> None:
-        self.averager, self.population, self.n_jobs = averager, averager.population, n_jobs
-        self._plain = DifferenceEstimator(averager.uncorrected(), n_jobs) if averager.draws.corrections else None
+    def __init__(self, anchor: Anchor) -> None:
+        self.anchor, self.averager, self.population = anchor, anchor.averager, anchor.population
 
     def means(self, groups: Groups, sample: Sample) -> Floats:
         """Worlds x measures x draws."""
-        step = min(int(np.clip(BLOCK // sample.size, *DRAWS_A_SAMPLE)), self.averager.n_draws // FEWEST_SAMPLES)
-        return self._corrected(self._parts(groups, sample.size, "sample", step), sample.trust)
+        run = self.run(groups, sample.size, "sample", self.draws_a_sample(sample.size))
+        return self.bootstrapped(self.corrected(run, groups, sample.trust), groups)
 
-    @cached_property
-    def _anchor(self) -> Floats:
-        """Worlds x measures x patterns, at the posterior mean."""
-        population, mean = self.population, self.averager.draws.take(np.array([self.averager.n_draws]))
-        repeats = np.ones(len(population), int)
-        if self.averager.evaluator.is_simulated:
-            most = reduce(np.maximum, map(population.weights, range(len(population.patterns))))
-            repeats = np.ceil(np.clip(32, 2**16 / population.study.n, 2**22 / population.study.n) * most).astype(int)
-        rows = np.repeat(np.arange(len(population)), repeats)
-        size = LARGEST_SIMULATION
+    def draws_a_sample(self, size: int) -> int:
+        return min(int(np.clip(BLOCK // size, *DRAWS_A_SAMPLE)), self.averager.n_draws // FEWEST_SAMPLES)
 
-        def sums(first: int) -> Floats:
-            block = rows[first : first + size]
-            uniforms = spread_points(
-                len(self.averager.evaluator.noises), size, generator(self.averager.seed, "anchor", first)
-            )
-            values = self.averager.evaluator.means(
-                mean, population.rows.take(block), self.averager.resolution, uniforms[:, : len(block)]
-            )
-            return group_sums(values.reshape(-1, len(block)), block - block[0], block[-1] - block[0] + 1)
-
-        totals = np.zeros((len(self.averager.evaluator.worlds) * len(self.averager.measures), len(population)))
-        firsts = range(0, len(rows), size)
-        for first, part in zip(firsts, in_threads(sums, firsts, self.n_jobs), strict=True):
-            totals[:, rows[first] : rows[first] + part.shape[1]] += part
-        return (totals / repeats).reshape(len(self.averager.evaluator.worlds), len(self.averager.measures), -1)
-
-    def _levels(self, dataset: int, chosen: Ints) -> Floats:
-        """The anchor's means, and those under the Bayesian bootstrap: each worlds x measures x draws."""
-        if self._plain is not None:
-            return self._corrected_levels(self._plain, dataset, chosen)
-        anchor, rng = (
-            self._anchor.reshape(-1, len(self.population)),
-            generator(self.averager.seed, "bootstrap", dataset),
-        )
-        weights = self.population.weights(dataset)
-        weighted = self.population.bootstrap_means(anchor, dataset, len(chosen), rng).T
-        plain = np.broadcast_to(anchor @ weights[:, None] / weights.sum(), weighted.shape)
-        return np.stack([plain, weighted]).reshape(2, *self._anchor.shape[:2], -1)
-
-    def _corrected_levels(self, plain: "DifferenceEstimator", dataset: int, chosen: Ints) -> Floats:
-        """The plain levels plus the correction's, so a world that needs no correction keeps its bootstrap draws.
-
-        Over the patterns, the correction is split into a part that follows the plain means and an uncorrelated rest.
-        """
-        levels, weights = plain._levels(dataset, chosen), self.population.weights(dataset)
-        shares, before = weights / weights.sum(), plain._anchor.reshape(-1, len(weights))
-        change = self._anchor.reshape(before.shape) - before
-        centred = before - before @ shares[:, None]
-        slopes = (change * shares) @ centred.T @ np.linalg.pinv((centred * shares) @ centred.T, 1e-8, hermitian=True)
-        rng = generator(self.averager.seed, "bootstrap of the correction", dataset)
-        weighted = self.population.bootstrap_means(change - slopes @ centred, dataset, len(chosen), rng).T
-        weighted += slopes @ (levels[1] - levels[0]).reshape(weighted.shape)
-        return levels + np.stack(np.broadcast_arrays(change @ shares[:, None], weighted)).reshape(levels.shape)
-
-    @cached_property
-    def _order(self) -> Ints:
-        """It puts similar patterns together, so that a systematic sample is stratified."""
-        if self._plain is not None:
-            return self._plain._order
-        return np.argsort(self._anchor[:, -1].mean(axis=0), kind="stable")
-
-    def _parts(self, groups: Groups, size: int, purpose: str, step: int) -> Parts:
-        """For each data set's draws. `step` draws share a sample."""
-        lines = {dataset: self.population.line(dataset, self._order) for dataset in groups}
+    def run(self, groups: Groups, size: int, purpose: str, step: int, sharing: int | None = None) -> Run:
+        """`step` draws share a sample of patterns, and its random numbers too unless only `sharing` draws do."""
+        averager, by_pattern = self.averager, self.anchor.means
+        lines = {dataset: self.population.line(dataset, self.anchor.order) for dataset in groups}
         blocks = [
             (dataset, chosen[first : first + step])
             for dataset, chosen in groups.items()
@@ -128,40 +67,46 @@ class DifferenceEstimator:
 
         def evaluate(block: tuple[int, Ints]) -> Floats:
             dataset, chosen = block
-            rng = generator(self.averager.seed, purpose, chosen[0])
+            rng = generator(averager.seed, purpose, chosen[0])
             rows = lines[dataset].systematic_sample(size, rng.random())
-            return self.averager.average(np.append(chosen, self.averager.n_draws), rows, self.averager.resolution, rng)
+            # Each team of draws ends with the posterior mean, which also fills up the last team.
+            team, place = np.divmod(np.arange(len(chosen)), sharing or len(chosen))
+            teams = np.full((team[-1] + 1, place.max() + 2), averager.n_draws)
+            teams[team, place] = chosen
+            means = averager.average(teams, rows, averager.resolution, rng)
+            in_anchor = by_pattern.take(rows, axis=2).mean(axis=2, keepdims=True)
+            return np.stack(np.broadcast_arrays(means[..., team, place], means[..., team, -1], in_anchor))
 
         draws = np.concatenate(list(groups.values()))
-        means = in_threads(
-            evaluate, blocks, self.n_jobs if len(draws) * size * self.averager.resolution > WORTH_THREADS else 1
-        )
-        own = np.concatenate([block[..., :-1] for block in means], axis=2)
-        anchors = np.concatenate([np.repeat(block[..., -1:], block.shape[2] - 1, axis=2) for block in means], axis=2)
-        order = np.argsort(draws)
-        return Parts(own[..., order], anchors[..., order], *by_draw(groups, self._levels))
+        n_jobs = self.anchor.n_jobs if len(draws) * size * averager.resolution > WORTH_THREADS else 1
+        return Run(*np.concatenate(in_threads(evaluate, blocks, n_jobs), axis=3)[..., np.argsort(draws)])
 
-    def _corrected(self, parts: Parts, trust: float) -> Floats:
-        means = parts.sampled - trust * (parts.sampled_anchor - parts.anchor) + (parts.bootstrapped - parts.anchor)
+    def corrected(self, run: Run, groups: Groups, trust: float, anchor_error: Floats | float = 0.0) -> Floats:
+        """The means over the whole population."""
+        levels = by_draw(groups, lambda dataset, chosen: self.anchor.level(dataset).repeat(len(chosen), axis=2))
+        means = levels + (run.at_draw - run.in_anchor) - trust * (run.at_mean - run.in_anchor + anchor_error)
         # Far from the anchor, the difference of two tiny risks can overshoot. The sample's own mean cannot.
+        return self._if_possible(means, run.at_draw)
+
+    def bootstrapped(self, means: Floats, groups: Groups) -> Floats:
+        return self._if_possible(means + by_draw(groups, self.anchor.bootstrap_moves), means)
+
+    def _if_possible(self, means: Floats, otherwise: Floats) -> Floats:
         invalid = np.zeros(means.shape[2], bool)
         for place, measure in enumerate(self.averager.measures):
             if len(measure.scales) > 1:
                 top = 1 if "odds_ratio" in measure.scales else np.inf
                 invalid |= np.any((means[:, place] <= 0) | (means[:, place] >= top), axis=0)
-        return np.where(invalid, parts.sampled, means)
+        return np.where(invalid, otherwise, means)
 
     def choose_sample(self) -> Sample:
-        if self._plain is not None:
-            return self._plain.choose_sample()
+        if self.anchor.uncorrected is not None:
+            return DifferenceEstimator(self.anchor.uncorrected).choose_sample()
         if self.averager.evaluator.is_simulated:
             # The variance falls at least as fast as the size grows, so one small pilot serves.
-            pilot = min(SIMULATED_PILOT, 64 * len(self.averager.evaluator.noises))
-            added, trust = self._try_sample(pilot, TRUSTS)
-            size = int(np.clip(pilot * added / ADDED_BY_SIMULATION, pilot, LARGEST_SIMULATION))
-            if size < SIMULATED_PILOT:  # where a power of two evens out the points most
-                size = 1 << (size - 1).bit_length()
-            return Sample(size, trust, added * pilot / size)
+            added, trust = self._try_sample(SIMULATED_PILOT, TRUSTS)
+            size = rounded_size(SIMULATED_PILOT * added / ADDED_BY_SIMULATION, LARGEST_SIMULATION)
+            return Sample(size, trust, added * SIMULATED_PILOT / size)
         size = SMALLEST_SAMPLE
         while size < len(self.population):
             added, trust = self._try_sample(size, (1.0,))
@@ -172,11 +117,24 @@ class DifferenceEstimator:
 
     def _try_sample(self, size: int, trusts: Sequence[float]) -> tuple[float, float]:
         """The least added variance, from how far two runs differ, and the trust that gives it."""
-        runs = [self._parts({0: self.averager.pilot}, size, name, PILOT_DRAWS // 8) for name in ("first", "second")]
+        pilot = {0: self.averager.pilot}
+        runs = [self.run(pilot, size, name, PILOT_DRAWS // 8) for name in ("first", "second")]
+        moves = self.anchor.bootstrap_moves(0, self.averager.pilot)
 
         def added(trust: float) -> float:
-            one, other = (self.averager.effects(self._corrected(run, trust)) for run in runs)
-            share = relative_variance((one - other) / np.sqrt(2), (one + other) / 2)
-            return share / max(1 - share / 2, 0.02)  # the mean of the two holds half the noise itself
+            means = [self.corrected(run, pilot, trust) for run in runs]
+            return noise_share(*(self.averager.effects(self._if_possible(own + moves, own)) for own in means))
 
         return min((added(trust), trust) for trust in trusts)
+
+
+def noise_share(one: Floats, other: Floats) -> float:
+    """A run's noise as a share of the posterior's variance, for the worst effect. Each run is effects x draws."""
+    share = relative_variance((one - other) / np.sqrt(2), (one + other) / 2)
+    return share / max(1 - share / 2, 0.02)  # the mean of the two holds half the noise itself
+
+
+def rounded_size(size: float, most: int) -> int:
+    """A small sample's is a power of two, which evens out the points most."""
+    size = int(np.clip(size, SMALLEST_SAMPLE, most))
+    return size if size > 256 else 1 << (size - 1).bit_length()

@@ -1,6 +1,7 @@
 """For each draw, the population's mean outcome in each world, under the Bayesian bootstrap of the covariates.
 
-Where the covariate patterns are few, every draw meets every pattern. Otherwise `row_sample.py` takes a sample of them.
+Where the covariate patterns are few, every draw meets every pattern. Otherwise `row_sample.py` takes a sample of them,
+and where that would have to be large, `smoothed_sample.py` takes a smaller one.
 """
 
 from functools import partial
@@ -10,9 +11,11 @@ import numpy as np
 from medgraph.core.arrays import Floats, Ints, keep_freed_memory
 from medgraph.core.quasi_random import spread_points
 from medgraph.core.seeds import generator
+from medgraph.gformula.anchor import Anchor
 from medgraph.gformula.averaging import BLOCK, Averager, by_draw
 from medgraph.gformula.evaluation import Draws
 from medgraph.gformula.row_sample import LARGEST_SIMULATION, DifferenceEstimator
+from medgraph.gformula.smoothed_sample import WORTH_SMOOTHING, smoothed_means
 from medgraph.posterior.sampling import dataset_of_draws
 
 PLUG_IN_SAMPLE = 4096
@@ -24,10 +27,12 @@ def standardised_means(averager: Averager, n_jobs: int) -> tuple[Floats, float]:
     n_datasets = len(averager.population.patterns)
     owner = dataset_of_draws(averager.n_draws, n_datasets)
     groups = {dataset: np.flatnonzero(owner == dataset) for dataset in range(n_datasets)}
-    shortcut = DifferenceEstimator(averager, n_jobs)
+    shortcut = DifferenceEstimator(Anchor(averager, n_jobs))
     sample = shortcut.choose_sample()
     if sample.size >= len(averager.population) and not averager.evaluator.is_simulated:
         return by_draw(groups, partial(_on_every_pattern, averager)), 0.0
+    if averager.evaluator.is_simulated and sample.size > WORTH_SMOOTHING:
+        return smoothed_means(shortcut, groups, sample)
     return shortcut.means(groups, sample), sample.added_variance
 
 

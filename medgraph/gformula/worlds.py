@@ -1,8 +1,9 @@
 """Counterfactual worlds: which treatment each variable responds to, and which variables share their noise."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from enum import Enum
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -77,9 +78,12 @@ def _mediators(
     """Each responds to its own treatment, as do the confounders on its way, and to the mediators before it."""
     drawn: dict[str, Floats] = {}
     places = [place for place, model in enumerate(models) if model.role == "mediator"]
+    if len(set(arms)) == 1:
+        values = _in_turn(models[: places[len(arms) - 1] + 1], arms[0], copy, {}, draw)
+        return {models[place].name: values[models[place].name] for place in places[: len(arms)]}
     for place, arm in zip(places, arms, strict=False):
         name, own_draw = models[place].name, draw
-        if correct is not None and len(set(arms)) > 1:
+        if correct is not None:
             own_draw = _correcting(draw, correct, _in_turn(models[:place], arm, copy, {}, draw))
         drawn[name] = _in_turn(models[: place + 1], arm, copy, drawn, own_draw)[name]
     return drawn
@@ -124,3 +128,27 @@ def noises(models: Specification, worlds: Sequence[World]) -> list[Noise]:
     for world in worlds:
         outcome_parents(models, world, record)
     return list(used)
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One response to be drawn. A parent is an earlier step, or a value that it is held at."""
+
+    model: Model
+    arm: float
+    copy: Copy
+    parents: Mapping[str, "Step | Floats"]
+
+
+class Recipes:
+    """`outcome_parents` as steps that are still to be drawn. Equal steps are one object, whichever world asks."""
+
+    def __init__(self) -> None:
+        self._steps: dict[tuple[object, ...], Step] = {}
+
+    def of(self, models: Specification, world: World) -> Mapping[str, Step | Floats]:
+        return outcome_parents(models, world, cast(Draw, self._step))
+
+    def _step(self, model: Model, arm: float, copy: Copy, parents: Mapping[str, Step | Floats]) -> Step:
+        sources = (parent if isinstance(parent, Step) else parent.item() for parent in parents.values())
+        return self._steps.setdefault((noise_of(model, copy), arm, *sources), Step(model, arm, copy, dict(parents)))

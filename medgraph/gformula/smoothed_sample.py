@@ -1,0 +1,142 @@
+"""The shortcut for a chain whose levels jump: two small samples at each draw, smoothed across the draws.
+
+A simulated level or count moves by whole steps, so the anchor removes little of its noise, and a sample that added 3%
+to an effect's variance would need thousands of rows. Here the samples grow until `smoothing.py` can do the rest.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from medgraph.core.arrays import Floats
+from medgraph.families.family import Categorical
+from medgraph.gformula.averaging import Groups, by_draw, relative_variance
+from medgraph.gformula.row_sample import (
+    ADDED_BY_SIMULATION,
+    LARGEST_SIMULATION,
+    TRUSTS,
+    DifferenceEstimator,
+    Run,
+    Sample,
+    noise_share,
+    rounded_size,
+)
+from medgraph.gformula.smoothing import from_link_scale, regressors, smoothed, to_link_scale
+
+WORTH_SMOOTHING = 256  # rows that a sample would need without it
+LARGEST_FIRST = 128  # rows; the pilot's few draws cannot measure a noise that needs more
+DRAWS_A_TEAM = 7  # that share their random numbers. With more, the noise would not average out.
+# As shares of the posterior's variance, for the worst effect.
+MOST_NOISE = 0.4  # before smoothing
+MOST_MISS = 0.06  # between the smoothed variance, and the covariance of the two runs
+
+
+class Smoothed(NamedTuple):
+    linked: Floats  # the means, on the link scale
+    trust: float
+    basis: Floats
+    noise: float  # before smoothing
+    miss: float
+
+
+class SmoothedSample:
+    """Holds two independent runs, each pooled over the samples so far."""
+
+    def __init__(self, estimator: DifferenceEstimator, groups: Groups) -> None:
+        self.estimator, self.averager, self.groups = estimator, estimator.averager, groups
+        self.sizes: list[int] = []
+        self._pooled: Floats = np.zeros(1)
+
+    def add(self, size: int) -> None:
+        estimator = self.estimator
+        step = max(1, estimator.draws_a_sample(size) // DRAWS_A_TEAM) * DRAWS_A_TEAM
+        runs = [estimator.run(self.groups, size, f"{name} {len(self.sizes)}", step, DRAWS_A_TEAM) for name in "AB"]
+        self.sizes.append(size)
+        share = size / sum(self.sizes)
+        self._pooled = np.array(runs) if share == 1 else (1 - share) * self._pooled + share * np.array(runs)
+
+    def _runs(self) -> list[Run]:
+        return [Run(*run) for run in self._pooled]
+
+    def halves(self, trust: float) -> list[Floats]:
+        """Each run's means. The teams' own simulations at the posterior mean are pooled with the anchor's."""
+        runs = self._runs()
+        n_simulated = 2 * sum(self.sizes) * self.averager.n_draws / DRAWS_A_TEAM
+        gap = np.mean([run.in_anchor - run.at_mean for run in runs], axis=(0, 3))[..., None]
+        anchor_error = gap * n_simulated / (n_simulated + self.estimator.anchor.repeats.sum())
+        return [self.estimator.corrected(run, self.groups, trust, anchor_error) for run in runs]
+
+    def linked_halves(self, trust: float) -> Floats:
+        return np.array([to_link_scale(half, self.averager.measures) for half in self.halves(trust)])
+
+    def smooth(self) -> Smoothed:
+        averager = self.averager
+        trust = self._best_trust()
+        halves = self.halves(trust)
+        one, other = (each - each.mean(axis=1, keepdims=True) for each in map(averager.effects, halves))
+        noise, basis = noise_share(one, other) / 2, regressors(self._parameters(), one + other)
+        linked = smoothed(
+            to_link_scale(halves[0], averager.measures), to_link_scale(halves[1], averager.measures), basis
+        )
+        variance = averager.effects(from_link_scale(linked, averager.measures)).var(axis=1)
+        misses = np.abs(variance - np.mean(one * other, axis=1)) / np.maximum(variance, 1e-20 * variance.max() + 1e-300)
+        return Smoothed(linked, trust, basis, noise, float(misses.max()))
+
+    def _best_trust(self) -> float:
+        """The one that leaves the least noise in the worst effect, judged on some of the draws."""
+        weights, (one, other) = self.averager.plan.main_weights, self._runs()
+        at_draw, at_mean, in_anchor = (
+            np.tensordot(weights, (a - b)[..., ::5], 1) for a, b in zip(one, other, strict=True)
+        )
+        spread = np.tensordot(weights, (one.at_draw + other.at_draw)[..., ::5], 1).reshape(-1, at_draw.shape[2])
+
+        def noise(trust: float) -> float:
+            errors = at_draw - in_anchor - trust * (at_mean - in_anchor)
+            return relative_variance(errors.reshape(spread.shape), spread)
+
+        return min(TRUSTS, key=noise)
+
+    def _parameters(self) -> Floats:
+        """All that the means depend on, with a column a draw. Imputed covariates set each data set's level."""
+        rows = [self.averager.draws.as_rows()[:, :-1]]
+        if len(self.groups) > 1:
+            which = np.eye(len(self.groups))
+            rows.append(by_draw(self.groups, lambda dataset, chosen: which[:, [dataset] * len(chosen)]))
+        return np.vstack(rows)
+
+
+def smoothed_means(estimator: DifferenceEstimator, groups: Groups, plain: Sample) -> tuple[Floats, float]:
+    """Worlds x measures x draws, and the share of variance that is added. `plain` is the sample needed without this."""
+    averager, uncorrected = estimator.averager, estimator.anchor.uncorrected
+    sample = SmoothedSample(DifferenceEstimator(uncorrected) if uncorrected else estimator, groups)
+    found, added = _grown(sample, plain)
+    linked = found.linked
+    if uncorrected:  # smoothed apart, so that a world that needs no correction keeps its draws
+        corrected = SmoothedSample(estimator, groups)
+        for size in sample.sizes:
+            corrected.add(size)
+        one, other = corrected.linked_halves(found.trust) - sample.linked_halves(found.trust)
+        linked = linked + smoothed(one, other, found.basis)
+    means = from_link_scale(linked, averager.measures)
+    if isinstance(averager.evaluator.models[-1].family, Categorical):
+        for visit in set(averager.evaluator.visits):
+            levels = [own == visit for own in averager.evaluator.visits]
+            means[:, levels] /= means[:, levels].sum(axis=1, keepdims=True)
+    return estimator.bootstrapped(means, groups), added
+
+
+def _grown(sample: SmoothedSample, plain: Sample) -> tuple[Smoothed, float]:
+    """The regression keeps a share of the noise: its number of regressors over the number of draws."""
+    n_draws = sample.averager.n_draws
+    most = float(np.clip(ADDED_BY_SIMULATION * n_draws / len(sample.averager.draws.as_rows()), 0.06, MOST_NOISE))
+    size = rounded_size(plain.size * plain.added_variance / most / 2, LARGEST_FIRST)
+    while True:
+        sample.add(size)
+        found, size_so_far = sample.smooth(), sum(sample.sizes)
+        added = found.noise * len(found.basis) / n_draws
+        growth = max(found.noise / MOST_NOISE, added / ADDED_BY_SIMULATION, 3 * (found.miss > MOST_MISS))
+        room = LARGEST_SIMULATION // 2 - size_so_far
+        if growth < 1.2 or found.noise < ADDED_BY_SIMULATION or room <= 0:
+            return found, added
+        # On evenly spread points, the noise falls a little faster than the size grows.
+        size = rounded_size(size_so_far * (growth**0.85 - 1), room)
