@@ -11,6 +11,7 @@ from medgraph.core.errors import MedgraphError, NothingLeft, check_whole
 from medgraph.core.notes import Note
 from medgraph.core.options import MACHINE_OPTIONS, ConfounderOptions, DiscoveryOptions, EffectOptions, ShiftOptions
 from medgraph.core.phrases import listed
+from medgraph.core.progress import stage
 from medgraph.discovery.method import SelectedGraph
 from medgraph.discovery.method_choice import select_graph
 from medgraph.discovery.shortlist import screened_study
@@ -70,6 +71,7 @@ class Stages:
     n_jobs: int
     notes: tuple[Note, ...]
     possible: Estimates | None = None  # the effects of the possible mediators
+    progress: bool | None = None  # as it was given, for saving
 
     @property
     def mediators(self) -> tuple[str, ...]:
@@ -91,7 +93,8 @@ def run_stages(data: object, given: Mapping[str, Any], tell: Callable[[Note], No
     check_machine(options)
     _check_kind_of_run(given)
     design = _stability_design(given["fractions"], given["replicates"])
-    study, withheld = withhold(screened_study(data, given), given)
+    with stage("Checking the data"):
+        study, withheld = withhold(screened_study(data, given), given)
     try:
         if not study.has_treatment:
             if design and len(study.roles.candidates) > SLOW_TO_EXPLORE:
@@ -128,12 +131,15 @@ def _exploration(
     data: object, study: Study, withheld: Withheld, given: Mapping[str, Any], design: dict[float, int]
 ) -> Stages:
     """With no treatment there is only the graph and its stability."""
-    graph, stability, n_jobs = select_graph(study, DiscoveryOptions.among(given)), None, given["n_jobs"]
+    with stage("Discovery"):
+        graph = select_graph(study, DiscoveryOptions.among(given))
+    stability, n_jobs = None, given["n_jobs"]
     if design:
         with subsampling(graph, design, given["seed"], n_jobs, given["scheduler"], given["progress"]) as finish:
             stability = finish()
     arguments = {name: value for name, value in given.items() if name not in (*MACHINE_OPTIONS, *OF_A_TREATMENT)}
-    return Stages(study, withheld, graph, stability, None, None, None, arguments, _source(data), n_jobs, ())
+    source, progress = _source(data), given["progress"]
+    return Stages(study, withheld, graph, stability, None, None, None, arguments, source, n_jobs, (), None, progress)
 
 
 def _stages(
@@ -148,7 +154,8 @@ def _stages(
     confounder, shifting = _confounder_options(given, study), _shift_options(given, study)
     split, notes = given["split"], []
     first, second = (study, study) if split is None else split_study(study, split, options.seed)
-    overlap_notes = check_overlap(second, options)
+    with stage("Checking overlap"):
+        overlap_notes = check_overlap(second, options)
 
     def can_shift(studies: Sequence[Study]) -> bool:
         imputed = shiftable(studies)
@@ -159,10 +166,12 @@ def _stages(
 
     will_shift = bool(shifting.shift) and can_shift([second])
     if given["mediator"] is not None:
-        discovery, targets = None, named_targets(study, options, given["separately"])
+        with stage("Checking the data"):
+            discovery, targets = None, named_targets(study, options, given["separately"])
     else:
-        discovery = select_graph(first, DiscoveryOptions.among(given))
-        targets = nominated_targets(discovery, second, options, is_split=split is not None)
+        with stage("Discovery"):
+            discovery = select_graph(first, DiscoveryOptions.among(given))
+            targets = nominated_targets(discovery, second, options, is_split=split is not None)
     will_shift = will_shift and can_shift(targets.parts)  # the missing values may all be in columns not nominated
     mediators = study.roles.candidates if discovery is None else discovery.mediators
     estimated = {name for part in targets.parts for name in part.roles.candidates}
@@ -178,15 +187,19 @@ def _stages(
         else nullcontext(lambda: None)
     ) as finish_stability:
         if targets.parts:
-            effects = estimate_targets(second, targets._replace(notes=(*overlap_notes, *targets.notes)))
+            with stage("Effects"):
+                effects = estimate_targets(second, targets._replace(notes=(*overlap_notes, *targets.notes)))
             if mediators and confounder.delta:
-                sensitivity = sweep_delta(effects, confounder)
+                with stage("Sensitivity to a confounder"):
+                    sensitivity = sweep_delta(effects, confounder)
             if will_shift:
-                missingness = sweep_shift(effects, shifting)
+                with stage("Sensitivity to missing values"):
+                    missingness = sweep_shift(effects, shifting)
             elif shifting.shift:
                 notes.append(Note("nothing_to_shift", column=shifting.column))
         if discovery is not None:
-            possible, left_out = estimate_possible(discovery, second, options, is_split=split is not None)
+            with stage("Possible mediators"):
+                possible, left_out = estimate_possible(discovery, second, options, is_split=split is not None)
             notes += left_out
         stability = finish_stability()
     corrected = possible.reliability if possible else {}
@@ -211,6 +224,7 @@ def _stages(
         options.n_jobs,
         tuple(notes),
         possible,
+        given["progress"],
     )
 
 

@@ -11,6 +11,7 @@ from medgraph.api.discovery import Discovery, Stability
 from medgraph.api.effects import Effects
 from medgraph.api.result import Result
 from medgraph.api.sweeps import Missingness, Sensitivity
+from medgraph.core.progress import showing, stage
 from medgraph.gformula.effects import COLUMNS, keyed_table, shown
 from medgraph.pipeline import Stages
 from medgraph.report import analysis_text
@@ -81,11 +82,13 @@ class Analysis(Result):
         only if reading that again gives the data that were analysed.
 
         Earlier results in it are replaced, unless one was edited. `rerun_of` is a study file that may have been.
+        Progress is shown as it was for `analyze`.
         """
         from medgraph.report.contents import folder_contents
         from medgraph.report.folder import check_folder, write_folder
 
         place = Path(folder).expanduser()
         check_folder(place, (), rerun_of)  # before the figures are drawn
-        write_folder(place, folder_contents(self.computed, place.resolve()), rerun_of)
+        with showing(self.computed.progress), stage("Writing the report"):
+            write_folder(place, folder_contents(self.computed, place.resolve()), rerun_of)
         return place

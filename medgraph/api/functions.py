@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from medgraph.api.keywords import options_among, public
 from medgraph.core.errors import MedgraphError
 from medgraph.core.options import DEFAULT, ConfounderOptions, DiscoveryOptions, ShiftOptions
+from medgraph.core.progress import stage
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from medgraph.api.effects import Effects
     from medgraph.api.loglinear import LoglinearFit, LoglinearSearch
     from medgraph.api.sweeps import Missingness, Sensitivity
+    from medgraph.discovery.method import SelectedGraph
 
 Names = str | Sequence[str]  # one column's name, or several
 Numbers = float | Sequence[float]
@@ -30,7 +32,9 @@ Pairs = Sequence[Sequence[str]]
 
 
 @public
-def read_data(path: str | os.PathLike[str], *, sheet: str | None = None, encoding: str | None = None) -> pd.DataFrame:
+def read_data(
+    path: str | os.PathLike[str], *, sheet: str | None = None, encoding: str | None = None, progress: bool | None = None
+) -> pd.DataFrame:
     """Read a CSV, Excel, SPSS, Stata, SAS, Parquet or R file, keeping labels, level order and missing codes.
 
     Parameters
@@ -56,7 +60,8 @@ def read_data(path: str | os.PathLike[str], *, sheet: str | None = None, encodin
     from medgraph.reading.files import read_file
     from medgraph.report.notes import all_worded
 
-    frame, notes = read_file(path, sheet, encoding)
+    with stage("Reading the file"):
+        frame, notes = read_file(path, sheet, encoding)
     frame.attrs["notes"] = all_worded(notes)
     return frame
 
@@ -91,6 +96,7 @@ def inspect_data(
     types: Mapping[str, str] | None = None,
     levels: Mapping[str, Sequence[Level]] | None = None,
     missing_codes: Sequence[Level] | Mapping[str, Sequence[Level]] | None = None,
+    progress: bool | None = None,
 ) -> pd.DataFrame:
     """Show how medgraph would take each column.
 
@@ -116,7 +122,8 @@ def inspect_data(
     from medgraph.report.study_text import column_table
     from medgraph.study.inspection import profile_columns
 
-    return column_table(profile_columns(data, given))
+    with stage("Checking the data"):
+        return column_table(profile_columns(data, given))
 
 
 @public
@@ -276,6 +283,7 @@ def discover(
     forbidden: Pairs | None = None,
     structural_zeros: Sequence[Mapping[str, Level]] | None = None,
     seed: int = DEFAULT.seed,
+    progress: bool | None = None,
 ) -> Discovery:
     """Select a graph, and nominate the candidates that carry the treatment's effect.
 
@@ -306,11 +314,19 @@ def discover(
     given = options_among(locals(), discover)
     from medgraph.api.discovery import Discovery
     from medgraph.api.exploration import ExploredGraph
+
+    graph = _selected_graph(data, given)
+    return ExploredGraph.of(graph) if treatment is None else Discovery(graph)
+
+
+def _selected_graph(data: object, given: Mapping[str, Any]) -> SelectedGraph:
     from medgraph.discovery.method_choice import select_graph
     from medgraph.discovery.shortlist import screened_study
 
-    graph = select_graph(screened_study(data, given), DiscoveryOptions.among(given))
-    return ExploredGraph.of(graph) if treatment is None else Discovery(graph)
+    with stage("Checking the data"):
+        study = screened_study(data, given)
+    with stage("Discovery"):
+        return select_graph(study, DiscoveryOptions.among(given))
 
 
 @public
@@ -389,12 +405,10 @@ def assess_stability(
     from medgraph.api.discovery import Stability
     from medgraph.api.exploration import ExploredStability
     from medgraph.core.threads import core_count
-    from medgraph.discovery.method_choice import select_graph
-    from medgraph.discovery.shortlist import screened_study
     from medgraph.stability.subsampling import checked_design, subsampling
 
     design, cores = checked_design(fractions, replicates), core_count(n_jobs)
-    discovery = select_graph(screened_study(data, given), DiscoveryOptions.among(given))
+    discovery = _selected_graph(data, given)
     with subsampling(discovery, design, seed, cores, scheduler, progress) as finish:
         return ExploredStability(finish()) if treatment is None else Stability(finish())
 
@@ -448,6 +462,7 @@ def mediate(
     randomized: bool = DEFAULT.randomized,
     seed: int = DEFAULT.seed,
     n_jobs: int = DEFAULT.n_jobs,
+    progress: bool | None = None,
 ) -> Effects:
     """Estimate how much of the treatment's effect on the outcome the mediators carry, by the Bayesian g-formula.
 
@@ -478,7 +493,8 @@ def mediate(
     from medgraph.api.effects import Effects
     from medgraph.gformula.mediation import estimate_named
 
-    return Effects(estimate_named(data, given))
+    with stage("Effects"):
+        return Effects(estimate_named(data, given))
 
 
 @public
@@ -491,6 +507,7 @@ def assess_sensitivity(
     feedback: bool = DEFAULT.feedback,
     randomized: bool | None = None,
     seed: int | None = None,
+    progress: bool | None = None,
 ) -> Sensitivity:
     """Estimate the effects again with a hidden binary confounder, and find their tipping points.
 
@@ -527,12 +544,18 @@ def assess_sensitivity(
     for name in ("randomized", "seed"):
         if given[name] is None:
             given[name] = getattr(effects.computed.options, name)
-    return Sensitivity(sweep_delta(effects.computed, ConfounderOptions.among(given)))
+    with stage("Sensitivity to a confounder"):
+        return Sensitivity(sweep_delta(effects.computed, ConfounderOptions.among(given)))
 
 
 @public
 def assess_missingness(
-    effects: Effects, *, shift: Numbers = DEFAULT.shift, column: str | None = None, arm: Level | None = None
+    effects: Effects,
+    *,
+    shift: Numbers = DEFAULT.shift,
+    column: str | None = None,
+    arm: Level | None = None,
+    progress: bool | None = None,
 ) -> Missingness:
     """Estimate the effects again with one column's imputed values shifted, and find where a conclusion changes.
 
@@ -564,7 +587,8 @@ def assess_missingness(
 
     if not isinstance(effects, Effects):
         raise MedgraphError("assess_missingness takes the effects that mediate returns.")
-    return Missingness(sweep_shift(effects.computed, ShiftOptions.among(given)))
+    with stage("Sensitivity to missing values"):
+        return Missingness(sweep_shift(effects.computed, ShiftOptions.among(given)))
 
 
 @public
@@ -578,6 +602,7 @@ def fit_loglinear(
     levels: Mapping[str, Sequence[Level]] | None = None,
     missing_codes: Sequence[Level] | Mapping[str, Sequence[Level]] | None = None,
     seed: int = DEFAULT.seed,
+    progress: bool | None = None,
 ) -> LoglinearFit:
     """Fit a hierarchical loglinear model to the table of the variables that it names.
 
@@ -605,7 +630,8 @@ def fit_loglinear(
     from medgraph.api.loglinear import LoglinearFit
     from medgraph.loglinear.fit import fit_table
 
-    return LoglinearFit(fit_table(data, generators, given))
+    with stage("Fitting the model"):
+        return LoglinearFit(fit_table(data, generators, given))
 
 
 @public
@@ -626,6 +652,7 @@ def search_loglinear(
     levels: Mapping[str, Sequence[Level]] | None = None,
     missing_codes: Sequence[Level] | Mapping[str, Sequence[Level]] | None = None,
     seed: int = DEFAULT.seed,
+    progress: bool | None = None,
 ) -> LoglinearSearch:
     """Select a loglinear model for the named categorical columns, or for all of them.
 
@@ -651,4 +678,5 @@ def search_loglinear(
     from medgraph.api.loglinear import LoglinearSearch
     from medgraph.loglinear.search.selection import search_table
 
-    return LoglinearSearch(search_table(data, given))
+    with stage("Searching the models"):
+        return LoglinearSearch(search_table(data, given))

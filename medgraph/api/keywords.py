@@ -1,14 +1,15 @@
-"""What every public function does with its keywords: it documents them, and it refuses a misspelt one."""
+"""Every public function documents its keywords, refuses a misspelt one, and obeys `progress`."""
 
 import functools
 import inspect
 import re
 import textwrap
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar, cast
 
 from medgraph.core.errors import MedgraphError, NothingLeft, nearest
 from medgraph.core.options import OPTIONS
+from medgraph.core.progress import showing
 
 Parameters = ParamSpec("Parameters")
 Returned = TypeVar("Returned")
@@ -52,7 +53,8 @@ def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Ret
         for name in required:  # one that is left out arrives as None, so that its stage can say what to name
             given.setdefault(name, None)
         try:
-            return function(*arguments, **given)
+            with showing(cast(bool | None, given.get("progress"))):
+                return function(*arguments, **given)
         except MedgraphError as error:
             is_exploring = "treatment" in keywords and "treatment" not in required and given.get("treatment") is None
             if is_exploring or isinstance(error, NothingLeft):

@@ -10,12 +10,14 @@ import pandas as pd
 
 import medgraph as mg
 from medgraph.api.keywords import keywords_of
+from medgraph.api.result import Result
 from medgraph.cli.demo import COMMAND, ROLES
 from medgraph.cli.parser import COMMANDS
 from medgraph.cli.rerun import rerun_arguments
 from medgraph.cli.values import to_arguments
 from medgraph.core.errors import MedgraphError
 from medgraph.core.options import ShiftOptions
+from medgraph.core.progress import showing, stage
 from medgraph.report.folder import RESULT_FILES, check_folder
 from medgraph.report.formats import records
 from medgraph.report.study_file import StudyFile, read_study
@@ -26,6 +28,11 @@ from medgraph.study.roles import ColumnNames
 
 
 def execute(command: str, given: dict[str, Any]) -> str:
+    with showing(given.get("progress", True)):
+        return _execute(command, given)
+
+
+def _execute(command: str, given: dict[str, Any]) -> str:
     as_json = given.pop("json", False)
     if command == "demo":
         return _demo(given, as_json)
@@ -45,9 +52,15 @@ def execute(command: str, given: dict[str, Any]) -> str:
     result = first(data, **{name: arguments.pop(name) for name in keywords_of(first) if name in arguments})
     for function in later:  # it takes the result so far, and the options that are left
         result = function(result, **arguments)
+    return _printed(result, as_json)
+
+
+@stage("Writing the summary")
+def _printed(result: Result, as_json: bool) -> str:
     return result.to_json() if as_json else result.summary()
 
 
+@stage("Checking the data")
 def _check_shift(data: pd.DataFrame, arguments: dict[str, Any]) -> None:
     """A shift that cannot apply is refused before the effects are fitted."""
     from medgraph.sensitivity.shift_sweep import check_shift  # other commands do without its libraries
@@ -83,7 +96,8 @@ def _run(file: Path, given: dict[str, Any], as_json: bool) -> str:
         check_folder(Path(out).expanduser(), RESULT_FILES, file)
     stored = {"sheet": study.sheet, "encoding": study.encoding} if source == study.data else {}
     data, overrides = _read(Path(source), stored | given)
-    arguments, notes = rerun_arguments(study, file, data, overrides)
+    with stage("Checking the data"):
+        arguments, notes = rerun_arguments(study, file, data, overrides)
     _tell(notes)
     result = mg.analyze(data, **{"progress": True, **arguments})
     stages = result.computed
@@ -95,7 +109,7 @@ def _run(file: Path, given: dict[str, Any], as_json: bool) -> str:
         _tell(withheld_lines(stages))
     result = replace(result, computed=stages)
     written = "" if out is None else f"\n\nThe report is {result.save(out, rerun_of=file) / 'report.html'}"
-    return result.to_json() if as_json else result.summary() + written
+    return _printed(result, as_json) + ("" if as_json else written)
 
 
 def _tell(notes: list[str]) -> None:
@@ -118,6 +132,7 @@ def _demo(given: dict[str, Any], as_json: bool) -> str:
     return output if as_json else f"{opening}\n\n{output}"
 
 
+@stage("Checking the data")
 def _inspect(data: pd.DataFrame, arguments: dict[str, Any], as_json: bool) -> str:
     profiles, notes = profile_columns(data, arguments), data.attrs["notes"]
     if as_json:

@@ -21,7 +21,7 @@ COMMANDS = {
     "run": Command(
         "find the mediators, estimate their effects, and write a report", (functions.analyze,), ("out", "data")
     ),
-    "demo": Command("simulate a trial and run the whole analysis on it", (), ("out", "n_jobs")),
+    "demo": Command("simulate a trial and run the whole analysis on it", (), ("out", "n_jobs", "progress")),
     "inspect": Command("show how each column of a file is read", (functions.inspect_data,)),
     "fit": Command("fit a loglinear model", (functions.fit_loglinear,), ("generators", "compare")),
     "search": Command("select a loglinear model", (functions.search_loglinear,)),

@@ -115,8 +115,6 @@ GROUPS: dict[str, list[Option]] = {
                (0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)),
         Option("replicates", "subsamples at a fraction", Spelling.WHOLE, "N", 500),
         Option("scheduler", "the address of a Dask cluster to run the subsamples on", Spelling.TEXT, "ADDRESS"),
-        Option("progress", "whether to show a progress bar; unless given, only on a terminal", None,
-               off=("quiet", "show no progress bar")),
     ],
     "effects": [
         Option("separately", "take several mediators one at a time", Spelling.FLAG, default=False),
@@ -170,6 +168,8 @@ GROUPS: dict[str, list[Option]] = {
     "general": [
         Option("seed", "the random seed", Spelling.WHOLE, "N", 1),
         Option("n_jobs", "cores to use, or -1 for all; never changes a result", Spelling.WHOLE, "N", -1),
+        Option("progress", "whether to show the progress of long stages; unless given, only on a terminal", None,
+               off=("quiet", "show no progress")),
         Option("json", "print JSON alone", Spelling.FLAG, default=False),
     ],
 }  # fmt: skip

@@ -22,6 +22,7 @@ from tqdm import tqdm
 
 from medgraph.core.arrays import Ints
 from medgraph.core.errors import MedgraphError
+from medgraph.core.progress import is_ticking, paused
 from medgraph.core.threads import Item, Outcome, core_count, single_blas_thread
 
 CONNECT_SECONDS = 10
@@ -34,7 +35,8 @@ class ProgressBar(tqdm):
 
 def can_fork() -> bool:
     """A copy of this process starts in milliseconds, but is safe only on Linux, and while no other thread runs."""
-    return sys.platform == "linux" and threading.active_count() == 1 and not multiprocessing.current_process().daemon
+    n_threads = threading.active_count() - is_ticking()  # that one is paused for the fork
+    return sys.platform == "linux" and n_threads == 1 and not multiprocessing.current_process().daemon
 
 
 @contextmanager
@@ -75,7 +77,8 @@ def _forked(name: str, work: Callable[[Any], Any], items: Sequence[Any], n_worke
     others = set(multiprocessing.active_children())
     with ProcessPoolExecutor(n_workers, multiprocessing.get_context("fork"), _begin_fork, (name, work)) as pool:
         try:
-            futures = [pool.submit(_run, name, item) for item in items]
+            with paused():
+                futures = [pool.submit(_run, name, item) for item in items]
             yield (future.result() for future in futures)
         except BaseException:
             for worker in set(multiprocessing.active_children()) - others:
