@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import pyreadstat
+from design_trials import DESIGNS, auxiliary_trial, omics_array, plain_trial
 from measuring import in_r, r_mediation, seconds
 from statsmodels_twin import ordered_edges
 from threadpoolctl import threadpool_limits
@@ -130,7 +131,18 @@ def first_mediator_in_r(given):
 
 
 def saving(given):
-    return partial(mg.analyze(given.data, **given.arguments, progress=False).save, given.file.with_name("saved"))
+    """Few subsamples fill the same tables and figures as many."""
+    result = mg.analyze(given.data, **given.arguments, replicates=10, progress=False)
+    return partial(result.save, given.file.with_name("saved"))
+
+
+def as_plain_trial(given):
+    return Input(*plain_trial(len(given.data), np.random.default_rng(0)))
+
+
+def array_product(given):
+    values = given.data.filter(like="g").to_numpy()
+    return seconds(lambda: values.T @ values[:, :20])
 
 
 def reading_case(kind, rows):
@@ -176,6 +188,10 @@ CASES = [
          "linear form", timing(DISCOVER, with_arguments(form="linear"))),
     Case("The same, 5% missing", "discover", 1000, gappy(ORDERED), DISCOVER, "complete", timing(DISCOVER, filled)),
     Case("The same, with `id`", "discover", 1000, visits(ORDERED), DISCOVER, "no `id`", timing(DISCOVER, without_id)),
+    Case("`discover`, no treatment, 24 numeric", "discover", 1000, screening(), DISCOVER,
+         "bnlearn `hc`", lambda given: hc(given, "bic-g")),
+    Case("`discover`, pre-screen of 25,000 columns", "discover", 200, omics_array, DISCOVER,
+         "a NumPy product with 20 columns", array_product, "parquet"),
     Case("`assess_stability`, 500 halves, 12 categorical", "stability", 5000, network(12, treatment="v0", **HALVES),
          STABILITY, "bnlearn `boot.strength`", lambda given: in_r("boot", given.data, 500)["seconds"]),
     Case("`assess_stability`, 500 halves, ordered, linear form", "stability", 1000,
@@ -190,12 +206,17 @@ CASES = [
     Case("`mediate`, 5% missing", "mediate", 1000, gappy(one_mediator), MEDIATE, "complete", timing(MEDIATE, filled)),
     Case("`mediate`, with `id`", "mediate", 1000, visits(one_mediator), MEDIATE,
          "no `id`", timing(MEDIATE, without_id)),
+    *(Case(f"`mediate`, {name}", "mediate", 1000, make, MEDIATE, "a plain trial", timing(MEDIATE, as_plain_trial))
+      for name, make in DESIGNS.items()),
+    Case("`mediate`, auxiliary columns", "mediate", 1000, auxiliary_trial, MEDIATE,
+         "without them", timing(MEDIATE, with_arguments(auxiliary=None))),
     Case("`assess_sensitivity`", "sensitivity", 1000, one_mediator, after_mediate("assess_sensitivity"),
          "`mediate`", timing(MEDIATE)),
     Case("`assess_missingness`, 7 shifts", "missingness", 1000, gappy(one_mediator),
          after_mediate("assess_missingness"), "`mediate`", timing(MEDIATE)),
     Case("`analyze`, 10 mixed candidates", "run", 1000, lambda n, rng: mixed_trial(n, 10, rng), ANALYZE,
          "mediation, one mediator", first_mediator_in_r),
+    Case("`analyze`, a named mediator", "run", 1000, one_mediator, ANALYZE, "`mediate`", timing(MEDIATE)),
     Case("`save`: report, figures and tables", None, 1000, lambda n, rng: mixed_trial(n, 10, rng), saving,
          "`analyze`", timing(ANALYZE)),
 ]

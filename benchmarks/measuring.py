@@ -8,6 +8,7 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -16,10 +17,10 @@ MEDGRAPH = [sys.executable, "-m", "medgraph"]
 LONG = 2.0  # seconds; a call that takes longer is not repeated
 
 
-def seconds(work, repeats=3):
+def seconds(work, repeats=3, long=LONG):
     """The least of a few calls."""
     times = []
-    while len(times) < repeats and min(times, default=0) < LONG:
+    while len(times) < repeats and min(times, default=0) < long:
         began = time.perf_counter()
         work()
         times.append(time.perf_counter() - began)
@@ -38,23 +39,38 @@ def watch(process, is_done):
     return peak / 1e6
 
 
-def command(*words, **options):
-    """Its seconds, its peak megabytes, and what it printed."""
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float  # at the peak
+    printed: str
+    cpu_seconds: float  # with its workers'
+    status: int
+
+
+def command(*words, may_fail=False, **options):
     with tempfile.TemporaryFile("w+") as output:
-        began = time.perf_counter()
+        began, used = time.perf_counter(), _cpu_of_children()
         process = subprocess.Popen(list(map(str, words)), stdout=output, stderr=subprocess.STDOUT, **options)
         peak = watch(process, lambda: False)
         elapsed = time.perf_counter() - began
         output.seek(0)
-        if process.returncode:
+        if process.returncode and not may_fail:
             raise RuntimeError(f"{words} failed:\n{output.read()}")
-        return elapsed, peak, output.read()
+        return Run(elapsed, peak, output.read(), _cpu_of_children() - used, process.returncode)
+
+
+def _cpu_of_children():
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def flags(arguments):
     """A function's arguments as the command's."""
     words = []
     for name, value in arguments.items():
+        if isinstance(value, bool):
+            words += [f"--{name}"] * value
+            continue
         values = [f"{key}={part}" for key, part in value.items()] if isinstance(value, dict) else value
         values = values if isinstance(values, list) else [values]
         words += [f"--{name}", *(",".join(part) if isinstance(part, list) else part for part in values)] * bool(values)

@@ -30,6 +30,12 @@ def jobs_trial(file):
     return jobs[JOBS_BASELINE].assign(a=jobs["treat"], m=jobs["job_seek"], y=(jobs["work1"] == "psyemp") * 1)
 
 
+def one_call(settings):
+    """The unit of waiting: the seconds of R's `mediate` on JOBS II, as the median of three."""
+    jobs = jobs_trial(settings.data / "jobs.csv")
+    return float(np.median([r_mediation(jobs, "continuous", "binary") for _ in range(3)]))
+
+
 def show(task, ours, peer, theirs):
     row(task, ours, peer, theirs, theirs / ours)
 
@@ -96,8 +102,10 @@ def _effects(rng, settings):
     ours = seconds(lambda: mg.mediate(hiv, **ROLES, baseline="TIME"))
     show("Effects, HIV", ours, "mediation, 2,500 draws, from 25", r_mediation(hiv, "ordinal", "ordinal", 2500, 25))
     jobs = jobs_trial(settings.data / "jobs.csv")
-    ours = seconds(lambda: mg.mediate(jobs, **ROLES, baseline=JOBS_BASELINE))
-    show("Effects, JOBS II", ours, "mediation", r_mediation(jobs, "continuous", "binary"))
+    in_mediation = r_mediation(jobs, "continuous", "binary")
+    for form in ("adaptive", "linear"):
+        ours = seconds(partial(mg.mediate, jobs, **ROLES, baseline=JOBS_BASELINE, form=form), 8)
+        show(f"Effects, JOBS II, {form} form", ours, "mediation", in_mediation)
     terms = " + ".join(["a", *JOBS_BASELINE])
     outcome = sm.GLM.from_formula(f"y ~ m + {terms}", jobs, family=sm.families.Binomial())
     peer = Mediation(outcome, sm.OLS.from_formula(f"m ~ {terms}", jobs), "a", "m")

@@ -11,13 +11,17 @@ from pathlib import Path
 
 os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parents[1] / "analyses")  # for the processes that this starts
 sys.path.insert(0, os.environ["PYTHONPATH"])
-from features import features
+from features import features, growth
 from forms import forms
+from random_waits import random
 from ratios import families, largest, peers
 from shortcuts import shortcuts
-from waits import cores, waits
+from waits import cores, demanding, waits
 
-PARTS = {part.__name__: part for part in (waits, cores, features, peers, families, forms, largest, shortcuts)}
+PARTS = {
+    part.__name__: part
+    for part in (waits, demanding, random, cores, features, growth, peers, families, forms, largest, shortcuts)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -33,11 +37,13 @@ if __name__ == "__main__":
         "--scale", type=float, default=1, help="multiplies the features' rows, and leaves out their peers"
     )
     parser.add_argument("--no-commands", action="store_true", help="time the features' functions alone")
+    parser.add_argument("--studies", type=int, default=200, metavar="N", help="how many random studies to run")
+    parser.add_argument("--study", type=int, nargs="+", metavar="NUMBER", help="only these random studies of the seed")
     settings = parser.parse_args()
     if unknown := set(settings.parts) - set(PARTS):
         parser.error(f"no part is called {', '.join(unknown)}")
-    if settings.data is None and {"waits", "peers", "forms"} & set(settings.parts):
-        parser.error("waits, peers and forms need --data")
-    print(f"Seed {settings.seed}")
+    if settings.data is None and {"waits", "demanding", "random", "peers", "forms"} & set(settings.parts):
+        parser.error("waits, demanding, random, peers and forms need --data")
+    print(f"Seed {settings.seed}", flush=True)
     for name in settings.parts:
         PARTS[name](settings)

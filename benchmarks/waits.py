@@ -8,8 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
-from measuring import HERE, MEDGRAPH, command, flags, header, r_mediation, row
-from ratios import HIV_FILE, HIV_ROLES, jobs_trial
+from demanding_studies import RUNS, small_ordinal_trial
+from measuring import HERE, MEDGRAPH, command, flags, header, row
+from ratios import HIV_FILE, HIV_ROLES, one_call
 from trials import SCREENING_ROLES, mixed_trial, screening_trial
 
 import medgraph as mg
@@ -28,21 +29,20 @@ def middle(*words, repeats=3, **options):
 
 
 def waits(settings):
-    header("Command", "Time, s", "Peak, MB", "Beside", "Its time, s", "Share of it")
+    header("Command", "Time, s", "CPU, s", "Peak, MB", "Beside", "Its time, s", "Share of it")
 
     def show(task, run, beside, theirs):
-        row(task, *run[:2], beside, theirs, run[0] / theirs)
+        row(task, run.seconds, run.cpu_seconds, run.megabytes, beside, theirs, run.seconds / theirs)
 
     statsmodels = middle(sys.executable, "-c", "import statsmodels.api")[0]
     show("`--help`", middle(*MEDGRAPH, "--help"), "`import statsmodels.api`", statsmodels)
-    jobs = jobs_trial(settings.data / "jobs.csv")
-    beside = "mediation, JOBS II", float(np.median([r_mediation(jobs, "continuous", "binary") for _ in range(3)]))
+    beside = "mediation, JOBS II", one_call(settings)
     with tempfile.TemporaryDirectory() as scratch:
         out = ["--out", f"{scratch}/results"]
 
         def run(file, roles, **options):
             result = middle(*MEDGRAPH, "run", file, *flags(roles), *out, **options)
-            assert "indirect effect" in result[2], result[2]
+            assert "indirect effect" in result.printed, result.printed
             return result
 
         trials = {"HIV": (HIV_FILE, HIV_ROLES), "framing": (settings.data / "framing.csv", FRAMING_ROLES)}
@@ -60,6 +60,26 @@ def waits(settings):
             data.assign(y=outcome).to_csv(f"{scratch}/large.csv", index=False)
             task = f"`run`, 5,000 x 50 mixed, 5% of each missing, {kind} outcome"
             show(task, run(f"{scratch}/large.csv", roles, repeats=1), *beside)
+
+
+def demanding(settings):
+    """With default settings. Each is run twice and the quicker counts, as the first may have to compile."""
+    call, rng = one_call(settings), np.random.default_rng(settings.seed)
+    header("Command", "Time, s", "CPU, s", "Peak, MB", f"Calls of {call:.1f} s")
+    with tempfile.TemporaryDirectory() as scratch:
+
+        def show(task, verb, data, arguments):
+            data.to_csv(f"{scratch}/study.csv", index=False)
+            run = min(command(*MEDGRAPH, verb, f"{scratch}/study.csv", *flags(arguments)) for _ in range(2))
+            assert "indirect effect" in run.printed, run.printed
+            row(f"`{verb}`, {task}", run.seconds, run.cpu_seconds, run.megabytes, run.seconds / call)
+
+        for task, make in RUNS.items():
+            data, roles = make(rng)
+            show(task, "run", data, roles | {"out": f"{scratch}/results"})
+        data, roles = small_ordinal_trial(rng)
+        for link in ("logit", "probit"):
+            show(f"300 rows, three mixed mediators, ordinal outcome, {link}", "mediate", data, roles | {"link": link})
 
 
 def cores(settings):

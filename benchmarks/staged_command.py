@@ -1,0 +1,22 @@
+"""The `medgraph` command, which also writes each stage's seconds to a file, and stops as at Ctrl-C if it runs too long.
+
+python benchmarks/staged_command.py STAGES.json MOST_SECONDS run trial.csv ...
+"""
+
+import json
+import signal
+import sys
+from pathlib import Path
+
+from medgraph.cli.main import command
+from medgraph.core.progress import showing
+
+if __name__ == "__main__":
+    file, patience = Path(sys.argv.pop(1)), int(sys.argv.pop(1))
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.alarm(patience)
+    with showing(None) as seconds:
+        try:
+            sys.exit(command())
+        finally:
+            file.write_text(json.dumps(seconds))
