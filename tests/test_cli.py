@@ -177,7 +177,7 @@ def test_ctrl_c_stops_the_workers_and_writes_nothing(tmp_path):
         "--candidates",
         "all",
         "--replicates",
-        "3000",
+        "300000",
         "--draws",
         "1000",
         "--n-jobs",
