@@ -9,8 +9,9 @@ import secrets
 import sys
 from pathlib import Path
 
-os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parents[1] / "analyses")  # for the processes that this starts
-sys.path.insert(0, os.environ["PYTHONPATH"])
+# This checkout is timed, whatever is installed.
+sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in (".", "analyses")]
+os.environ["PYTHONPATH"] = os.pathsep.join(sys.path[:2])  # for the processes that this starts
 from features import features, growth
 from forms import forms
 from random_waits import random

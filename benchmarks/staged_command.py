@@ -13,7 +13,8 @@ from medgraph.core.progress import showing
 
 if __name__ == "__main__":
     file, patience = Path(sys.argv.pop(1)), int(sys.argv.pop(1))
-    signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background would ignore it
+    signal.signal(signal.SIGALRM, lambda *_: signal.raise_signal(signal.SIGINT))
     signal.alarm(patience)
     with showing(None) as seconds:
         try:
