@@ -166,9 +166,9 @@ class RandomStudy:
         return eta + sum(self.rng.normal(0, 0.4, group.max() + 1)[group] for group in self.groups)
 
     def _measure(self, name, family, eta):
-        """Gives the new column, standardised."""
+        """Gives the new column in SDs, as it acts on later ones. Unbounded, a chain of counts would overflow."""
         self.families[name], self.columns[name] = family, _values(family, eta + self._background(), self.rng)
-        return _standardised(self.columns[name])
+        return np.clip(_standardised(self.columns[name]), -4, 4)
 
     def _draw_candidates(self):
         rng, shared = self.rng, self._family() if self.rng.random() < 0.5 else None

@@ -9,9 +9,9 @@ import secrets
 import sys
 from pathlib import Path
 
-# This checkout is timed, whatever is installed.
-sys.path[:0] = [str(Path(__file__).resolve().parents[1] / folder) for folder in (".", "analyses")]
-os.environ["PYTHONPATH"] = os.pathsep.join(sys.path[:2])  # for the processes that this starts
+# This checkout is timed, whatever is installed, here and in the processes that this starts.
+os.environ["PYTHONPATH"] = os.pathsep.join(str(Path(__file__).resolve().parents[1] / part) for part in ("", "analyses"))
+sys.path[:0] = os.environ["PYTHONPATH"].split(os.pathsep)
 from features import features, growth
 from forms import forms
 from random_waits import random
