@@ -10,8 +10,9 @@ import sys
 from pathlib import Path
 
 # This checkout is timed, whatever is installed, here and in the processes that this starts.
-os.environ["PYTHONPATH"] = os.pathsep.join(str(Path(__file__).resolve().parents[1] / part) for part in ("", "analyses"))
-sys.path[:0] = os.environ["PYTHONPATH"].split(os.pathsep)
+sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+sys.path.insert(0, os.path.join(sys.path[0], "analyses"))
+os.environ["PYTHONPATH"] = os.pathsep.join(sys.path[:2])
 from features import features, growth
 from forms import forms
 from random_waits import random
