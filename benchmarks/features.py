@@ -3,6 +3,7 @@
 import ctypes
 import gc
 import json
+import re
 import select
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import tempfile
 from pathlib import Path
 
 import psutil
+import pyarrow
 from cases import CASES, WRITERS, inputs_for
 from measuring import LONG, MEDGRAPH, command, figure, flags, header, row, seconds, watch
 
@@ -17,7 +19,7 @@ from medgraph.core.progress import showing
 
 SHARES = (0.2, 1, 10)  # of the typical rows
 BRIEF = 0.2  # seconds
-LEAST_MEGABYTES = 5  # less is lost between two looks
+LEAST_MEGABYTES = 5  # less is lost in the allocator's spare room
 
 
 def features(settings):
@@ -81,10 +83,16 @@ def _through_function(process, number, sizes, seed, folder, long):
         before = int(process.stdout.readline()) / 1e6
         print(file=process.stdin)
         peak = watch(process, lambda: select.select([process.stdout], [], [], 0)[0])
-        times.append(float(process.stdout.readline()))
-        added.append(max(peak - before, LEAST_MEGABYTES))
+        time, own_peak = map(float, process.stdout.readline().split())
+        times.append(time)
+        added.append(max(max(peak, own_peak) - before, LEAST_MEGABYTES))
         print(file=process.stdin)
     return times, added
+
+
+def _peak_megabytes():
+    """Exact, where looks from outside would miss a brief call's peak, but without any workers."""
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
 def _measure(number, sizes, seed, folder, long):
@@ -95,9 +103,11 @@ def _measure(number, sizes, seed, folder, long):
         call = case.prepare(given)
         gc.collect()
         ctypes.CDLL(None).malloc_trim(0)  # or the allocator's spare room would hide what the call takes
+        pyarrow.default_memory_pool().release_unused()
+        Path("/proc/self/clear_refs").write_text("5")  # Linux starts its record of the peak afresh
         print(psutil.Process().memory_info().rss, flush=True)
         input()
-        print(seconds(call, long=long), flush=True)
+        print(seconds(call, long=long), _peak_megabytes(), flush=True)
         input()
 
 

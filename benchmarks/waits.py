@@ -71,7 +71,7 @@ def demanding(settings):
         def show(task, verb, data, arguments):
             data.to_csv(f"{scratch}/study.csv", index=False)
             run = min(command(*MEDGRAPH, verb, f"{scratch}/study.csv", *flags(arguments)) for _ in range(2))
-            assert "indirect effect" in run.printed, run.printed
+            assert "indirect" in run.printed.lower(), run.printed
             row(f"`{verb}`, {task}", run.seconds, run.cpu_seconds, run.megabytes, run.seconds / call)
 
         for task, make in RUNS.items():

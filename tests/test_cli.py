@@ -178,6 +178,7 @@ def test_ctrl_c_stops_the_workers_and_writes_nothing(tmp_path):
         "all",
         "--replicates",
         "300000",
+        "--delta",
         "--draws",
         "1000",
         "--n-jobs",
