@@ -13,7 +13,13 @@ data {
   array[R] int n_aux;
   array[R] int first_parameter;
   array[R] int n_blocks;
-  matrix[N, sum(n_columns)] X;
+  // A factor with many levels is looked up by row. X holds each regression's other columns.
+  array[R] int n_indicators;
+  array[R] int first_indicator;
+  vector[sum(n_indicators)] indicator_mean;
+  array[R, N * (sum(n_indicators) > 0)] int factor_level;
+  matrix[N, sum(n_columns) - sum(n_indicators)] X;
+  array[sum(n_columns) - sum(n_indicators)] int place_of_column;  // among its regression's columns
   array[R] vector[N] y;
   array[R, N] int level;
   array[R] vector[N] exposure;
@@ -27,10 +33,14 @@ data {
   int n_block_aux;
   matrix[n_block_aux, P] aux_map;  // aux_map * theta holds each block's aux in turn
 
-  // prior_map * theta ~ normal(prior_location, 1) holds every prior but those on the aux.
-  int n_priors;
-  matrix[n_priors, P] prior_map;
-  vector[n_priors] prior_location;
+  // Normal priors, on all but the aux: first those on one parameter each, then those on weighted sums of them.
+  int n_single;
+  array[n_single] int single_place;
+  vector[n_single] single_factor;
+  vector[n_single] single_location;
+  int n_joint;
+  matrix[n_joint, P] joint_map;
+  vector[n_joint] joint_location;
 
   int<lower=0, upper=1> hidden;
   array[hidden * R] vector[N] seen;  // 0 where a regression's response is missing
@@ -50,8 +60,7 @@ parameters {
 }
 model {
   vector[hidden * (R + 2)] bias;
-  vector[hidden * N] without_u;
-  vector[hidden * N] with_u;
+  vector[hidden * N] log_odds_of_u;  // given each row's treatment and responses
   real prevalence = 0;
   if (hidden) {
     bias_raw ~ std_normal();
@@ -62,14 +71,17 @@ model {
     }
     vector[n_doses] log_odds = bias[1] + bias[2] * dose;
     prevalence = dot_product(dose_share, inv_logit(log_odds));
-    without_u = log1m_inv_logit(log_odds)[dose_of_row];
-    with_u = log_inv_logit(log_odds)[dose_of_row];
+    target += sum(weight) * dot_product(dose_share, log1m_inv_logit(log_odds));
+    log_odds_of_u = log_odds[dose_of_row];
   }
   for (r in 1:R) {
     int K = n_columns[r];
     int E = n_equations[r];
     int A = n_aux[r];
-    int first_column = 1 + sum(n_columns[:(r - 1)]);
+    int L = n_indicators[r];
+    int first_mean = 1 + sum(n_indicators[:(r - 1)]);
+    int first_column = 1 + sum(n_columns[:(r - 1)]) - sum(n_indicators[:(r - 1)]);
+    matrix[E, K] coefficients = to_matrix(segment(theta, first_parameter[r], K * E), E, K);
     int first_block = 1 + sum(n_blocks[:(r - 1)]);
     int first_aux = 1;
     for (earlier in 1:(r - 1)) {
@@ -92,39 +104,54 @@ model {
       }
       if (n > 0) {
         vector[n * E] eta;
-        if (E == 1) {
-          eta = block(X, top, first_column, n, K) * segment(theta, first_parameter[r], K);
-        } else {
-          eta = to_vector(block(X, top, first_column, n, K) * to_matrix(segment(theta, first_parameter[r], K * E), E, K)');
-        }
-        if (hidden) {
-          // U is centred, so the other parameters keep their meaning whatever its strength.
-          vector[n * E] eta_without;
-          vector[n * E] eta_with;
-          if (n_shifted[r] == E) {
-            eta_without = eta - bias[r + 2] * prevalence;
-            eta_with = eta + bias[r + 2] * (1 - prevalence);
-          } else {
-            vector[n * E] enters = append_row(rep_vector(1, n * n_shifted[r]), rep_vector(0, n * (E - n_shifted[r])));
-            eta_without = eta - bias[r + 2] * prevalence * enters;
-            eta_with = eta + bias[r + 2] * (1 - prevalence) * enters;
+        for (e in 1:E) {
+          vector[K] beta = coefficients[e]';
+          vector[n] own = block(X, top, first_column, n, K - L)
+                          * beta[place_of_column[first_column:(first_column + K - L - 1)]];
+          if (L > 0) {
+            vector[L] contrasts = segment(beta, first_indicator[r], L);
+            real center = dot_product(segment(indicator_mean, first_mean, L), contrasts);
+            own += (append_row(0, contrasts) - center)[factor_level[r, top:end]];
           }
-          without_u[top:end] += seen[r, top:end] .* family_log_lik(
+          if (E == 1) {
+            eta = own;
+          } else {
+            eta[((e - 1) * n + 1):(e * n)] = own;
+          }
+        }
+        // One call serves every case, since each is a copy of all the families' code.
+        vector[n] without_u;
+        for (u in 0:hidden) {
+          vector[n * E] shifted = eta;
+          if (hidden) {
+            // U is centred, so the other parameters keep their meaning whatever its strength.
+            real shift = bias[r + 2] * (u - prevalence);
+            if (n_shifted[r] == E) {
+              shifted = eta + shift;
+            } else {
+              shifted = eta + shift * append_row(rep_vector(1, n * n_shifted[r]), rep_vector(0, n * (E - n_shifted[r])));
+            }
+          }
+          vector[n] log_lik = family_log_lik(
             family[r], y[r, top:end], level[r, top:end], exposure[r, top:end], segment(constants, first_constant, C),
-            marked[first_marked:last_marked], eta_without, aux);
-          with_u[top:end] += seen[r, top:end] .* family_log_lik(
-            family[r], y[r, top:end], level[r, top:end], exposure[r, top:end], segment(constants, first_constant, C),
-            marked[first_marked:last_marked], eta_with, aux);
-        } else {
-          target += dot_product(weight[top:end], family_log_lik(
-            family[r], y[r, top:end], level[r, top:end], exposure[r, top:end], segment(constants, first_constant, C),
-            marked[first_marked:last_marked], eta, aux));
+            marked[first_marked:last_marked], shifted, aux);
+          if (!hidden) {
+            target += dot_product(weight[top:end], log_lik);
+          } else if (u == 0) {
+            target += dot_product(weight[top:end] .* seen[r, top:end], log_lik);
+            without_u = log_lik;
+          } else {
+            log_odds_of_u[top:end] += seen[r, top:end] .* (log_lik - without_u);
+          }
         }
       }
     }
   }
   if (hidden) {
-    target += dot_product(weight, without_u + log1p_exp(with_u - without_u));
+    target += dot_product(weight, log1p_exp(log_odds_of_u));
   }
-  target += -0.5 * dot_self(prior_map * theta - prior_location);
+  target += -0.5 * dot_self(single_factor .* theta[single_place] - single_location);
+  if (n_joint > 0) {
+    target += -0.5 * dot_self(joint_map * theta - joint_location);
+  }
 }

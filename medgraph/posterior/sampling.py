@@ -116,7 +116,7 @@ def _proposals(
     """Each data set's Laplace approximation and, where that may serve, draws from it and their log weights."""
     data = first.data
     use_laplace = options.laplace and options.sampler == "stanli" and not data["hidden"]
-    use_laplace &= data["N"] >= FEWEST_LAPLACE_ROWS
+    use_laplace &= problems[0].distinct.n_rows >= FEWEST_LAPLACE_ROWS
     guess = approximate(first, Approximation(start, np.eye(len(start)) / np.sqrt(data["weight"].sum())))
     lean = skew_offset(first, guess, rng) if use_laplace else 0
     # A slightly wide proposal bounds the weights. Nearly equal ones would otherwise show a heavy tail of no size.
@@ -134,7 +134,7 @@ def _proposals(
             parts = [Density(problems[number].data()) if number else first]
         normal = approximate(_mean_of(parts), guess) if number else guess
         points = normal.mode + lean + widening * noises[number] @ normal.root.T
-        values = np.mean(in_threads(lambda part: [part(point)[0] for point in points], parts, inner_jobs), axis=0)
+        values = np.mean(in_threads(lambda part: part.values(points), parts, inner_jobs), axis=0)
         return normal, points, values + 0.5 * np.square(noises[number]).sum(axis=1)
 
     normals, points, ratios = zip(*in_threads(propose, range(len(problems)), n_jobs), strict=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any
 
@@ -11,13 +11,15 @@ from scipy.linalg import block_diag
 
 from medgraph.core.arrays import Floats, group_rows, moments
 from medgraph.families import FAMILIES
-from medgraph.families.family import Observed, Response
+from medgraph.posterior.blocks import Block, blocks_of, condensed, is_quadratic, looked_up_factor
 from medgraph.posterior.priors import NormalPrior
 from medgraph.regression.model import Model
+from medgraph.regression.terms.factor import Factor
 from medgraph.study.study import Study
 from medgraph.study.variables import is_absent
 
 StanData = dict[str, Any]
+LEAST_CONDENSING = 10  # times fewer rows, where a factor could be looked up instead
 _SIGNATURES = {
     "log_lik": (
         "vector",
@@ -64,16 +66,35 @@ class Problem:
     uniform: bool = False
 
     def data(self) -> StanData:
-        study = self._merged()
-        return self._regression_data(study) | self._confounder_data(study)
+        study = self.distinct
+        blocks = [blocks_of(model, study) for model in self.models]
+        factors = [looked_up_factor(model) for model in self.models]
+        if self.is_condensed:
+            blocks, factors = [[condensed(block) for block in blocks[0]]], [None]
+        return (
+            self._response_data(blocks)
+            | self._design_data(blocks, factors)
+            | self._prior_data()
+            | self._confounder_data(study)
+        )
+
+    @property
+    def is_condensed(self) -> bool:
+        """Whether a few made-up rows stand in for the real ones. They are dense, so a wide factor may not gain."""
+        model = self.models[0]
+        if self.bias is not None or not is_quadratic(model):
+            return False
+        n_made_up = model.n_strata * len(model.family.aux_names) * len(model.labels)
+        return looked_up_factor(model) is None or LEAST_CONDENSING * n_made_up < self.distinct.n_rows
 
     def parts(self, n_parts: int) -> list["Problem"]:
         """Shares of the rows, weighted up so that the mean of their log densities is the whole's. Not with a bias."""
-        study = self._merged()
+        study = self.distinct
         shares = (np.arange(first, study.n_rows, n_parts) for first in range(n_parts))
         return [replace(self, study=study.rows(rows, weights=n_parts * study.weights[rows])) for rows in shares]
 
-    def _merged(self) -> Study:
+    @cached_property
+    def distinct(self) -> Study:
         """Rows that these models cannot tell apart become one. They come stratum after stratum.
 
         Their weights add up, which serves the likelihood alone: a variance needs the rows as they were.
@@ -90,40 +111,70 @@ class Problem:
         example, kind = group_rows((study.columns[name] for name in names), study.n_rows)
         return study.rows(example, np.bincount(kind, study.counts), np.bincount(kind, study.weights))
 
-    def _regression_data(self, study: Study) -> StanData:
+    def _response_data(self, blocks: Sequence[Sequence[Block]]) -> StanData:
         models = self.models
-        by_model = [_observed_blocks(model, study) for model in models]
-        blocks = [block for own in by_model for block in own]
-        prior_map = block_diag(*(prior.rows for prior in self.priors))
+        by_model = [[block.observed for block in own] for own in blocks]
+        observed = [block for own in by_model for block in own]
+        weights = np.concatenate([block.weights for block in blocks[0]])
         aux_map = block_diag(
             *(np.pad(np.concatenate(model.aux_maps), [(0, 0), (model.n_coefficients, 0)]) for model in models)
         )
         return {
-            "N": study.n_rows,
-            "P": prior_map.shape[1],
-            "weight": study.weights,
+            "N": len(weights),
+            "P": aux_map.shape[1],
+            "weight": weights,
             "R": len(models),
             "family": [FAMILIES.index(type(model.family)) for model in models],
-            "n_columns": [len(model.labels) for model in models],
             "n_equations": [model.family.n_equations for model in models],
             "n_aux": [len(model.family.aux_names) for model in models],
             "first_parameter": np.cumsum([1, *(model.n_parameters for model in models[:-1])]),
             "n_blocks": [model.n_strata for model in models],
-            "X": np.vstack([model.design(study) for model in models]).T,
             "y": np.array([np.concatenate([block.y for block in own]) for own in by_model]),
             "level": np.array([np.concatenate([block.level + 1 for block in own]) for own in by_model]),
             "exposure": np.array([np.concatenate([block.exposure for block in own]) for own in by_model]),
             "first_row": np.concatenate([np.cumsum([1, *(len(block.y) for block in own[:-1])]) for own in by_model]),
-            "n_rows": [len(block.y) for block in blocks],
-            "n_constants": [len(block.constants) for block in blocks],
-            "n_marked": [len(block.marked) for block in blocks],
-            "constants": np.concatenate([block.constants for block in blocks]),
-            "marked": np.concatenate([block.marked + 1 for block in blocks]),
+            "n_rows": [len(block.y) for block in observed],
+            "n_constants": [len(block.constants) for block in observed],
+            "n_marked": [len(block.marked) for block in observed],
+            "constants": np.concatenate([block.constants for block in observed]),
+            "marked": np.concatenate([block.marked + 1 for block in observed]),
             "n_block_aux": len(aux_map),
             "aux_map": aux_map,
-            "n_priors": len(prior_map),
-            "prior_map": prior_map,
-            "prior_location": np.concatenate([prior.location for prior in self.priors]),
+        }
+
+    def _design_data(self, blocks: Sequence[Sequence[Block]], factors: Sequence[Factor | None]) -> StanData:
+        columns, places, firsts, means, levels = [], [], [], [], []
+        for model, own, factor in zip(self.models, blocks, factors, strict=True):
+            design = np.hstack([block.design for block in own])
+            slot = model.slots[factor] if factor else slice(0, 0)
+            places.append(np.delete(np.arange(len(design)), slot))
+            columns.append(design[places[-1]])
+            firsts.append(slot.start + 1)
+            means.append(factor.center if factor else np.zeros(0))
+            # A centred indicator is positive at its own level alone, and the first level has none.
+            levels.append(1 + np.arange(1, len(means[-1]) + 1) @ (design[slot] > 0))
+        return {
+            "n_columns": [len(model.labels) for model in self.models],
+            "n_indicators": [len(own) for own in means],
+            "first_indicator": firsts,
+            "indicator_mean": np.concatenate(means),
+            "factor_level": np.array(levels) if any(factors) else np.zeros((len(levels), 0), int),
+            "X": np.vstack(columns).T,
+            "place_of_column": np.concatenate(places) + 1,
+        }
+
+    def _prior_data(self) -> StanData:
+        rows = block_diag(*(prior.rows for prior in self.priors))
+        location = np.concatenate([prior.location for prior in self.priors])
+        is_single = np.count_nonzero(rows, axis=1) == 1
+        return {
+            "n_single": int(is_single.sum()),
+            "single_place": np.nonzero(rows[is_single])[1] + 1,
+            "single_factor": rows[is_single].sum(axis=1),
+            "single_location": location[is_single],
+            "n_joint": int((~is_single).sum()),
+            "joint_map": rows[~is_single],
+            "joint_location": location[~is_single],
         }
 
     def _confounder_data(self, study: Study) -> StanData:
@@ -143,10 +194,3 @@ class Problem:
             "bias_scale": self.bias[1],
             "uniform_bias": int(self.uniform),
         }
-
-
-def _observed_blocks(model: Model, study: Study) -> list[Observed]:
-    """A missing response borrows a real one, and `seen` takes it out again."""
-    values, exposure = Response.of(study, model.name)
-    response = Response(np.where(np.isnan(values), np.nanmin(values), values), exposure)
-    return [model.family.observed(response.rows(rows)) for rows in model.strata(study)]

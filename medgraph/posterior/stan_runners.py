@@ -4,7 +4,9 @@ import hashlib
 import logging
 import os
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from ctypes import CFUNCTYPE, byref, c_bool, c_char_p, c_int, c_uint, c_void_p
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,6 +20,10 @@ from medgraph.core.arrays import Floats
 from medgraph.core.errors import MedgraphError
 from medgraph.core.threads import core_count, in_threads
 from medgraph.posterior.stan_program import StanData, stan_program
+
+# With fewer points or rows, building a second model takes longer than the gradients do.
+FEWEST_FOR_VALUES_ALONE = 1500
+FEWEST_ROWS_FOR_VALUES_ALONE = 100
 
 
 class Tuning(NamedTuple):
@@ -45,22 +51,77 @@ def _intermediate_code() -> str:
     return stanli.stan_to_mir(stan_program())
 
 
+def _as_json(data: StanData) -> bytes:
+    """orjson writes arrays ten times as fast as stanli's own json.dumps, if they are contiguous."""
+    return orjson.dumps(data, np.ascontiguousarray, orjson.OPT_SERIALIZE_NUMPY)
+
+
+def _in_c(name: str, returns: Any, *takes: Any) -> Any:
+    """A function of stanli's C interface. Its Python one adds more time to a call than a small model takes."""
+    return CFUNCTYPE(returns, *takes)((name, stanli._lib))
+
+
+# Each takes a model, then the addresses of a point and of the results. BridgeStan's also take whether to drop constants
+# and whether to add Jacobians, and last the address for an error's message.
+_value_and_gradient = _in_c("stanli_grad", c_int, c_void_p, c_void_p, c_void_p, c_void_p)
+_bridgestan_value = _in_c("bs_log_density", c_int, c_void_p, c_bool, c_bool, c_void_p, c_void_p, c_void_p)
+_bridgestan_model = _in_c("bs_model_construct", c_void_p, c_char_p, c_uint, c_void_p)
+_bridgestan_free = _in_c("bs_model_destruct", None, c_void_p)
+
+
 class Density:
     """The program's log density on one data set. One thread at a time may use it."""
 
     def __init__(self, data: StanData) -> None:
         self.data = data
-        # orjson writes arrays ten times as fast as stanli's own json.dumps, if they are contiguous.
-        text = orjson.dumps(data, np.ascontiguousarray, orjson.OPT_SERIALIZE_NUMPY).decode()
-        self.model = stanli.Model(mir=_intermediate_code(), data=text)
+        size = data["P"] + len(data["bias_center"])
+        self._point, self._value, self._gradient = np.zeros(size), np.zeros(1), np.zeros(size)
+        self._addresses = [array.ctypes.data for array in (self._point, self._value, self._gradient)]
+        self._model: stanli.Model | None = None
+
+    @property
+    def model(self) -> stanli.Model:
+        if self._model is None:
+            self._model = stanli.Model(mir=_intermediate_code(), data=_as_json(self.data).decode())
+        return self._model
 
     def __call__(self, point: Floats) -> tuple[float, Floats]:
         """The log density and its gradient; minus infinity where they cannot be computed."""
-        try:
-            value, gradient = self.model.log_prob_grad(point)
-        except RuntimeError:
-            return -np.inf, np.zeros_like(point)
-        return (value, gradient) if abs(value) < np.inf else (-np.inf, np.zeros_like(point))
+        self._point[:] = point
+        failed = _value_and_gradient(self.model._m, *self._addresses)
+        value = self._value.item()
+        return (value, self._gradient.copy()) if not failed and abs(value) < np.inf else (-np.inf, np.zeros_like(point))
+
+    def values(self, points: Floats) -> Floats:
+        """The log density at each row."""
+        points = np.ascontiguousarray(points, float).reshape(len(points), len(self._point))
+        values = np.zeros(len(points))
+        addresses = zip(_row_addresses(points), _row_addresses(values), strict=True)
+        if len(points) >= FEWEST_FOR_VALUES_ALONE and self.data["N"] >= FEWEST_ROWS_FOR_VALUES_ALONE:
+            with _without_gradients(self.data) as model:
+                failed = [_bridgestan_value(model, True, True, point, value, None) for point, value in addresses]
+        else:
+            model, gradient = self.model._m, self._addresses[-1]
+            failed = [_value_and_gradient(model, point, value, gradient) for point, value in addresses]
+        return np.where(np.isfinite(values) & np.logical_not(failed), values, -np.inf)
+
+
+def _row_addresses(array: Floats) -> range:
+    return range(array.ctypes.data, array.ctypes.data + array.nbytes, array[:1].nbytes or 1)
+
+
+@contextmanager
+def _without_gradients(data: StanData) -> Iterator[int]:
+    """Only a model built through stanli's BridgeStan interface can skip the gradient, which is half of the work."""
+    program = {"build_id": stanli.build_id(), "mir": _intermediate_code(), "name": "medgraph"}
+    message = c_char_p()
+    model = _bridgestan_model(_as_json(data | {"__stanli": program}), 1, byref(message))
+    if not model:
+        raise RuntimeError(message.value)
+    try:
+        yield model
+    finally:
+        _bridgestan_free(model)
 
 
 def run_nuts(
