@@ -10,8 +10,8 @@ from medgraph.core.arrays import Floats
 
 LogDensity = Callable[[Floats], tuple[float, Floats]]
 MOST_QUICK_STEPS = 40
+MOST_STEPS_FROM_AFAR = 500
 MOST_CUTS = 4
-SKEW_PAIRS = 64
 
 
 class Approximation(NamedTuple):
@@ -31,15 +31,17 @@ def find_mode(density: LogDensity, guess: Approximation, tolerance: float) -> Fl
     return guess.mode + guess.root @ best.x
 
 
-def nearby_mode(density: LogDensity, guess: Approximation, tolerance: float) -> Floats:
-    """For many refits that each start close by, where SciPy's overhead would be most of the work.
+def nearby_mode(
+    density: LogDensity, guess: Approximation, tolerance: float, most_steps: int = MOST_QUICK_STEPS
+) -> Floats:
+    """As `find_mode`, without SciPy's overhead, which is most of its work.
 
     These are BFGS steps from the guess's curvature, cut short only if they lead downhill. The last goes unchecked.
     If one fails, SciPy takes over.
     """
     point, inverse = guess.mode, guess.root.dot(guess.root.T)
     value, gradient = density(point)
-    for _ in range(MOST_QUICK_STEPS):
+    for _ in range(most_steps):
         step = inverse.dot(gradient)
         if value > -np.inf and 0 <= step.dot(gradient) < tolerance**2:
             return point + step
@@ -64,7 +66,7 @@ def nearby_mode(density: LogDensity, guess: Approximation, tolerance: float) -> 
 
 def approximate(density: LogDensity, guess: Approximation) -> Approximation:
     """The Laplace approximation. Its root is the one nearest the guess's, so that draws carry over between the two."""
-    return curvature_at(density, guess._replace(mode=find_mode(density, guess, 1e-3)))[0]
+    return curvature_at(density, guess._replace(mode=nearby_mode(density, guess, 1e-3, MOST_STEPS_FROM_AFAR)))[0]
 
 
 def curvature_at(density: LogDensity, guess: Approximation) -> tuple[Approximation, bool]:
@@ -82,13 +84,6 @@ def normal_with(bends: Floats, guess: Approximation) -> tuple[Approximation, boo
     # At a saddle the curvature is negative; its size is still the best guide to the spread.
     root = guess.root @ (vectors / np.sqrt(np.maximum(np.abs(values), 1e-12))) @ vectors.T
     return Approximation(guess.mode, root), bool(values[0] > 0 and np.isfinite(bends).all())
-
-
-def skew_offset(density: LogDensity, normal: Approximation, rng: np.random.Generator) -> Floats:
-    """From the mode to about the mean, where the gradient averages zero. Centred there, weights vary much less."""
-    half = rng.standard_normal((SKEW_PAIRS, len(normal.mode))) @ normal.root.T
-    gradient = np.mean([density(normal.mode + offset)[1] for offset in (*half, *-half)], axis=0)
-    return normal.root @ np.nan_to_num(gradient @ normal.root)
 
 
 def pareto_smooth(log_weights: Floats) -> tuple[Floats, float]:

@@ -10,7 +10,8 @@ from medgraph.core.arrays import Floats, Ints
 from medgraph.core.errors import MedgraphError
 from medgraph.core.options import EffectOptions
 from medgraph.core.threads import core_count, in_threads
-from medgraph.posterior.laplace import Approximation, LogDensity, approximate, pareto_smooth, skew_offset
+from medgraph.posterior.laplace import Approximation, LogDensity, approximate, pareto_smooth
+from medgraph.posterior.proposal import fit_proposal
 from medgraph.posterior.stan_program import Problem
 from medgraph.posterior.stan_runners import Density, Tuning, convergence, run_nuts
 
@@ -20,7 +21,7 @@ LEAST_ESS = 400
 FEWEST_JUDGED = 2000  # draws
 MOST_PARETO_K = 0.5
 LEAST_EFFICIENCY = 0.6  # of the importance weights
-FEWEST_LAPLACE_ROWS = 300  # below this NUTS is as quick, and the posterior is often skewed
+FEWEST_LAPLACE_ROWS = 120  # below this NUTS is quick too, and safer where the data say little
 FEWEST_THREADED_ROWS = 2_000  # with fewer, an evaluation spends much of its time in the interpreter
 ROWS_A_PART = 6_000
 # The mode's curvature is the metric, so a short warm-up has only the step size to find.
@@ -118,32 +119,35 @@ def _proposals(
     use_laplace = options.laplace and options.sampler == "stanli" and not data["hidden"]
     use_laplace &= problems[0].distinct.n_rows >= FEWEST_LAPLACE_ROWS
     guess = approximate(first, Approximation(start, np.eye(len(start)) / np.sqrt(data["weight"].sum())))
-    lean = skew_offset(first, guess, rng) if use_laplace else 0
-    # A slightly wide proposal bounds the weights. Nearly equal ones would otherwise show a heavy tail of no size.
-    widening = 1 + 0.2 / np.sqrt(len(start))
     noises = rng.standard_normal((len(problems), use_laplace * options.draws // len(problems), len(start)))
+    proposal = fit_proposal(first, guess, rng) if use_laplace else None
     n_jobs = options.n_jobs if data["N"] >= FEWEST_THREADED_ROWS else 1
     inner_jobs = n_jobs if len(problems) == 1 else 1
     # Many rows are taken a part at a time, which the processor's cache can hold. An even number suits two cores.
-    n_parts = 2 * math.ceil(data["N"] / ROWS_A_PART / 2) if use_laplace and data["N"] > ROWS_A_PART else 1
+    n_parts = 2 * math.ceil(data["N"] / ROWS_A_PART / 2) if proposal and data["N"] > ROWS_A_PART else 1
 
     def propose(number: int) -> tuple[Approximation, Floats, Floats]:
         if n_parts > 1:
-            parts = in_threads(lambda part: Density(part.data()), problems[number].parts(n_parts), inner_jobs)
+            parts = [Density(part.data()) for part in problems[number].parts(n_parts)]
         else:
             parts = [Density(problems[number].data()) if number else first]
         normal = approximate(_mean_of(parts), guess) if number else guess
-        points = normal.mode + lean + widening * noises[number] @ normal.root.T
+        if proposal is None:
+            return normal, noises[number], np.zeros(0)
+        points, log_density = proposal.draw(normal, noises[number])
         values = np.mean(in_threads(lambda part: part.values(points), parts, inner_jobs), axis=0)
-        return normal, points, values + 0.5 * np.square(noises[number]).sum(axis=1)
+        return normal, points, values - log_density
 
     normals, points, ratios = zip(*in_threads(propose, range(len(problems)), n_jobs), strict=True)
-    if not use_laplace or not all(np.isfinite(np.median(values)) for values in ratios):
+    if proposal is None or not all(np.isfinite(np.median(values)) for values in ratios):
         return list(normals), [], []
     return list(normals), list(points), [values - np.median(values) for values in ratios]
 
 
 def _mean_of(parts: Sequence[Density]) -> LogDensity:
+    if len(parts) == 1:
+        return parts[0]
+
     def density(point: Floats) -> tuple[float, Floats]:
         values, gradients = zip(*(part(point) for part in parts), strict=True)
         return sum(values) / len(parts), np.mean(gradients, axis=0)
@@ -152,7 +156,7 @@ def _mean_of(parts: Sequence[Density]) -> LogDensity:
 
 
 def _resample(weights: Floats, rng: np.random.Generator) -> Ints:
-    """Systematic reoptions. Copies stay side by side, so that Monte Carlo errors from batches count them as one."""
+    """Systematic resampling. Copies stay side by side, so that Monte Carlo errors from batches count them as one."""
     reached = np.cumsum(weights)
     return np.searchsorted(reached, (np.arange(len(weights)) + rng.random()) * reached[-1] / len(weights))
 
