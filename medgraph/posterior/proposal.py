@@ -43,7 +43,7 @@ class Proposal(NamedTuple):
         return normal.mode + normal.root @ self.center + bent @ (normal.root @ self.root).T
 
     def bend(self, noise: Floats) -> tuple[Floats, Floats, Floats]:
-        """Jones and Pewsey's sinh-arcsinh transform with mean 0 and variance 1, its slope, and the log slope's slope."""
+        """Jones and Pewsey's sinh-arcsinh transform with mean 0 and SD 1, its slope, and the log slope's slope."""
         at_nodes = np.sinh(self.tails * np.arcsinh(NODES)[:, None] + self.skew)
         mean = np.average(at_nodes, 0, NODE_WEIGHTS)
         spread = np.sqrt(np.average(np.square(at_nodes - mean), 0, NODE_WEIGHTS))

@@ -151,8 +151,8 @@ class Problem:
             columns.append(design[places[-1]])
             firsts.append(slot.start + 1)
             means.append(factor.center if factor else np.zeros(0))
-            # A centred indicator is positive at its own level alone, and the first level has none.
-            levels.append(1 + np.arange(1, len(means[-1]) + 1) @ (design[slot] > 0))
+            indicators = design[slot] + means[-1][:, None] > 0.5
+            levels.append(1 + np.arange(1, len(indicators) + 1) @ indicators)  # the first level has no indicator
         return {
             "n_columns": [len(model.labels) for model in self.models],
             "n_indicators": [len(own) for own in means],

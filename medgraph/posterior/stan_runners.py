@@ -32,6 +32,11 @@ class Tuning(NamedTuple):
     thin: int  # every draw is judged, and one in so many is kept
 
 
+class Chains(NamedTuple):
+    draws: Floats  # chains x draws x parameters
+    divergences: int
+
+
 def _cache_file(version: str, suffix: str) -> Path:
     """In the user's cache folder, under a name that changes with the program and with its compiler's version."""
     key = hashlib.sha256(f"{version} {stan_program()}".encode()).hexdigest()[:16]
@@ -133,8 +138,7 @@ def run_nuts(
     tuning: Tuning,
     seed: int,
     cores: int,
-) -> tuple[Floats, int]:
-    """Chains x draws x parameters, and the number of divergences."""
+) -> Chains:
     if sampler == "cmdstan":
         return _run_cmdstan(density.data, starts, covariance, draws, tuning, seed, cores)
     fit = density.model.sample(
@@ -149,7 +153,7 @@ def run_nuts(
         inv_metric=covariance,
         refresh=0,
     )
-    return fit.draws(), int(fit.divergences.sum())
+    return Chains(fit.draws(), int(fit.divergences.sum()))
 
 
 def convergence(chains: Floats, n_jobs: int) -> tuple[float, float]:
@@ -201,7 +205,7 @@ def _compiled(cmdstan: str) -> Any:
 
 def _run_cmdstan(
     data: StanData, starts: Floats, covariance: Floats, draws: int, tuning: Tuning, seed: int, cores: int
-) -> tuple[Floats, int]:
+) -> Chains:
     size = data["P"]
     with tempfile.TemporaryDirectory() as scratch:
         fit = _compiled(require_cmdstan()).sample(
@@ -220,4 +224,5 @@ def _run_cmdstan(
             show_progress=False,
         )
         wanted = [place for place, name in enumerate(fit.column_names) if not name.endswith("__")]
-        return np.ascontiguousarray(fit.draws()[:, :, wanted].transpose(1, 0, 2)), int(fit.divergences.sum())
+        chains = np.ascontiguousarray(fit.draws()[:, :, wanted].transpose(1, 0, 2))
+        return Chains(chains, int(fit.divergences.sum()))
