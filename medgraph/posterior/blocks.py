@@ -38,7 +38,8 @@ def looked_up_factor(model: Model) -> Factor | None:
     """The factor with the most levels, if finding each row's coefficient is quicker than multiplying by indicators."""
     factors = [term for term in model.terms if isinstance(term, Factor) and term.first == 1]
     widest = max(factors, key=lambda factor: len(factor.center), default=None)
-    return widest if widest and len(widest.center) >= FEWEST_LOOKED_UP else None
+    # Stan's block() needs at least one column to be left.
+    return widest if widest and FEWEST_LOOKED_UP <= len(widest.center) < len(model.labels) else None
 
 
 def is_quadratic(model: Model) -> bool:

@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from ctypes import CFUNCTYPE, byref, c_bool, c_char_p, c_int, c_uint, c_void_p
 from functools import cache
 from pathlib import Path
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from medgraph.posterior.stan_program import StanData, stan_program
 # With fewer points or rows, building a second model takes longer than the gradients do.
 FEWEST_FOR_VALUES_ALONE = 1500
 FEWEST_ROWS_FOR_VALUES_ALONE = 100
+_COMPILING = Lock()  # of the threads that need the program at once, one compiles it
 
 
 class Tuning(NamedTuple):
@@ -43,8 +45,13 @@ def _cache_file(version: str, suffix: str) -> Path:
     return platformdirs.user_cache_path("medgraph", ensure_exists=True) / f"model-{key}{suffix}"
 
 
-@cache
 def _intermediate_code() -> str:
+    with _COMPILING:
+        return _parsed_program()
+
+
+@cache
+def _parsed_program() -> str:
     """Parsing the program takes longer than most fits, so the result is kept between runs where that is possible."""
     with suppress(OSError):
         file = _cache_file(stanli.__version__, ".mir")
@@ -207,8 +214,10 @@ def _run_cmdstan(
     data: StanData, starts: Floats, covariance: Floats, draws: int, tuning: Tuning, seed: int, cores: int
 ) -> Chains:
     size = data["P"]
+    with _COMPILING:
+        model = _compiled(require_cmdstan())
     with tempfile.TemporaryDirectory() as scratch:
-        fit = _compiled(require_cmdstan()).sample(
+        fit = model.sample(
             data,
             chains=len(starts),
             parallel_chains=cores,
