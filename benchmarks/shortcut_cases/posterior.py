@@ -37,8 +37,8 @@ def cases(rng):
     one_each = {"medgraph.posterior.sampling.FEWEST_ROWS_FOR_MORE": np.inf}
     yield (
         "Three proposals for each draw",
-        "binary, 150 sites in 1,000 rows",
-        outcome_model("binary", 1000, 150),
+        "binary, 250 sites in 600 rows",
+        outcome_model("binary", 600, 250),
         one_each,
     )
     gradients = {"medgraph.posterior.stan_runners.FEWEST_FOR_VALUES_ALONE": np.inf}
