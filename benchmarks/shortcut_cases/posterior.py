@@ -37,8 +37,8 @@ def cases(rng):
     one_each = {"medgraph.posterior.sampling.FEWEST_ROWS_FOR_MORE": np.inf}
     yield (
         "Three proposals for each draw",
-        "binary, 250 sites in 600 rows",
-        outcome_model("binary", 600, 250),
+        "binary, 200 sites in 420 rows",
+        outcome_model("binary", 420, 200),
         one_each,
     )
     gradients = {"medgraph.posterior.stan_runners.FEWEST_FOR_VALUES_ALONE": np.inf}
