@@ -7,6 +7,7 @@ mediator's model and in the outcome's. The models of measured confounders are le
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -18,18 +19,22 @@ from medgraph.core.quasi_random import spread_points
 from medgraph.core.seeds import generator
 from medgraph.core.threads import in_threads
 from medgraph.gformula.estimate import Estimate, Key
-from medgraph.posterior.laplace import Approximation, curvature_at, nearby_mode, normal_with
+from medgraph.posterior.laplace import Approximation
 from medgraph.posterior.sampling import FEWEST_THREADED_ROWS, dataset_of_draws, sample_posterior
 from medgraph.posterior.sandwich import joint_normal
 from medgraph.posterior.stan_program import Problem, confounder_dose
 from medgraph.posterior.stan_runners import Density
-from medgraph.sensitivity.mixture_curvature import MixtureCurvature
-from medgraph.sensitivity.refit_checks import ModeCheck, RefitDensity, curvature_holds, wide_axes
+from medgraph.sensitivity.mixture_curvature import MixtureCurvature, curvature_by_gradients
+from medgraph.sensitivity.refit_checks import NEAR, ModeCheck, Refit, RefitDensity, curvature_holds, refit_with
+from medgraph.sensitivity.refit_search import extrapolated, nearby_mode, predicted_modes
 
 REFITS = 1024
 # The curvature changes slowly with the bias, so the other refits take it from the nearest of these.
 CURVED_REFITS = 64
-MANY_PARAMETERS = 60  # beyond this, matrix products give a curvature sooner than gradients do
+WAVES = (4, 12, 32, CURVED_REFITS, 128, 192)  # where they end; the last takes all the rest
+MOST_BY_GRADIENTS = 15_000  # rows x models x parameters; beyond this, matrix products give a curvature sooner
+SAMPLED_ROWS = 4_000  # at least, for a curvature in a study of over twice as many
+ROWS_A_PARAMETER = 50
 LARGE = 8_000  # rows x models, beyond which a quarter of the refits are made
 # In posterior SDs, over all the parameters together.
 TOLERANCE = 0.05
@@ -39,13 +44,6 @@ LAST_STEP = 0.5
 POOLED_MISS = 0.25
 LONE_MISS = 0.1  # a tipping point rests on one refit, whose error nothing averages out
 MOST_FAILED = 0.9  # of the refits; beyond this, those that are left no longer stand for the prior
-
-
-class Refit(NamedTuple):
-    """In units where the plain posterior is a standard normal."""
-
-    normal: Approximation
-    wide_axes: Floats
 
 
 class Refitted(NamedTuple):
@@ -68,9 +66,18 @@ class Confounded:
         self.free = np.hstack([posterior.free for posterior in self.posteriors])
         self._idle: list[list[Density]] = [[] for _ in self.plain]  # by data set; a thread takes one for itself
         identity = np.eye(self.free.shape[1])
-        self._standard = Refit(Approximation(np.zeros(len(identity)), identity), identity[:0])
-        self._curvatures: dict[int, MixtureCurvature] = {}
+        self._standard = Refit(Approximation(np.zeros(len(identity)), identity), None)
+        self._curvatures: dict[tuple[int, int | None], MixtureCurvature] = {}
         self._size = estimate.study.n_rows * len(self.models)
+        self.n_jobs = estimate.options.n_jobs if self._size >= FEWEST_THREADED_ROWS else 1
+
+    @cached_property
+    def _whitened(self) -> Floats:
+        """The plain draws, in units where their data set's posterior is a standard normal."""
+        owner, whitened = dataset_of_draws(len(self.free), len(self.plain)), np.empty_like(self.free)
+        for dataset, (mode, root) in enumerate(self.plain):
+            whitened[owner == dataset] = (self.free[owner == dataset] - mode) @ np.linalg.inv(root).T
+        return whitened
 
     @contextmanager
     def _given(self, bias: Floats, dataset: int) -> Iterator[RefitDensity]:
@@ -82,56 +89,75 @@ class Confounded:
         yield RefitDensity(density, self.plain[dataset], bias)
         self._idle[dataset].append(density)
 
-    def _own_normal(self, density: RefitDensity, dataset: int, mode: Floats) -> tuple[Approximation, bool]:
-        """Also whether the mode is a peak."""
-        at_mode = self._standard.normal._replace(mode=mode)
-        if len(mode) <= MANY_PARAMETERS:
-            return curvature_at(density, at_mode)
-        if dataset not in self._curvatures:
-            self._curvatures[dataset] = MixtureCurvature(self.models, self.priors, self.estimate.datasets[dataset])
-        return normal_with(self._curvatures[dataset](density, mode), at_mode)
+    def _with_own_curvature(self, density: RefitDensity, dataset: int, mode: Floats) -> Refit | None:
+        """None at a saddle. A sample of the rows serves only where it leaves no doubt that the refit is sound."""
+        if self._size * len(mode) <= MOST_BY_GRADIENTS:
+            return refit_with(curvature_by_gradients(density, mode), mode)
+
+        def from_rows(n_rows: int | None) -> Refit | None:
+            if (dataset, n_rows) not in self._curvatures:
+                study = self.estimate.datasets[dataset]
+                self._curvatures[dataset, n_rows] = MixtureCurvature(self.models, self.plain[dataset], study, n_rows)
+            return refit_with(self._curvatures[dataset, n_rows](mode, density.bias), mode)
+
+        n_rows = max(SAMPLED_ROWS, ROWS_A_PARAMETER * len(mode))
+        sampled = from_rows(n_rows) if self.estimate.study.n_rows > 2 * n_rows else None
+        return sampled if sampled and sampled.wide_axis is None else from_rows(None)
 
     def _refit(
         self, density: RefitDensity, dataset: int, guesses: Sequence[Refit], check: ModeCheck, may_borrow: bool
     ) -> Refit | None:
         """From each guess in turn, with its curvature if that may be borrowed and holds here. None if all fail."""
+        rejected = np.inf
         for guess in guesses:
             mode = nearby_mode(density, guess.normal, LAST_STEP if may_borrow else TOLERANCE)
-            borrowed = guess.normal._replace(mode=mode)
-            if not check.passes(density, borrowed):
+            borrowed = Refit(Approximation(mode, guess.normal.root), guess.wide_axis)
+            if not check.passes(density, borrowed.normal):
                 continue
-            if may_borrow and curvature_holds(density, mode, guess.wide_axes):
-                return guess._replace(normal=borrowed)
-            normal, is_peak = self._own_normal(density, dataset, mode)
-            if is_peak and curvature_holds(density, mode, axes := wide_axes(normal.root)):
-                return Refit(normal, axes)
+            if may_borrow and curvature_holds(density, mode, guess.wide_axis):
+                return borrowed
+            if np.linalg.norm(mode - rejected) < NEAR:
+                continue
+            own = self._with_own_curvature(density, dataset, mode)
+            if own and curvature_holds(density, mode, own.wide_axis):
+                return own
+            rejected = mode
         return None
 
     def _refits(self, biases: Floats) -> list[Refit | None]:
-        """Each starts from the nearest sound refit of an earlier wave, so the refits of one wave can run side by side.
-
-        If it fails where its nearest neighbour did not, the start may be to blame, so the plain fit is tried too.
-        """
-        # Naming U's states the other way round changes every sign and nothing else.
-        shapes = (biases[:, :, None] * biases[:, None, :]).reshape(len(biases), -1)
+        """Each wave starts from what the earlier ones found, so the refits of one wave can run side by side."""
         found: list[Refit | None] = []
         check = ModeCheck(self.estimate.study, POOLED_MISS)
 
-        def refit(number: int) -> Refit | None:
-            earlier = [self._standard, *found[:CURVED_REFITS]]
-            distances = np.square(shapes[: len(earlier) - 1] - shapes[number]).sum(axis=1)
-            order = np.append(np.square(shapes[number]).sum(), distances).argsort()
-            guess = next(filter(None, (earlier[place] for place in order)))
-            is_retried = guess is not self._standard and (guess is earlier[order[0]] or number < CURVED_REFITS)
+        def refit(task: tuple[int, list[Refit]]) -> Refit | None:
+            number, guesses = task
             dataset = number % len(self.plain)
             with self._given(biases[number], dataset) as density:
-                guesses = [guess, self._standard] if is_retried else [guess]
                 return self._refit(density, dataset, guesses, check, may_borrow=number >= CURVED_REFITS)
 
-        n_jobs = self.estimate.options.n_jobs if self._size >= FEWEST_THREADED_ROWS else 1
-        for end in (4, 12, 32, CURVED_REFITS, len(biases)):
-            found += in_threads(refit, range(len(found), min(end, len(biases))), n_jobs)
+        for end in (*(end for end in WAVES if end < len(biases)), len(biases)):
+            found += in_threads(refit, list(enumerate(self._guesses(biases[:end], found), len(found))), self.n_jobs)
         return found
+
+    def _guesses(self, biases: Floats, found: Sequence[Refit | None]) -> Iterator[list[Refit]]:
+        """For each bias after those `found`, its predicted mode with the curvature of the nearest sound refit.
+
+        If it fails where its nearest neighbour did not, the start may be to blame, so the plain fit is tried too.
+        """
+        wave, modes = biases[len(found) :], {number: refit.normal.mode for number, refit in enumerate(found) if refit}
+        if not modes:
+            yield from [[self._standard]] * len(wave)
+            return
+        starts = predicted_modes(biases[list(modes)], np.array(list(modes.values())), wave)
+        lenders = [self._standard, *found[:CURVED_REFITS]]
+        theirs = np.vstack([np.zeros(self.n_bias), biases[: len(lenders) - 1]])
+        # Between the matrices b b', since naming U's states the other way round changes every sign and nothing else.
+        distances = np.vecdot(theirs, theirs) ** 2 - 2 * (wave @ theirs.T) ** 2
+        for start, order in zip(starts, distances.argsort(axis=1), strict=True):
+            lender = next(filter(None, (lenders[place] for place in order)))
+            guess = Refit(Approximation(start, lender.normal.root), lender.wide_axis)
+            is_retried = lenders[order[0]] or len(found) < CURVED_REFITS
+            yield [guess, self._standard] if is_retried else [guess]
 
     def without_feedback(self, center: Floats, scale: Floats, uniform: bool, seed: int) -> Refitted:
         """Draw the bias from its prior and refit. Each plain draw is carried to the same place in a refit's posterior.
@@ -149,16 +175,15 @@ class Confounded:
         failed = float(np.mean(~is_sound))
         if failed > MOST_FAILED:
             return Refitted(None, failed)
-        owner = dataset_of_draws(len(self.free), n_datasets)
-        whitened, moved = np.empty_like(self.free), np.empty_like(self.free)
-        for dataset, (mode, root) in enumerate(self.plain):
-            whitened[owner == dataset] = (self.free[owner == dataset] - mode) @ np.linalg.inv(root).T
-        chosen = refit_of_draws(owner, is_sound)
-        for number, refit in enumerate(refits):
+        chosen = refit_of_draws(dataset_of_draws(len(self.free), n_datasets), is_sound)
+        moved = np.empty_like(self.free)
+        rows_by_refit = np.split(np.argsort(chosen), np.cumsum(np.bincount(chosen, minlength=n_refits))[:-1])
+        for refit, rows in zip(refits, rows_by_refit, strict=True):
             if refit:
-                (shift, spread), (mode, root) = refit.normal, self.plain[number % n_datasets]
-                rows = chosen == number
-                moved[rows] = mode + (shift + whitened[rows] @ spread.T) @ root.T
+                moved[rows] = refit.normal.mode + self._whitened[rows] @ refit.normal.root.T
+        for dataset, (mode, root) in enumerate(self.plain):
+            rows = chosen % n_datasets == dataset
+            moved[rows] = mode + moved[rows] @ root.T
         return Refitted(self.estimate.standardise(*self.with_bias(moved, biases[chosen]))[0], failed)
 
     def with_feedback(self, center: Floats, scale: Floats, uniform: bool, seed: int) -> Refitted:
@@ -177,15 +202,17 @@ class Confounded:
     def along(self, direction: Floats, strengths: Floats) -> Iterator[tuple[list[Floats], Floats]]:
         """The mode as the bias grows in one direction, on the first data set. It stops at the first that fails."""
         plain, (mode, root) = self._standard.normal, self.plain[0]
-        guess, check = plain, ModeCheck(self.estimate.study, LONE_MISS)
+        check, squares, modes = ModeCheck(self.estimate.study, LONE_MISS), [0.0], [plain.mode]
         for strength in strengths:
+            guess = plain._replace(mode=extrapolated(squares[-3:], modes[-3:], strength**2))
             with self._given(strength * direction, 0) as density:
                 fits = (start._replace(mode=nearby_mode(density, start, TOLERANCE / 10)) for start in (guess, plain))
                 found = next((fit for fit in fits if check.passes(density, fit)), None)
             if found is None:
                 return
-            guess = found
-            yield self.with_bias((mode + root @ guess.mode)[None], strength * direction[None])
+            if strength:
+                squares, modes = [*squares, strength**2], [*modes, found.mode]
+            yield self.with_bias((mode + root @ found.mode)[None], strength * direction[None])
 
     def with_bias(self, free: Floats, bias: Floats) -> tuple[list[Floats], Floats]:
         """The arguments of `Estimate.standardise`. U's prevalence is that of the whole sample, in both arms."""

@@ -1,11 +1,12 @@
 """How strong the binary confounder of the delta analysis must be to bring an indirect effect to zero."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterator, Mapping
+from itertools import chain, pairwise
 
 import numpy as np
 
 from medgraph.core.arrays import Floats, moments
+from medgraph.core.threads import in_threads
 from medgraph.gformula.estimate import Estimate, Key
 from medgraph.gformula.standardisation import plug_in_means
 from medgraph.regression.design import study_design
@@ -13,29 +14,42 @@ from medgraph.sensitivity.hidden_confounder import Confounded
 
 STRONGEST = 3.0
 STRENGTHS = np.arange(0, STRONGEST + 0.01, 0.125)
+PROBE = 0.25
 
 
-def tipping_strength(confounded: Confounded, key: Key, names: tuple[str, ...]) -> float:
+def tipping_strengths(confounded: Confounded, effects: Mapping[Key, tuple[str, ...]]) -> dict[Key, float]:
     """U is present in half of each arm, and has the same coefficient, its strength, on the mediator and the outcome.
 
-    NaN where none up to the strongest does it, which shows no safety: a binary U cannot mimic a strong continuous one.
+    `effects` gives each one's mediators. NaN where no strength up to the strongest does it, which shows no safety: a
+    binary U cannot mimic a strong continuous one.
     """
     estimate = confounded.estimate
-    mediators, value = estimate.study.roles.candidates, float(estimate.draws[key].mean())
+    mediators = estimate.study.roles.candidates
     averager = estimate.averager([posterior.free for posterior in estimate.posteriors])
 
-    def path(signs: Floats, strengths: Floats) -> Iterator[float]:
-        by_column = dict(zip(mediators, signs, strict=True))
+    def path(signs: Mapping[str, int], strengths: Floats) -> Iterator[dict[Key, Floats]]:
+        by_column = dict.fromkeys(mediators, 0) | dict(signs)
         links = [by_column.get(model.family.variable.column, 1) for model in confounded.models]
         for frees, hidden in confounded.along(np.array([0, 0, *links], float), strengths):
-            yield float(estimate.effects_from(plug_in_means(averager, estimate.unpack(frees, hidden)))[key][0])
+            yield estimate.effects_from(plug_in_means(averager, estimate.unpack(frees, hidden)))
 
-    signs = np.zeros(len(mediators))
-    for place in map(mediators.index, names):  # each link points the way that shrinks the effect
-        probe = np.eye(len(mediators))[place]
-        along, against = (next(path(sign * probe, np.array([0.25])), np.nan) for sign in (1, -1))
-        signs[place] = -1 if (along - against) * value > 0 else 1
-    return _crossing(value, path(signs, STRENGTHS))
+    def slopes_of(name: str) -> dict[Key, float]:
+        """Which way each effect moves when U is linked to this mediator alone."""
+        along, against = (next(path({name: sign}, np.array([PROBE])), None) for sign in (1, -1))
+        return {key: along[key][0] - against[key][0] if along and against else np.nan for key in effects}
+
+    plain = next(path({}, STRENGTHS[:1]), None)
+    if plain is None:
+        return dict.fromkeys(effects, np.nan)
+    probed = [name for name in mediators if any(name in names for names in effects.values())]
+    slopes = dict(zip(probed, in_threads(slopes_of, probed, confounded.n_jobs), strict=True))
+
+    def tipping(key: Key) -> float:
+        value = float(estimate.draws[key].mean())
+        signs = {name: -1 if slopes[name][key] * value > 0 else 1 for name in effects[key]}  # to shrink the effect
+        return _crossing(value, (float(each[key][0]) for each in chain([plain], path(signs, STRENGTHS[1:]))))
+
+    return dict(zip(effects, in_threads(tipping, list(effects), confounded.n_jobs), strict=True))
 
 
 def _crossing(value: float, plug_ins: Iterator[float]) -> float:

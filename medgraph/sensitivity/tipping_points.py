@@ -12,7 +12,7 @@ from medgraph.gformula.level_choice import widened
 from medgraph.sensitivity.error_correlation import MOST_DRAWS, correlated
 from medgraph.sensitivity.hidden_confounder import Confounded
 from medgraph.sensitivity.path_model import path_model
-from medgraph.sensitivity.strengths import covariate_strength, tipping_strength
+from medgraph.sensitivity.strengths import covariate_strength, tipping_strengths
 
 RHOS = np.union1d(np.arange(-90, 91, 5), [-99, -98, -97, -95, -93, 93, 95, 97, 98, 99]) / 100
 
@@ -27,13 +27,15 @@ def tipping_points(refits: list[Confounded], level: float) -> Tipping:
     points, curves = [], []
     for confounded in refits:
         estimate = confounded.estimate
+        effects = {each.label: _indirect_effects(estimate, each.label) for each in estimate.study.contrasts}
+        strengths = tipping_strengths(confounded, {key: own[key] for own in effects.values() for key in own})
         if estimate.study.visits and estimate.models[-1].family.variable.type == "survival":
-            points += _without_rho(confounded, level)
+            points += _without_rho(estimate, strengths, level)
             continue
         for contrast in estimate.study.contrasts:
             own_level = widened(level, estimate.choice_factors[contrast.label])
             paths = path_model(estimate, contrast, min(MOST_DRAWS, len(estimate.posteriors[0].free)))
-            for key, names in _indirect_effects(estimate, contrast.label).items():
+            for key, names in effects[contrast.label].items():
                 curve = correlated(estimate, paths, key, names)
                 labels = {name: getattr(key, name) for name in LABELS}
                 covariate = max(curve.covariates, key=curve.covariates.__getitem__, default=None)
@@ -43,7 +45,7 @@ def tipping_points(refits: list[Confounded], level: float) -> Tipping:
                     "rho": curve.rho,
                     "rho_interval": curve.rho_interval(own_level),
                     **_e_values(estimate, key, own_level),
-                    "strength": tipping_strength(confounded, key, names),
+                    "strength": strengths[key],
                     "covariate": covariate,
                     "covariate_rho": curve.covariates.get(covariate or "", np.nan),
                     "covariate_strength": covariate_strength(estimate, covariate, names) if covariate else np.nan,
@@ -54,21 +56,19 @@ def tipping_points(refits: list[Confounded], level: float) -> Tipping:
     return Tipping(pd.DataFrame(points), pd.DataFrame(curves))
 
 
-def _without_rho(confounded: Confounded, level: float) -> list[dict[str, Any]]:
+def _without_rho(estimate: Estimate, strengths: dict[Key, float], level: float) -> list[dict[str, Any]]:
     """Survival over visits has an error in each interval, and mediators only among survivors: no one path model."""
-    estimate = confounded.estimate
     return [
         {
             **{name: getattr(key, name) for name in LABELS},
             "estimate": float(estimate.draws[key].mean()),
             **dict.fromkeys(["rho", "rho_interval"], np.nan),
             **_e_values(estimate, key, level),
-            "strength": tipping_strength(confounded, key, names),
+            "strength": strengths[key],
             "covariate": None,
             **dict.fromkeys(["covariate_rho", "covariate_strength"], np.nan),
         }
-        for contrast in estimate.study.contrasts
-        for key, names in _indirect_effects(estimate, contrast.label).items()
+        for key in strengths
     ]
 
 
