@@ -10,12 +10,14 @@ from trials import family_trial
 
 import medgraph as mg
 from medgraph.gformula.standardisation import plug_in_means
-from medgraph.posterior.laplace import Approximation, curvature_at, nearby_mode
+from medgraph.posterior.laplace import Approximation, find_mode
 from medgraph.posterior.sampling import dataset_of_draws
 from medgraph.sensitivity import hidden_confounder
 from medgraph.sensitivity.hidden_confounder import Confounded, refit_of_draws
+from medgraph.sensitivity.mixture_curvature import MixtureCurvature, curvature_by_gradients
 from medgraph.sensitivity.randomised_total import with_plain_total
-from medgraph.sensitivity.refit_checks import ModeCheck, curvature_holds, wide_axes
+from medgraph.sensitivity.refit_checks import ModeCheck, curvature_holds, refit_with
+from medgraph.sensitivity.refit_search import nearby_mode, predicted_modes
 
 NUMBERS = ["estimate", "lower", "upper"]
 SIMPLE = {"treatment": "a", "mediator": "m", "outcome": "y", "draws": 1000, "n_jobs": 1}
@@ -100,9 +102,9 @@ def test_the_miss_is_the_gap_between_the_refits_means_and_the_datas(strong, stro
     (estimate,) = strong.computed.parts
     confounded, bias = Confounded(estimate), np.array([1.0, 0, 2.5, 0])
     (mode, root), size = confounded.plain[0], len(confounded.plain[0].mode)
-    with confounded._given(bias, 0) as density:
+    with confounded.mixtures[0].given(bias) as density:
         shift = nearby_mode(density, Approximation(np.zeros(size), np.eye(size)), 1e-3)
-        miss = ModeCheck(estimate.study, 0).miss(bias, density.with_bias_score(shift)[2])
+        miss = ModeCheck(estimate.study, 0).miss(bias, density.at(shift).bias_score)
     averager = estimate.averager([posterior.free for posterior in estimate.posteriors])
     means = plug_in_means(averager, estimate.unpack(*confounded.with_bias((mode + root @ shift)[None], bias[None])))
     natural = {
@@ -121,13 +123,12 @@ def test_a_saddle_and_a_curvature_that_does_not_hold_are_noticed():
     def flat_topped(point):
         return -np.sum(0.005 * point**2 + point**4), -(0.01 * point + 4 * point**3)
 
-    origin = Approximation(np.zeros(2), np.eye(2))
-    assert not curvature_at(quadratic(1, -0.1), origin)[1]
+    origin = np.zeros(2)
+    assert refit_with(curvature_by_gradients(quadratic(1, -0.1), origin), origin) is None
     for density, holds in ((quadratic(1, 0.01), True), (flat_topped, False)):
-        normal, is_peak = curvature_at(density, origin)
-        assert is_peak
-        assert curvature_holds(density, normal.mode, wide_axes(normal.root)) == holds
-    assert not curvature_holds(quadratic(1, 1), origin.mode, wide_axes(np.diag([1, 5.0])))
+        refit = refit_with(curvature_by_gradients(density, origin), origin)
+        assert curvature_holds(density, origin, refit.wide_axis) == holds
+    assert not curvature_holds(quadratic(1, 1), origin, refit_with(np.diag([1, 1 / 25]), origin).wide_axis)
 
 
 @pytest.mark.parametrize("wild", [np.nan, 30.0])
@@ -178,16 +179,39 @@ def test_failed_refits_draws_are_shared_evenly_within_their_data_set(seed):
     ("mediator", "outcome"),
     [("continuous", "survival"), ("binary", "ordinal"), ("nominal", "continuous"), ("count", "binary")],
 )
-def test_the_curvature_by_matrix_products_is_that_by_gradients(mediator, outcome, monkeypatch):
+def test_the_curvature_by_matrix_products_is_that_by_gradients(mediator, outcome):
     data, roles = family_trial(mediator, outcome, 500, np.random.default_rng(0))
     if outcome == "continuous":
         data = data.assign(y=(data["y"] * 2).round().clip(-2, None).mask(data.index % 9 == 0))
     confounded = Confounded(mg.mediate(data, **roles, draws=1000, n_jobs=1).computed.parts[0])
-    roots = []
-    with confounded._given(np.array([0.4, -0.7, 1.3, 1.1]), 0) as density:
+    curvature = MixtureCurvature(confounded.models, confounded.priors, confounded.estimate.datasets[0])
+    with confounded.mixtures[0].given(np.array([0.4, -0.7, 1.3, 1.1])) as density:
         mode = nearby_mode(density, confounded._standard.normal, 1e-3)
-        for limit in (0, np.inf):
-            monkeypatch.setattr(hidden_confounder, "MANY_PARAMETERS", limit)
-            roots.append(confounded._own_normal(density, 0, mode)[0].root)
+        np.testing.assert_allclose(mode, find_mode(density, confounded._standard.normal, 1e-4), atol=0.01)
+        both = curvature(density, mode), curvature_by_gradients(density, mode)
+    roots = [refit_with(each, mode).normal.root for each in both]
     assert np.linalg.norm(roots[1] - np.eye(len(mode)), 2) > 0.08
     assert np.linalg.norm(np.linalg.solve(*roots) - np.eye(len(mode)), 2) < 0.02
+
+
+def test_a_sample_of_rows_gives_the_curvature_despite_a_rare_level_and_rare_events(monkeypatch):
+    monkeypatch.setattr("medgraph.sensitivity.mixture.FEWEST_SAMPLED", 2000)
+    rng, n = np.random.default_rng(0), 10_000
+    a, site = rng.integers(0, 2, n), np.where(np.arange(n) < 12, "rare", rng.choice(["north", "south"], n))
+    m = a + rng.standard_normal(n)
+    data = pd.DataFrame({"a": a, "site": site, "m": m, "y": 1 * (rng.random(n) < expit(m - 5.5))})
+    confounded = Confounded(mg.mediate(data, **SIMPLE, baseline="site", form="linear").computed.parts[0])
+    sampled = confounded.mixtures[0].sampled_curvature
+    with confounded.mixtures[0].given(np.array([0.4, -0.7, 1.3, 1.1])) as density:
+        mode = nearby_mode(density, confounded._standard.normal, 1e-3)
+        both = sampled(density.bias, mode), curvature_by_gradients(density, mode)
+    roots, identity = [refit_with(each, mode).normal.root for each in both], np.eye(len(mode))
+    assert np.linalg.norm(np.linalg.solve(*roots) - identity, 2) < 0.2 * np.linalg.norm(roots[1] - identity, 2)
+    np.testing.assert_allclose(sampled(np.zeros(4), 0 * mode), identity, atol=1e-12)
+
+
+def test_predicted_modes_lie_far_nearer_than_the_plain_one(strong):
+    confounded, biases = Confounded(strong.computed.parts[0]), np.random.default_rng(0).normal(0, 0.25, (96, 4))
+    modes = np.array([refit.normal.mode for refit in confounded._refits(biases)])
+    errors = predicted_modes(biases[:64], modes[:64], biases[64:]) - modes[64:]
+    assert np.median(np.linalg.norm(errors, axis=1) / np.linalg.norm(modes[64:], axis=1)) < 0.1

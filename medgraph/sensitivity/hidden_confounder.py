@@ -5,7 +5,6 @@ mediator's model and in the outcome's. The models of measured confounders are le
 """
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -21,20 +20,15 @@ from medgraph.core.threads import in_threads
 from medgraph.gformula.estimate import Estimate, Key
 from medgraph.posterior.laplace import Approximation
 from medgraph.posterior.sampling import FEWEST_THREADED_ROWS, dataset_of_draws, sample_posterior
-from medgraph.posterior.sandwich import joint_normal
 from medgraph.posterior.stan_program import Problem, confounder_dose
-from medgraph.posterior.stan_runners import Density
-from medgraph.sensitivity.mixture_curvature import MixtureCurvature, curvature_by_gradients
-from medgraph.sensitivity.refit_checks import NEAR, ModeCheck, Refit, RefitDensity, curvature_holds, refit_with
+from medgraph.sensitivity.mixture import Mixture
+from medgraph.sensitivity.refit_checks import NEAR, ModeCheck, Refit, RefitDensity, curvature_holds
 from medgraph.sensitivity.refit_search import extrapolated, nearby_mode, predicted_modes
 
 REFITS = 1024
 # The curvature changes slowly with the bias, so the other refits take it from the nearest of these.
 CURVED_REFITS = 64
-WAVES = (4, 12, 32, CURVED_REFITS, 128, 192)  # where they end; the last takes all the rest
-MOST_BY_GRADIENTS = 15_000  # rows x models x parameters; beyond this, matrix products give a curvature sooner
-SAMPLED_ROWS = 4_000  # at least, for a curvature in a study of over twice as many
-ROWS_A_PARAMETER = 50
+WAVES = (4, 12, 32, CURVED_REFITS, 128, 192, 320, 512)  # where they end; the last takes all the rest
 LARGE = 8_000  # rows x models, beyond which a quarter of the refits are made
 # In posterior SDs, over all the parameters together.
 TOLERANCE = 0.05
@@ -59,15 +53,14 @@ class Confounded:
         self.priors = [estimate.priors[place] for place in self.places]
         self.posteriors = [estimate.posteriors[place] for place in self.places]
         self.n_bias = len(self.models) + 2
-        self.plain = [
-            joint_normal([posterior.normal_of(number) for posterior in self.posteriors])
-            for number in range(len(estimate.datasets))
+        self.mixtures = [
+            Mixture(self.models, self.priors, [posterior.normal_of(number) for posterior in self.posteriors], dataset)
+            for number, dataset in enumerate(estimate.datasets)
         ]
+        self.plain = [mixture.plain for mixture in self.mixtures]
         self.free = np.hstack([posterior.free for posterior in self.posteriors])
-        self._idle: list[list[Density]] = [[] for _ in self.plain]  # by data set; a thread takes one for itself
         identity = np.eye(self.free.shape[1])
         self._standard = Refit(Approximation(np.zeros(len(identity)), identity), None)
-        self._curvatures: dict[tuple[int, int | None], MixtureCurvature] = {}
         self._size = estimate.study.n_rows * len(self.models)
         self.n_jobs = estimate.options.n_jobs if self._size >= FEWEST_THREADED_ROWS else 1
 
@@ -79,36 +72,11 @@ class Confounded:
             whitened[owner == dataset] = (self.free[owner == dataset] - mode) @ np.linalg.inv(root).T
         return whitened
 
-    @contextmanager
-    def _given(self, bias: Floats, dataset: int) -> Iterator[RefitDensity]:
-        try:
-            density = self._idle[dataset].pop()
-        except IndexError:
-            unit_prior = np.zeros(self.n_bias), np.ones(self.n_bias)
-            density = Density(Problem(self.models, self.priors, self.estimate.datasets[dataset], unit_prior).data())
-        yield RefitDensity(density, self.plain[dataset], bias)
-        self._idle[dataset].append(density)
-
-    def _with_own_curvature(self, density: RefitDensity, dataset: int, mode: Floats) -> Refit | None:
-        """None at a saddle. A sample of the rows serves only where it leaves no doubt that the refit is sound."""
-        if self._size * len(mode) <= MOST_BY_GRADIENTS:
-            return refit_with(curvature_by_gradients(density, mode), mode)
-
-        def from_rows(n_rows: int | None) -> Refit | None:
-            if (dataset, n_rows) not in self._curvatures:
-                study = self.estimate.datasets[dataset]
-                self._curvatures[dataset, n_rows] = MixtureCurvature(self.models, self.plain[dataset], study, n_rows)
-            return refit_with(self._curvatures[dataset, n_rows](mode, density.bias), mode)
-
-        n_rows = max(SAMPLED_ROWS, ROWS_A_PARAMETER * len(mode))
-        sampled = from_rows(n_rows) if self.estimate.study.n_rows > 2 * n_rows else None
-        return sampled if sampled and sampled.wide_axis is None else from_rows(None)
-
     def _refit(
-        self, density: RefitDensity, dataset: int, guesses: Sequence[Refit], check: ModeCheck, may_borrow: bool
+        self, density: RefitDensity, mixture: Mixture, guesses: Sequence[Refit], check: ModeCheck, may_borrow: bool
     ) -> Refit | None:
         """From each guess in turn, with its curvature if that may be borrowed and holds here. None if all fail."""
-        rejected = np.inf
+        rejected = None
         for guess in guesses:
             mode = nearby_mode(density, guess.normal, LAST_STEP if may_borrow else TOLERANCE)
             borrowed = Refit(Approximation(mode, guess.normal.root), guess.wide_axis)
@@ -116,9 +84,9 @@ class Confounded:
                 continue
             if may_borrow and curvature_holds(density, mode, guess.wide_axis):
                 return borrowed
-            if np.linalg.norm(mode - rejected) < NEAR:
-                continue
-            own = self._with_own_curvature(density, dataset, mode)
+            if rejected is not None and np.linalg.norm(mode - rejected) < NEAR:
+                break  # the same mode again
+            own = mixture.refit_at(density, mode)
             if own and curvature_holds(density, mode, own.wide_axis):
                 return own
             rejected = mode
@@ -131,9 +99,9 @@ class Confounded:
 
         def refit(task: tuple[int, list[Refit]]) -> Refit | None:
             number, guesses = task
-            dataset = number % len(self.plain)
-            with self._given(biases[number], dataset) as density:
-                return self._refit(density, dataset, guesses, check, may_borrow=number >= CURVED_REFITS)
+            mixture = self.mixtures[number % len(self.mixtures)]
+            with mixture.given(biases[number]) as density:
+                return self._refit(density, mixture, guesses, check, may_borrow=number >= CURVED_REFITS)
 
         for end in (*(end for end in WAVES if end < len(biases)), len(biases)):
             found += in_threads(refit, list(enumerate(self._guesses(biases[:end], found), len(found))), self.n_jobs)
@@ -205,7 +173,7 @@ class Confounded:
         check, squares, modes = ModeCheck(self.estimate.study, LONE_MISS), [0.0], [plain.mode]
         for strength in strengths:
             guess = plain._replace(mode=extrapolated(squares[-3:], modes[-3:], strength**2))
-            with self._given(strength * direction, 0) as density:
+            with self.mixtures[0].given(strength * direction) as density:
                 fits = (start._replace(mode=nearby_mode(density, start, TOLERANCE / 10)) for start in (guess, plain))
                 found = next((fit for fit in fits if check.passes(density, fit)), None)
             if found is None:

@@ -1,4 +1,4 @@
-"""The search for a refit's mode: a first guess from the refits already made, and a few quasi-Newton steps from there."""
+"""The search for a refit's mode: a first guess from the refits already made, and quasi-Newton steps from there."""
 
 from collections.abc import Sequence
 
