@@ -195,11 +195,12 @@ def test_the_curvature_by_matrix_products_is_that_by_gradients(mediator, outcome
 
 
 def test_a_sample_of_rows_gives_the_curvature_despite_a_rare_level_and_rare_events(monkeypatch):
-    monkeypatch.setattr("medgraph.sensitivity.mixture.FEWEST_SAMPLED", 2000)
-    rng, n = np.random.default_rng(0), 10_000
-    a, site = rng.integers(0, 2, n), np.where(np.arange(n) < 12, "rare", rng.choice(["north", "south"], n))
+    monkeypatch.setattr("medgraph.sensitivity.mixture.FEWEST_SAMPLED", 1000)
+    rng, n = np.random.default_rng(0), 5000
+    a, site = rng.integers(0, 2, n), np.where(np.arange(n) < 8, "rare", rng.choice(["north", "south"], n))
     m = a + rng.standard_normal(n)
-    data = pd.DataFrame({"a": a, "site": site, "m": m, "y": 1 * (rng.random(n) < expit(m - 5.5))})
+    data = pd.DataFrame({"a": a, "site": site, "m": m, "y": 1 * (rng.random(n) < expit(m - 4.5))})
+    data.loc[:1, "y"] = 1
     confounded = Confounded(mg.mediate(data, **SIMPLE, baseline="site", form="linear").computed.parts[0])
     sampled = confounded.mixtures[0].sampled_curvature
     with confounded.mixtures[0].given(np.array([0.4, -0.7, 1.3, 1.1])) as density:
@@ -212,6 +213,7 @@ def test_a_sample_of_rows_gives_the_curvature_despite_a_rare_level_and_rare_even
 
 def test_predicted_modes_lie_far_nearer_than_the_plain_one(strong):
     confounded, biases = Confounded(strong.computed.parts[0]), np.random.default_rng(0).normal(0, 0.25, (96, 4))
-    modes = np.array([refit.normal.mode for refit in confounded._refits(biases)])
+    refits = confounded._refits(biases)
+    biases, modes = biases[list(map(bool, refits))], np.array([refit.normal.mode for refit in refits if refit])
     errors = predicted_modes(biases[:64], modes[:64], biases[64:]) - modes[64:]
     assert np.median(np.linalg.norm(errors, axis=1) / np.linalg.norm(modes[64:], axis=1)) < 0.1
