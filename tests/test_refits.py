@@ -136,8 +136,8 @@ def test_a_search_that_goes_astray_is_never_pooled(wild, monkeypatch):
     effects = mg.mediate(linear_trial(300), **ROLES, draws=1000, n_jobs=1)
     sound = mg.assess_sensitivity(effects, delta=0.2)
 
-    def astray(density, guess, tolerance):
-        return nearby_mode(density, guess, tolerance) + (wild if density.bias[0] > 0.3 else 0)
+    def astray(density, *search):
+        return nearby_mode(density, *search) + (wild if density.bias[0] > 0.3 else 0)
 
     monkeypatch.setattr(hidden_confounder, "nearby_mode", astray)
     patched = mg.assess_sensitivity(effects, delta=0.2)
@@ -217,3 +217,12 @@ def test_predicted_modes_lie_far_nearer_than_the_plain_one(strong):
     biases, modes = biases[list(map(bool, refits))], np.array([refit.normal.mode for refit in refits if refit])
     errors = predicted_modes(biases[:64], modes[:64], biases[64:]) - modes[64:]
     assert np.median(np.linalg.norm(errors, axis=1) / np.linalg.norm(modes[64:], axis=1)) < 0.1
+
+
+def test_giving_up_a_hopeless_search_leaves_out_the_same_refits(strong, monkeypatch):
+    confounded, biases = Confounded(strong.computed.parts[0]), np.random.default_rng(0).normal(0, 1.4, (200, 4))
+    quick = np.array([refit is None for refit in confounded._refits(biases)])
+    monkeypatch.setattr(ModeCheck, "is_hopeless", lambda *_: False)
+    plain = np.array([refit is None for refit in confounded._refits(biases)])
+    assert plain.mean() > 0.2
+    assert np.mean(quick != plain) <= 0.02

@@ -133,7 +133,7 @@ def test_quick_refits_give_the_effects_of_scipys(monkeypatch):
     data, roles = family_trial("continuous", "binary", 400, np.random.default_rng(0))
     effects = mg.mediate(data, **roles, draws=1000)
     quick = mg.assess_sensitivity(effects, delta=1)
-    monkeypatch.setattr(hidden_confounder, "nearby_mode", lambda density, guess, _: find_mode(density, guess, 1e-4))
+    monkeypatch.setattr(hidden_confounder, "nearby_mode", lambda density, guess, *_: find_mode(density, guess, 1e-4))
     plain = mg.assess_sensitivity(effects, delta=1)
     for effect in ("nie", "nde", "total"):
         one, other = row(quick, effect), row(plain, effect)

@@ -10,6 +10,7 @@ import pandas as pd
 from medgraph.core.arrays import Floats
 from medgraph.core.errors import MedgraphError, check_between, nearest
 from medgraph.core.options import ConfounderOptions
+from medgraph.core.progress import count_to, stage
 from medgraph.core.threads import single_blas_thread
 from medgraph.gformula.effects import Estimates, reported
 from medgraph.gformula.estimate import Estimate, Key
@@ -52,13 +53,16 @@ def sweep_delta(effects: Estimates, options: ConfounderOptions) -> DeltaSweep:
     draws: dict[float, dict[Key, Floats]] = {value: {} for value in deltas}
     failed = dict.fromkeys(deltas, 0.0)
     refits = [Confounded(estimate) for estimate in effects.parts]
+    counted = count_to(len(refits) * len(deltas))
     for estimate, confounded in zip(effects.parts, refits, strict=True):
         for value in deltas:
             refitted = _at_delta(confounded, value, _middle(center, estimate), options)
             draws[value] |= refitted.draws or {}
             failed[value] = max(failed[value], refitted.failed)
+            counted.done += 1
     tables = [_table(effects, draws[value], options.randomized).assign(delta=value) for value in deltas]
-    points, by_rho = tipping_points(refits, effects.level)
+    with stage("tipping points"):
+        points, by_rho = tipping_points(refits, effects.level)
     table = pd.concat(tables, ignore_index=True)
     return DeltaSweep(effects, table, points, replace(options, center=center), by_rho, failed)
 

@@ -76,9 +76,9 @@ class Confounded:
         self, density: RefitDensity, mixture: Mixture, guesses: Sequence[Refit], check: ModeCheck, may_borrow: bool
     ) -> Refit | None:
         """From each guess in turn, with its curvature if that may be borrowed and holds here. None if all fail."""
-        rejected = None
+        tolerance, rejected = LAST_STEP if may_borrow else TOLERANCE, None
         for guess in guesses:
-            mode = nearby_mode(density, guess.normal, LAST_STEP if may_borrow else TOLERANCE)
+            mode = nearby_mode(density, guess.normal, tolerance, lambda: check.is_hopeless(density))
             borrowed = Refit(Approximation(mode, guess.normal.root), guess.wide_axis)
             if not check.passes(density, borrowed.normal):
                 continue

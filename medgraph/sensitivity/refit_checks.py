@@ -18,6 +18,8 @@ from medgraph.study.study import Study
 FURTHEST_FROM_MODE = 1.0  # in posterior SDs, over all the parameters together
 NEAR = 0.5  # likewise
 CLEAR = 0.8  # of the largest miss
+HOPELESS = 2.0  # times the largest miss
+SETTLED = 0.2  # the slope that is left, over the distance from the plain mode
 MEAN_ERRORS = 2.0  # a miss of the data's means within this many standard errors may be chance
 WIDE = 1.5  # times the plain posterior's SD; a narrower spread cannot make a wild draw
 PROBE = 2.0  # SDs from the mode
@@ -76,6 +78,13 @@ class ModeCheck:
         if latest and _length(latest.point - fit.mode) < NEAR and is_sound(latest, CLEAR * self._largest_miss):
             return True
         return is_sound(density.at(fit.mode), self._largest_miss)
+
+    def is_hopeless(self, density: RefitDensity) -> bool:
+        """Whether a search has nearly settled, far from the data's means. Its last steps would be the slowest."""
+        at = density.latest
+        if at is None or _length(at.gradient) > SETTLED * _length(at.point):
+            return False
+        return self.miss(density.bias, at.bias_score) > HOPELESS * self._largest_miss
 
     def miss(self, bias: Floats, bias_score: Floats) -> float:
         """How far the worst model's means are from the data's, as a root mean square over the arms.

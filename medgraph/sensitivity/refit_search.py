@@ -1,6 +1,6 @@
 """The search for a refit's mode: a first guess from the refits already made, and quasi-Newton steps from there."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import special
@@ -41,14 +41,18 @@ def extrapolated(known: Sequence[float], modes: Sequence[Floats], place: float) 
     return np.linalg.solve(np.vander(known).T, np.vander([place], len(known))[0]) @ np.array(modes)
 
 
-def nearby_mode(density: LogDensity, guess: Approximation, tolerance: float) -> Floats:
+def nearby_mode(
+    density: LogDensity, guess: Approximation, tolerance: float, is_hopeless: Callable[[], bool] = lambda: False
+) -> Floats:
     """BFGS steps from the guess's curvature, cut short only if they lead downhill. The last goes unchecked.
 
-    A search that stalls returns the best point that it reached, which the caller must check.
+    A search that stalls, or is hopeless at the latest point evaluated, returns its best point. So check the result.
     """
-    point, updates = guess.mode, np.empty((2, 0, len(guess.mode)))
+    # The inverse curvature is never formed. It is root @ root.T + left.T @ right, and each step adds two rows to those.
+    point, root = guess
+    left, right, used = np.empty((2 * MOST_STEPS, len(point))), np.empty((2 * MOST_STEPS, len(point))), 0
     value, gradient = density(point)
-    direction = guess.root.dot(gradient.dot(guess.root))
+    direction = root.dot(gradient.dot(root))
     for _ in range(MOST_STEPS if value > -np.inf else 0):
         step = direction
         if 0 <= step.dot(gradient) < tolerance**2:
@@ -63,12 +67,14 @@ def nearby_mode(density: LogDensity, guess: Approximation, tolerance: float) -> 
             reached, onward = density(point + step)
         if not reached > value:
             break
-        # The inverse curvature is never formed. It is the guess's covariance, plus a b' + b a' for each update (a, b).
-        ahead = guess.root.dot(onward.dot(guess.root)) + np.tensordot(updates[::-1].dot(onward), updates)
+        if is_hopeless():
+            return point + step
+        ahead = root.dot(onward.dot(root)) + right[:used].dot(onward).dot(left[:used])
         change, pulled = gradient - onward, direction - ahead
         if (bend := step.dot(change)) > 0:
-            update = np.array([(1 + change.dot(pulled) / bend) / 2 * step - pulled, step / bend])
-            updates = np.concatenate([updates, update[:, None]], axis=1)
-            ahead += update[::-1].dot(onward).dot(update)
+            left[used] = right[used + 1] = (1 + change.dot(pulled) / bend) / 2 * step - pulled
+            right[used] = left[used + 1] = step / bend
+            ahead += right[used : used + 2].dot(onward).dot(left[used : used + 2])
+            used += 2
         point, value, gradient, direction = point + step, reached, onward, ahead
     return point

@@ -11,6 +11,7 @@ from medgraph.core.arrays import Floats
 from medgraph.core.errors import MedgraphError, check_between, nearest
 from medgraph.core.notes import Note
 from medgraph.core.options import ShiftOptions
+from medgraph.core.progress import count_to
 from medgraph.core.threads import single_blas_thread
 from medgraph.gformula.effect_rows import MAIN, headline_rows
 from medgraph.gformula.effects import Estimates
@@ -81,10 +82,12 @@ def sweep_shift(effects: Estimates, options: ShiftOptions) -> ShiftSweep:
     # An estimate whose models do not hold the column stays as it is, and has no tipping point.
     reached = [estimate for estimate in effects.parts if column in imputed_for_shift(estimate.study)]
     draws: dict[float, dict[Key, Floats]] = {value: dict(effects.draws) for value in shifts}
+    counted = count_to(len(reached) * len(shifts))
     for estimate in reached:
         refit = ShiftRefit(estimate, column, arms)
         for value in shifts:
             draws[value] |= refit.draws(value)
+            counted.done += 1
     table = pd.concat([effects.summarise(draws[value]).assign(shift=value) for value in shifts], ignore_index=True)
     tipping = [row for estimate in reached for row in _tipping_points(table, estimate)]
     return ShiftSweep(effects, table, pd.DataFrame(tipping), column, where)
