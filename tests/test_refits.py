@@ -194,7 +194,7 @@ def test_the_curvature_by_matrix_products_is_that_by_gradients(mediator, outcome
     assert np.linalg.norm(np.linalg.solve(*roots) - np.eye(len(mode)), 2) < 0.02
 
 
-def test_a_sample_of_rows_gives_the_curvature_despite_a_rare_level_and_rare_events(monkeypatch):
+def test_a_sample_of_rows_gives_the_refit_despite_a_rare_level_and_rare_events(monkeypatch):
     monkeypatch.setattr("medgraph.sensitivity.mixture.FEWEST_SAMPLED", 1000)
     rng, n = np.random.default_rng(0), 5000
     a, site = rng.integers(0, 2, n), np.where(np.arange(n) < 8, "rare", rng.choice(["north", "south"], n))
@@ -209,6 +209,11 @@ def test_a_sample_of_rows_gives_the_curvature_despite_a_rare_level_and_rare_even
     roots, identity = [refit_with(each, mode).normal.root for each in both], np.eye(len(mode))
     assert np.linalg.norm(np.linalg.solve(*roots) - identity, 2) < 0.2 * np.linalg.norm(roots[1] - identity, 2)
     np.testing.assert_allclose(sampled(np.zeros(4), 0 * mode), identity, atol=1e-12)
+    with confounded.mixtures[0].given(density.bias) as density:
+        check, start = ModeCheck(confounded.estimate.study, 0.25), confounded._standard.normal
+        found = hidden_confounder._mode_by_sample(density, confounded.mixtures[0], start, 0.05, check)
+    assert np.linalg.norm(mode) > 10
+    assert np.linalg.norm(found - mode) < 0.3
 
 
 def test_predicted_modes_lie_far_nearer_than_the_plain_one(strong):

@@ -22,7 +22,8 @@ from medgraph.posterior.laplace import Approximation
 from medgraph.posterior.sampling import FEWEST_THREADED_ROWS, dataset_of_draws, sample_posterior
 from medgraph.posterior.stan_program import Problem, confounder_dose
 from medgraph.sensitivity.mixture import Mixture
-from medgraph.sensitivity.refit_checks import NEAR, ModeCheck, Refit, RefitDensity, curvature_holds
+from medgraph.sensitivity.refit_checks import NEAR, ModeCheck, Refit, curvature_holds
+from medgraph.sensitivity.refit_density import RefitDensity
 from medgraph.sensitivity.refit_search import extrapolated, nearby_mode, predicted_modes
 
 REFITS = 1024
@@ -33,6 +34,8 @@ LARGE = 8_000  # rows x models, beyond which a quarter of the refits are made
 # In posterior SDs, over all the parameters together.
 TOLERANCE = 0.05
 LAST_STEP = 0.5
+SAMPLED_STEP = 2.0  # a sample of the rows errs by about a tenth of the step that it takes
+MOST_SAMPLED_STEPS = 4
 # Of the data's means, in SDs. Beyond this, U is mostly asked to explain more variance than the data hold. A tighter
 # limit would leave out strong but possible confounders, and so narrow the intervals.
 POOLED_MISS = 0.25
@@ -78,12 +81,12 @@ class Confounded:
         """From each guess in turn, with its curvature if that may be borrowed and holds here. None if all fail."""
         tolerance, rejected = LAST_STEP if may_borrow else TOLERANCE, None
         for guess in guesses:
-            mode = nearby_mode(density, guess.normal, tolerance, lambda: check.is_hopeless(density))
-            borrowed = Refit(Approximation(mode, guess.normal.root), guess.wide_axis)
-            if not check.passes(density, borrowed.normal):
+            mode = _mode_by_sample(density, mixture, guess.normal, tolerance, check) if mixture.is_large else None
+            mode = _checked_mode(density, guess.normal, tolerance, check) if mode is None else mode
+            if mode is None:
                 continue
             if may_borrow and curvature_holds(density, mode, guess.wide_axis):
-                return borrowed
+                return Refit(Approximation(mode, guess.normal.root), guess.wide_axis)
             if rejected is not None and np.linalg.norm(mode - rejected) < NEAR:
                 break  # the same mode again
             own = mixture.refit_at(density, mode)
@@ -200,6 +203,24 @@ class Confounded:
         for place, part, strength in zip(self.places, parts, bias.T[2:], strict=True):
             frees[place], strengths[place] = part, strength
         return frees, np.vstack([prevalence, bias.T[:2], strengths])
+
+
+def _checked_mode(density: RefitDensity, guess: Approximation, tolerance: float, check: ModeCheck) -> Floats | None:
+    mode = nearby_mode(density, guess, tolerance, lambda: check.is_hopeless(density))
+    return mode if check.passes(density, Approximation(mode, guess.root)) else None
+
+
+def _mode_by_sample(
+    density: RefitDensity, mixture: Mixture, guess: Approximation, tolerance: float, check: ModeCheck
+) -> Floats | None:
+    """Each step takes one gradient on all the rows, and searches on a sample. None leaves the search to them all."""
+    for _ in range(MOST_SAMPLED_STEPS):
+        with mixture.sampled_near(density, guess.mode) as sampled:
+            mode = _checked_mode(sampled, guess, tolerance, check)
+        if mode is None or np.linalg.norm(mode - guess.mode) < SAMPLED_STEP:
+            return mode
+        guess = Approximation(mode, guess.root)
+    return None
 
 
 def refit_of_draws(owner: Ints, is_sound: NDArray[np.bool_]) -> Ints:

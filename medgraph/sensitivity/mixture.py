@@ -15,11 +15,12 @@ from medgraph.posterior.stan_runners import Density
 from medgraph.regression.derivatives import model_rows
 from medgraph.regression.model import Model
 from medgraph.sensitivity.mixture_curvature import MixtureCurvature, curvature_by_gradients
-from medgraph.sensitivity.refit_checks import Refit, RefitDensity, refit_with
+from medgraph.sensitivity.refit_checks import Refit, refit_with
+from medgraph.sensitivity.refit_density import CorrectedDensity, RefitDensity
 from medgraph.study.study import Study
 
 MOST_BY_GRADIENTS = 15_000  # rows x models x parameters; beyond this, matrix products give a curvature sooner
-# A study of over twice so many rows takes its curvatures from a sample.
+# A study of over twice so many rows does most of its work on a sample.
 FEWEST_SAMPLED = 4_000
 SAMPLED_FOR_A_PARAMETER = 50
 
@@ -31,6 +32,8 @@ class Mixture:
         """`normals` are the models' plain posteriors."""
         self.models, self.priors, self.normals, self.study = models, priors, normals, study
         self.plain, self.n_bias = joint_normal(normals), len(models) + 2
+        self._n_sampled = max(FEWEST_SAMPLED, SAMPLED_FOR_A_PARAMETER * len(self.plain.mode))
+        self.is_large = study.n_rows > 2 * self._n_sampled
         self._idle: list[Density] = []  # a thread takes one for itself
 
     @cached_property
@@ -48,7 +51,7 @@ class Mixture:
 
     def refit_at(self, density: RefitDensity, mode: Floats) -> Refit | None:
         """None at a saddle. A sample of the rows serves only where it leaves no doubt that the refit is sound."""
-        if self.study.n_rows > 2 * self._n_sampled:
+        if self.is_large:
             refit = refit_with(self.sampled_curvature(density.bias, mode), mode)
             if refit and refit.wide_axis is None:
                 return refit
@@ -69,9 +72,11 @@ class Mixture:
         with sample.given(bias) as density:
             return sample.curvature(density, point) - error_without_bias
 
-    @property
-    def _n_sampled(self) -> int:
-        return max(FEWEST_SAMPLED, SAMPLED_FOR_A_PARAMETER * len(self.plain.mode))
+    @contextmanager
+    def sampled_near(self, density: RefitDensity, point: Floats) -> Iterator[RefitDensity]:
+        """A stand-in for the density, which is exact at this point and far quicker."""
+        with self._sample[0].given(density.bias) as sampled:
+            yield CorrectedDensity(sampled, density.at(point))
 
     @cached_property
     def _sample(self) -> tuple["Mixture", Floats]:

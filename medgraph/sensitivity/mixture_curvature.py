@@ -18,7 +18,7 @@ from medgraph.posterior.priors import NormalPrior
 from medgraph.posterior.stan_program import confounder_dose
 from medgraph.regression.derivatives import derivatives_at, information_of
 from medgraph.regression.model import Model
-from medgraph.sensitivity.refit_checks import RefitDensity
+from medgraph.sensitivity.refit_density import RefitDensity
 from medgraph.study.study import Study
 
 NUDGE = 1e-3  # in posterior SDs

@@ -12,7 +12,7 @@ import numpy as np
 from medgraph.core.arrays import Floats
 from medgraph.posterior.laplace import Approximation, LogDensity
 from medgraph.posterior.stan_program import confounder_dose
-from medgraph.posterior.stan_runners import Density
+from medgraph.sensitivity.refit_density import Evaluation, RefitDensity
 from medgraph.study.study import Study
 
 FURTHEST_FROM_MODE = 1.0  # in posterior SDs, over all the parameters together
@@ -31,31 +31,6 @@ class Refit(NamedTuple):
 
     normal: Approximation
     wide_axis: Floats | None  # one SD along its widest axis, if it is much wider there than the plain posterior
-
-
-class Evaluation(NamedTuple):
-    point: Floats
-    value: float
-    gradient: Floats
-    bias_score: Floats  # the gradient of the log likelihood in the bias
-
-
-class RefitDensity:
-    """The log density at a fixed bias, in units where the plain posterior is a standard normal."""
-
-    def __init__(self, joint: Density, plain: Approximation, bias: Floats) -> None:
-        """`joint` takes the models' parameters and then the bias, on which it has a standard normal prior."""
-        self.joint, self.plain, self.bias = joint, plain, bias
-        self.latest: Evaluation | None = None
-
-    def __call__(self, point: Floats) -> tuple[float, Floats]:
-        return self.at(point)[1:3]
-
-    def at(self, point: Floats) -> Evaluation:
-        mode, root = self.plain
-        value, gradient = self.joint(np.concatenate([mode + root.dot(point), self.bias]))
-        self.latest = Evaluation(point, value, gradient[: len(mode)].dot(root), gradient[len(mode) :] + self.bias)
-        return self.latest
 
 
 class ModeCheck:

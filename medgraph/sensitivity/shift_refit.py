@@ -12,12 +12,14 @@ from typing import NamedTuple
 import numpy as np
 
 from medgraph.core.arrays import Floats, matrix_power
+from medgraph.core.threads import in_threads
 from medgraph.gformula.completion import imputations, keeps_imputed_outcome, while_present, without_imputed_outcome
 from medgraph.gformula.estimate import Estimate, Key
 from medgraph.gformula.modelling import check_imputed_values
 from medgraph.gformula.population import Population
 from medgraph.missing.status import has_timed_gaps, without_untimed
 from medgraph.posterior.laplace import Approximation, approximate
+from medgraph.posterior.sampling import FEWEST_THREADED_ROWS
 from medgraph.posterior.stan_program import Problem
 from medgraph.posterior.stan_runners import Density
 from medgraph.regression.person_means import with_means_for
@@ -83,10 +85,12 @@ class ShiftRefit:
 
     def _normals(self, place: int, datasets: Sequence[Study], guesses: Sequence[Approximation]) -> list[Approximation]:
         model, prior = self.estimate.models[place], self.estimate.priors[place]
-        return [
-            approximate(Density(Problem([model], [prior], dataset).data()), guess)
-            for dataset, guess in zip(datasets, guesses, strict=True)
-        ]
+
+        def normal(number: int) -> Approximation:
+            return approximate(Density(Problem([model], [prior], datasets[number]).data()), guesses[number])
+
+        n_jobs = self.estimate.options.n_jobs if self.estimate.study.n_rows >= FEWEST_THREADED_ROWS else 1
+        return in_threads(normal, range(len(datasets)), n_jobs)
 
 
 def _carried(free: Floats, before: Pooled, after: Pooled) -> Floats:
