@@ -24,7 +24,7 @@ from medgraph.posterior.stan_program import Problem, confounder_dose
 from medgraph.sensitivity.mixture import Mixture
 from medgraph.sensitivity.refit_checks import NEAR, ModeCheck, Refit, curvature_holds
 from medgraph.sensitivity.refit_density import RefitDensity
-from medgraph.sensitivity.refit_search import extrapolated, nearby_mode, predicted_modes
+from medgraph.sensitivity.refit_search import nearby_mode, predicted_modes
 
 REFITS = 1024
 # The curvature changes slowly with the bias, so the other refits take it from the nearest of these.
@@ -98,17 +98,25 @@ class Confounded:
     def _refits(self, biases: Floats) -> list[Refit | None]:
         """Each wave starts from what the earlier ones found, so the refits of one wave can run side by side."""
         found: list[Refit | None] = []
-        check = ModeCheck(self.estimate.study, POOLED_MISS)
-
-        def refit(task: tuple[int, list[Refit]]) -> Refit | None:
-            number, guesses = task
-            mixture = self.mixtures[number % len(self.mixtures)]
-            with mixture.given(biases[number]) as density:
-                return self._refit(density, mixture, guesses, check, may_borrow=number >= CURVED_REFITS)
-
         for end in (*(end for end in WAVES if end < len(biases)), len(biases)):
-            found += in_threads(refit, list(enumerate(self._guesses(biases[:end], found), len(found))), self.n_jobs)
+            found += self._wave(biases[:end], found)
         return found
+
+    def _wave(self, biases: Floats, found: Sequence[Refit | None]) -> list[Refit | None]:
+        """The refits at the biases after those `found`. They take the data sets in turn."""
+        check, guesses = ModeCheck(self.estimate.study, POOLED_MISS), list(self._guesses(biases, found))
+
+        def refit(number: int) -> Refit | None:
+            mixture, may_borrow = self.mixtures[number % len(self.mixtures)], number >= CURVED_REFITS
+            with mixture.given(biases[number]) as density:
+                return self._refit(density, mixture, guesses[number - len(found)], check, may_borrow)
+
+        # One thread takes all of an imputation's refits, as a second would have to build its own density.
+        numbers = range(len(found), len(biases))
+        stride = len(self.mixtures) if len(self.mixtures) > 1 else len(numbers)
+        shares = [numbers[first::stride] for first in range(stride)]
+        done = in_threads(lambda share: [refit(number) for number in share], shares, self.n_jobs)
+        return [done[place % stride][place // stride] for place in range(len(numbers))]
 
     def _guesses(self, biases: Floats, found: Sequence[Refit | None]) -> Iterator[list[Refit]]:
         """For each bias after those `found`, its predicted mode with the curvature of the nearest sound refit.
@@ -173,17 +181,15 @@ class Confounded:
     def along(self, direction: Floats, strengths: Floats) -> Iterator[tuple[list[Floats], Floats]]:
         """The mode as the bias grows in one direction, on the first data set. It stops at the first that fails."""
         plain, (mode, root) = self._standard.normal, self.plain[0]
-        check, squares, modes = ModeCheck(self.estimate.study, LONE_MISS), [0.0], [plain.mode]
+        guess, check = plain, ModeCheck(self.estimate.study, LONE_MISS)
         for strength in strengths:
-            guess = plain._replace(mode=extrapolated(squares[-3:], modes[-3:], strength**2))
             with self.mixtures[0].given(strength * direction) as density:
                 fits = (start._replace(mode=nearby_mode(density, start, TOLERANCE / 10)) for start in (guess, plain))
                 found = next((fit for fit in fits if check.passes(density, fit)), None)
             if found is None:
                 return
-            if strength:
-                squares, modes = [*squares, strength**2], [*modes, found.mode]
-            yield self.with_bias((mode + root @ found.mode)[None], strength * direction[None])
+            guess = found
+            yield self.with_bias((mode + root @ guess.mode)[None], strength * direction[None])
 
     def with_bias(self, free: Floats, bias: Floats) -> tuple[list[Floats], Floats]:
         """The arguments of `Estimate.standardise`. U's prevalence is that of the whole sample, in both arms."""

@@ -1,6 +1,6 @@
 """The search for a refit's mode: a first guess from the refits already made, and quasi-Newton steps from there."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 from scipy import special
@@ -34,11 +34,6 @@ def _kernel(one: Floats, other: Floats) -> Floats:
     squares, products = np.add.outer(np.vecdot(one, one), np.vecdot(other, other)), one @ other.T
     nearness = sum(np.exp((sign * 2 * products - squares) / (REACH * one.shape[1])) for sign in (1, -1))
     return np.square(links(one) @ links(other).T) * nearness
-
-
-def extrapolated(known: Sequence[float], modes: Sequence[Floats], place: float) -> Floats:
-    """Along a path, by the polynomial through the modes at the `known` places."""
-    return np.linalg.solve(np.vander(known).T, np.vander([place], len(known))[0]) @ np.array(modes)
 
 
 def nearby_mode(
