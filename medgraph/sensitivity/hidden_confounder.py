@@ -111,12 +111,7 @@ class Confounded:
             with mixture.given(biases[number]) as density:
                 return self._refit(density, mixture, guesses[number - len(found)], check, may_borrow)
 
-        # One thread takes all of an imputation's refits, as a second would have to build its own density.
-        numbers = range(len(found), len(biases))
-        stride = len(self.mixtures) if len(self.mixtures) > 1 else len(numbers)
-        shares = [numbers[first::stride] for first in range(stride)]
-        done = in_threads(lambda share: [refit(number) for number in share], shares, self.n_jobs)
-        return [done[place % stride][place // stride] for place in range(len(numbers))]
+        return in_threads(refit, range(len(found), len(biases)), self.n_jobs)
 
     def _guesses(self, biases: Floats, found: Sequence[Refit | None]) -> Iterator[list[Refit]]:
         """For each bias after those `found`, its predicted mode with the curvature of the nearest sound refit.
