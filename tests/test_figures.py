@@ -11,7 +11,8 @@ from scipy import special, stats
 
 import medgraph as mg
 from medgraph.gformula.path_contrasts import PathContrasts
-from medgraph.report.canvas import SMALL, WIDTH, render, styled
+from medgraph.report.canvas import SMALL, WIDTH, styled
+from medgraph.report.figure_files import figure_files
 from medgraph.report.path_figure import has_path_diagram, path_caption, path_figure
 
 QUICK = {"treatment": "a", "outcome": "y", "draws": 1000, "n_jobs": 1}
@@ -119,7 +120,7 @@ def test_the_strongest_eight_mediators_fit_with_long_labels():
     assert_legible(figure)
     assert [name for name in names if name in words(figure)] == names[1:]
     assert "Of 9 mediators, the 8" in words(figure) and "Of 9 mediators, the 8" in path_caption(effects)
-    assert b"$ or $_m1" in render(figure, "svg")
+    assert b"$ or $_m1" in figure_files(figure)["svg"]
 
 
 @pytest.mark.parametrize("options", [{"order": ["m", "k"]}, {"separately": True}])
@@ -150,6 +151,6 @@ def test_nomination_gives_arrows_and_states_both_levels():
     figure = path_figure(nothing)
     assert has_path_diagram(nothing) and "Indirect" not in words(figure)
     assert_legible(figure)
-    pdf = render(figure, "pdf")
+    pdf = figure_files(figure)["pdf"]
     assert b"/FontFile2" in pdf and b"/Type3" not in pdf and b"Date" not in pdf
-    assert pdf == render(path_figure(nothing), "pdf")
+    assert pdf == figure_files(path_figure(nothing))["pdf"]

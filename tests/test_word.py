@@ -29,7 +29,7 @@ def outline_of(text):
 def written(text):
     picture = io.BytesIO()
     Image.new("RGB", (900, 3000)).save(picture, "png")
-    return report_docx(outline_of(text), {"paths": picture.getvalue()})
+    return report_docx(outline_of(text), [picture.getvalue()])
 
 
 def test_the_word_file_is_made_of_words_own_parts():

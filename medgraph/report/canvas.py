@@ -1,4 +1,4 @@
-"""What all figures share: colours, safe labels, and rendering."""
+"""What all figures share: colours, style and safe labels."""
 
 import io
 import textwrap
@@ -12,7 +12,6 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties, findfont, get_font
-from matplotlib.text import Text
 
 from medgraph.report.names import plain
 
@@ -25,11 +24,7 @@ ROLES = {"treatment": ("#dcecf7", BLUE), "mediator": ("#fdeecb", ORANGE), "outco
 WIDTH = 7.5  # inches
 SMALL = 8.5  # points; the least size of text, which is 7 points at the 160 mm of an A4 page's text
 MOST_LINES = 8
-SAVING: dict[str, Any] = {
-    "svg": {"metadata": {"Date": None}},
-    "pdf": {"metadata": {"CreationDate": None}},
-    "png": {"pil_kwargs": {"compress_level": 3}},
-}
+DPI = 200
 STYLE: Any = {
     "font.size": 9.5,
     "text.color": INK,
@@ -55,7 +50,10 @@ class Picture(Figure):
     """A figure that a notebook shows without pyplot."""
 
     def _repr_png_(self) -> bytes:
-        return render(self, "png")
+        stream = io.BytesIO()
+        with styled():
+            self.savefig(stream, format="png", dpi=DPI)
+        return stream.getvalue()
 
 
 @contextmanager
@@ -97,17 +95,3 @@ def _advance(letter: str, bold: bool) -> float:
         return 1.2
     font.set_size(100, 72)
     return font.load_char(ord(letter)).linearHoriAdvance / 65536 / 100
-
-
-def render(figure: Figure, kind: str) -> bytes:
-    stream = io.BytesIO()
-    with styled():
-        # From matplotlib 3.11 a ligature such as "ff" makes a PDF embed its font a second time, which is slow.
-        for text in figure.findobj(Text) if hasattr(Text, "set_fontfeatures") else ():
-            text.set_fontfeatures(["-liga"])
-        if (engine := figure.get_layout_engine()) is not None:
-            # Settled once. With an engine in place, savefig would draw everything twice.
-            engine.execute(figure)
-            figure.set_layout_engine(None)
-        figure.savefig(stream, format=kind, dpi=200, **SAVING[kind])
-    return stream.getvalue()

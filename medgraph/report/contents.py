@@ -1,6 +1,7 @@
 """The files of a results folder."""
 
 from collections.abc import Callable
+from itertools import tee
 from pathlib import Path
 from typing import Any
 
@@ -10,14 +11,12 @@ from medgraph.core.processes import can_fork, in_processes
 from medgraph.gformula.fitted_paths import fitted_paths
 from medgraph.pipeline import Stages
 from medgraph.report import analysis_text, cohort_text, exploration_report, outline_mediation
-from medgraph.report.canvas import render
 from medgraph.report.curve_figure import curve_figure
+from medgraph.report.figure_files import figure_files
 from medgraph.report.fit_figure import PATHS_A_PAGE, fit_figure
-from medgraph.report.folder import FIGURE_KINDS
 from medgraph.report.formats import json_text
 from medgraph.report.outline import anchor
 from medgraph.report.overlap_figure import overlap_figure
-from medgraph.report.page import report_page
 from medgraph.report.path_figure import path_figure
 from medgraph.report.plots import plot
 from medgraph.report.provenance import study_file_of
@@ -27,7 +26,6 @@ from medgraph.report.tables import csv_bytes, csv_tables
 from medgraph.report.tipping_figure import tipping_figure
 from medgraph.report.typesetting import table_csv
 from medgraph.report.visit_figure import visit_figure
-from medgraph.report.word import report_docx
 from medgraph.sensitivity.reliability_sweep import stated_sweep
 
 
@@ -40,17 +38,21 @@ def folder_contents(result: Stages, folder: Path) -> dict[str, bytes]:
     names = [figure.key for figure in report.figures]
 
     def draw(name: str) -> dict[str, bytes]:
-        figure = _figure(result, name)
-        return {kind: render(figure, kind) for kind in FIGURE_KINDS}
+        return figure_files(_figure(result, name))
 
     with in_processes(draw, names, result.n_jobs if can_fork() else 1) as drawn:
+        from medgraph.report.page import report_page  # their libraries load while the figures are drawn
+        from medgraph.report.word import report_docx
+
         numbers = json_text(record(result)).encode("utf-8")
         tables = {f"{name}.csv": csv_bytes(table) for name, table in tables_of(result).items()}
         tables |= {f"{anchor(table)}.csv": table_csv(table) for table in report.tables}
-        pictures = dict(zip(names, drawn, strict=True))
+        for_word, for_folder = tee(drawn)
+        word = report_docx(report, (files["png"] for files in for_word))
+        pictures = dict(zip(names, for_folder, strict=True))
     return {
         "report.html": report_page(report, {name: files["svg"] for name, files in pictures.items()}).encode("utf-8"),
-        "report.docx": report_docx(report, {name: files["png"] for name, files in pictures.items()}),
+        "report.docx": word,
         "results.json": numbers,
         "study.toml": study_toml(study_file_of(result), folder).encode("utf-8"),
         **tables,

@@ -31,6 +31,7 @@ from medgraph.report.effect_phrases import Quantity, arm_words, change, quantity
 from medgraph.report.effects_text import mediators_named
 from medgraph.report.names import all_named, named
 from medgraph.report.notes import all_worded
+from medgraph.report.remembering import remembered
 from medgraph.study.study import Contrast, Study
 
 WIDEST_SHARE = 1.0  # the span of the interval of a share that is worth quoting
@@ -57,6 +58,7 @@ def title(result: Stages) -> str:
     return f"No mediator was found for the {subject}"
 
 
+@remembered
 def abstract(result: Stages) -> list[str]:
     """One text for each paragraph."""
     study, effects = result.study, result.effects

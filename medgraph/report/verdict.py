@@ -34,6 +34,7 @@ from medgraph.report import (
 from medgraph.report.document import Verdict
 from medgraph.report.names import all_named, named
 from medgraph.report.notes import all_worded, worded
+from medgraph.report.remembering import remembered
 from medgraph.sensitivity.reliability_sweep import stated_sweep
 from medgraph.stability.frequencies import STABLE
 
@@ -49,6 +50,7 @@ class Reason(NamedTuple):
     failure: str = ""  # of a failed check, as the verdict's sentence names it
 
 
+@remembered
 def verdict(result: Stages) -> Verdict:
     if isinstance(result.discovery, UndirectedGraph) and not result.study.has_treatment:
         return Verdict(exploration_text.VERDICT, [], exploration_text.trust(result.discovery, result.stability))

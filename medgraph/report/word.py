@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterable
 from itertools import zip_longest
 
 from docx.oxml import OxmlElement
@@ -14,18 +14,15 @@ from medgraph.report import typesetting
 from medgraph.report.document import Bullets, Figure, Paragraph, Section, Table
 from medgraph.report.names import plain
 from medgraph.report.outline import Outline, anchor, subsections
-from medgraph.report.word_styles import TABLE_POINTS, TEXT_WIDTH, add_field, blank_document
+from medgraph.report.word_styles import TEXT_WIDTH, add_field, blank_document
+from medgraph.report.word_tables import fill_table
 
 TALLEST_FIGURE = Mm(200)  # leaves room for its heading and caption
-MOST_ROWS_KEPT_TOGETHER = 16
-CHARACTER_WIDTH = 0.62  # as a share of the type's size, with room for a wider font than Arial
-WIDEST_WISH = 45  # characters; a longer cell is expected to wrap
-SMALLEST_POINTS = 5
 
 
-def report_docx(report: Outline, pictures: Mapping[str, bytes]) -> bytes:
-    """`pictures` holds each figure as PNG."""
-    writer = _Writer(report, pictures)
+def report_docx(report: Outline, pictures: Iterable[bytes]) -> bytes:
+    """`pictures` gives each figure as PNG, in order. They are asked for last, as they may still be being drawn."""
+    writer = _Writer(report)
     writer.paragraph(report.title, "Title")
     writer.paragraph(report.subtitle, "Subtitle")
     for part in report.opening:
@@ -33,6 +30,8 @@ def report_docx(report: Outline, pictures: Mapping[str, bytes]) -> bytes:
     writer.contents(report)
     for part in report.body:
         writer.section(part, 1)
+    for (block, holder), picture in zip(writer.holders, pictures, strict=True):
+        _add_picture(holder, picture, block.caption)
     properties = writer.document.core_properties
     properties.title = plain(typesetting.typeset(report.title))[:255]
     properties.author, properties.comments = "medgraph", ""
@@ -42,8 +41,9 @@ def report_docx(report: Outline, pictures: Mapping[str, bytes]) -> bytes:
 
 
 class _Writer:
-    def __init__(self, report: Outline, pictures: Mapping[str, bytes]) -> None:
-        self.document, self.numbers, self.pictures = blank_document(), report.numbers(), pictures
+    def __init__(self, report: Outline) -> None:
+        self.document, self.numbers = blank_document(), report.numbers()
+        self.holders: list[tuple[Figure, WordParagraph]] = []
         self.n_bookmarks = 0
 
     def paragraph(self, text: str, style: str = "Normal") -> WordParagraph:
@@ -100,42 +100,22 @@ class _Writer:
     def figure(self, block: Figure) -> None:
         holder = self.paragraph("")
         holder.paragraph_format.keep_with_next, holder.paragraph_format.space_before = True, Pt(10)
-        picture = holder.add_run().add_picture(io.BytesIO(self.pictures[block.key]))
-        scale = min(1, TEXT_WIDTH / picture.width, TALLEST_FIGURE / picture.height)
-        picture.width, picture.height = Emu(int(scale * picture.width)), Emu(int(scale * picture.height))
-        picture._inline.docPr.set("descr", plain(typesetting.typeset(block.caption)))
+        self.holders.append((block, holder))
         self.caption(block)
 
     def table(self, block: Table) -> None:
         self.caption(block).paragraph_format.keep_with_next = True
         rows = typesetting.set_rows(block)
-        widths, points = _column_widths(rows)
-        table = self.document.add_table(len(rows), len(widths))
-        table._tbl.tblStyle_val, table.autofit = "JournalTable", False
-        for column, width in zip(table.columns, widths, strict=True):
-            column.width = width
-        for place, (row, texts) in enumerate(zip(table.rows, rows, strict=True)):
-            settings = row._tr.get_or_add_trPr()
-            settings.append(OxmlElement("w:cantSplit"))
-            if place == 0:
-                settings.append(OxmlElement("w:tblHeader"))
-            is_heading, is_last = place == 0 or not any(texts[1:]), place == len(rows) - 1
-            stays = bool(block.notes) if is_last else is_heading or len(rows) <= MOST_ROWS_KEPT_TOGETHER
-            for cell, text, width in zip(row.cells, texts, widths, strict=True):
-                cell.width = width
-                paragraph = _write(cell.paragraphs[0], text.lstrip(" "), "TableText")
-                if stays:
-                    paragraph.paragraph_format.keep_with_next = True
-                if steps := typesetting.indent(text):
-                    paragraph.paragraph_format.left_indent = Pt(points * steps)
-                if is_heading and place > 0:
-                    for run in paragraph.runs:
-                        run.bold = True
-                if points < TABLE_POINTS:
-                    for run in paragraph.runs:
-                        run.font.size = Pt(points)
+        fill_table(self.document.add_table(0, len(rows[0])), rows, bool(block.notes))
         if block.notes:
             self.paragraph(" ".join(block.notes), "Note")
+
+
+def _add_picture(holder: WordParagraph, png: bytes, caption: str) -> None:
+    picture = holder.add_run().add_picture(io.BytesIO(png))
+    scale = min(1, TEXT_WIDTH / picture.width, TALLEST_FIGURE / picture.height)
+    picture.width, picture.height = Emu(int(scale * picture.width)), Emu(int(scale * picture.height))
+    picture._inline.docPr.set("descr", plain(typesetting.typeset(caption)))
 
 
 def _write(paragraph: WordParagraph, text: str, style: str) -> WordParagraph:
@@ -146,20 +126,6 @@ def _write(paragraph: WordParagraph, text: str, style: str) -> WordParagraph:
         if is_name:
             run._r.style = "Variable"
     return paragraph
-
-
-def _column_widths(rows: list[list[str]]) -> tuple[list[Emu], float]:
-    """Each column gets room for its longest word, in smaller type if need be, and shares the rest by its need."""
-    least = typesetting.least_widths(rows)
-    fitting = int(2 * TEXT_WIDTH.pt / (CHARACTER_WIDTH * sum(least))) / 2  # Word's sizes go in half points
-    points = max(SMALLEST_POINTS, min(TABLE_POINTS, fitting))
-    spare = max(0, TEXT_WIDTH.pt / (CHARACTER_WIDTH * points) - sum(least))
-    wishes = [
-        max(1, min(WIDEST_WISH, max(len(plain(cell)) for cell in column)) + typesetting.GUTTER - width)
-        for column, width in zip(zip(*rows, strict=True), least, strict=True)
-    ]
-    widths = [width + spare * wish / sum(wishes) for width, wish in zip(least, wishes, strict=True)]
-    return [Emu(int(TEXT_WIDTH * width / sum(widths))) for width in widths], points
 
 
 def _undated(stream: io.BytesIO) -> bytes:
