@@ -179,7 +179,7 @@ class Screen:
         stepwise = Stepwise(
             regression, predictors, scope, by_state, (len(scope.forced_rows) + room) * ROWS_A_COEFFICIENT
         )
-        return [predictors.keys[place] for place in stepwise.climb(stepwise.empty(), adding=True).states.nonzero()[0]]
+        return [predictors.keys[place] for place in stepwise.forward().states.nonzero()[0]]
 
 
 def _adjusting_terms(study: Study, adjusted: Sequence[str], curved: Sequence[str]) -> dict[Term, float]:

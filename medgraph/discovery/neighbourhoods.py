@@ -8,17 +8,19 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from medgraph.core.arrays import Floats, Ints
+from medgraph.core.arrays import Flags, Floats, Ints
 from medgraph.discovery.forms import LinkForms, finer_columns
 from medgraph.discovery.joint_tests import bartlett_factor
 from medgraph.discovery.method import graph_variables
 from medgraph.discovery.spread import spread_in_model
 from medgraph.families import family_for
 from medgraph.families.family import Response
+from medgraph.families.normal import Normal
 from medgraph.loglinear.search.criteria import SearchSettings
 from medgraph.missing.pooling import Stack
+from medgraph.regression.absorption import FEWEST_ABSORBED, AbsorbingLeastSquares, AbsorbingRegression, GroupedDesign
 from medgraph.regression.design import nested_terms
-from medgraph.regression.fitting import Regression, WeightedDesign, regression_for
+from medgraph.regression.fitting import Fit, Regression, WeightedDesign, regression_for
 from medgraph.regression.stepwise import Predictors, Selection, Stepwise
 from medgraph.regression.terms.term import Term
 from medgraph.study.crossover import is_crossover, within_people
@@ -75,6 +77,10 @@ class Regressions:
         for name, terms in self.extensions.items():
             self.finer[self.predictors.place[name], 2] = finer_columns(terms)
         self._inflations: dict[tuple[str, tuple[str, ...]], Floats] = {}
+        self.factor = None if self.person is not None else _widest_factor(stack.study)
+        self.is_absorbed = np.zeros(len(self.predictors.matrix), bool)
+        self.is_absorbed[self.predictors.rows_of([self.factor] if self.factor else [], True)] = True
+        self.starts: dict[str, dict[bytes, Fit]] = {}  # by response, the fits of the whole study's selection
 
     @cached_property
     def whole(self) -> "Sample":
@@ -127,7 +133,7 @@ class Regressions:
     def _from_spread(self, response: str, forced: Sequence[str], open_: Sequence[str], inflation: Floats) -> Floats:
         """After a forward pass, since a link that is left in the residuals looks like unequal spread."""
         stepwise = self.whole.stepwise(response, forced, open_, inflation)
-        active = stepwise.climb(stepwise.empty(), adding=True).fit.active
+        active = stepwise.forward().fit.active
         values = self.stack.study.values(response)[self.whole.rows_with(response)]
         wanted = self.predictors.rows_of([*open_, *forced], False)
         return self._by_predictor(spread_in_model(stepwise.regression.design, values, active, wanted), wanted)
@@ -141,6 +147,12 @@ class Regressions:
         return np.maximum((reached[end] - reached[first]) / np.maximum(end - first, 1), 1)
 
 
+def _widest_factor(study: Study) -> str | None:
+    """Of the baseline, which every regression holds, if it is worth absorbing."""
+    n_levels = {name: len(study.variables[name].levels) for name in study.roles.baseline}
+    return max(n_levels, key=n_levels.__getitem__) if max(n_levels.values(), default=0) >= FEWEST_ABSORBED else None
+
+
 class Sample:
     def __init__(self, shared: Regressions, weights: Floats) -> None:
         self.shared, self.predictors, self.study = shared, shared.predictors, shared.stack.study
@@ -149,10 +161,13 @@ class Sample:
 
     @cached_property
     def design(self) -> WeightedDesign:
-        return self.design_of(self.predictors.matrix)
+        return self.design_of(self.predictors.matrix, self.shared.is_absorbed)
 
-    def design_of(self, matrix: Floats, rows: Ints | None = None) -> WeightedDesign:
+    def design_of(self, matrix: Floats, is_absorbed: Flags, rows: Ints | None = None) -> WeightedDesign:
         rows = self.rows if rows is None else rows
+        if self.shared.factor is not None and len(rows):
+            level = self.study.columns[self.shared.factor][rows]
+            return GroupedDesign(matrix, rows, self.weights[rows], is_absorbed, level)
         if self.shared.person is not None and len(rows) < len(self.rows):  # the means are of the rows in use
             matrix = within_people(matrix.take(rows, axis=1), self.shared.person[rows], self.weights[rows])
             return WeightedDesign(matrix, self.weights[rows])
@@ -164,8 +179,8 @@ class Sample:
     def regression(self, name: str) -> Regression | None:
         """On all the predictors."""
         if name not in self._regressions:
-            rows = self.rows_with(name)
-            design = self.design if len(rows) == len(self.rows) else self.design_of(self.predictors.matrix, rows)
+            rows, matrix, is_absorbed = self.rows_with(name), self.predictors.matrix, self.shared.is_absorbed
+            design = self.design if len(rows) == len(self.rows) else self.design_of(matrix, is_absorbed, rows)
             self._regressions[name] = self.regression_on(design, name)
         return self._regressions[name]
 
@@ -177,7 +192,14 @@ class Sample:
             response = response._replace(values=within_people(response.values[None], person, design.weights)[0])
         values = response.values
         varies = len(values) > 1 and (values if variable.type == "survival" else values != values[0]).any()
-        return regression_for(family_for(variable, response, design.weights), design, response) if varies else None
+        if not varies:
+            return None
+        family = family_for(variable, response, design.weights)
+        if isinstance(design, GroupedDesign) and not isinstance(family, Normal):
+            return AbsorbingRegression(family, design, response)
+        if isinstance(design, GroupedDesign) and self is not self.shared.whole:  # whose inflations need every row
+            return AbsorbingLeastSquares(family, design, response)
+        return regression_for(family, design, response)
 
     def penalty(self, n: float) -> float:
         return self.shared.settings.criterion.penalty(n * self.shared.stack.distinct_share)
@@ -206,7 +228,7 @@ class Sample:
             costs /= bartlett_factor(n, 2 + sizes[self.predictors.flags(forced), -1].sum())
         costs *= inflation[:, None]
         scope = self.predictors.scope([*forced, *self.shared.adjustment(name)], open_, regression.family.has_intercept)
-        return Stepwise(regression, self.predictors, scope, costs, n)
+        return Stepwise(regression, self.predictors, scope, costs, n, self.shared.starts.get(name))
 
     def select(
         self, name: str, forced: Sequence[str], open_: Sequence[str], moved: Sequence[str] = ()
@@ -215,7 +237,10 @@ class Sample:
             return Neighbourhood(self, None, None, np.ones(0))
         inflation = self.shared.inflation(name, forced, open_)
         stepwise = self.stepwise(name, forced, open_, inflation, moved)
-        return Neighbourhood(self, stepwise, stepwise.select(self.shared.settings.direction), inflation)
+        selection = stepwise.select(self.shared.settings.direction)
+        if self is self.shared.whole and self.shared.factor is None:  # a subsample's levels are separated in other ways
+            self.shared.starts.setdefault(name, dict(stepwise.fitted))
+        return Neighbourhood(self, stepwise, selection, inflation)
 
 
 class Neighbourhood:

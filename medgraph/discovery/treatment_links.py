@@ -9,6 +9,7 @@ import numpy as np
 from medgraph.core.arrays import Floats, Ints, group_sums, matrix_power
 from medgraph.discovery.neighbourhoods import NO_EVIDENCE, Evidence, Regressions, Sample
 from medgraph.discovery.spread import spread_ratios
+from medgraph.regression.absorption import GroupedDesign
 from medgraph.regression.design import study_design
 from medgraph.regression.fitting import RIDGE, SEPARATED, Fit, Regression, WeightedDesign
 from medgraph.regression.terms.spline import Spline
@@ -49,6 +50,7 @@ class TreatmentLinks:
             predictors.rows_of([treatment, *products], False),
         )
         self.matrix = predictors.matrix[np.concatenate([given, cause])]
+        self.is_absorbed = shared.is_absorbed[np.concatenate([given, cause])]
         self.given, self.cause = np.arange(len(given)), np.arange(len(given), len(self.matrix))
         self.continuous = [name for name in names if shared.stack.study.variables[name].type == "continuous"]
         self.responses = predictors.matrix[[predictors.bounds[predictors.place[name], 0] for name in self.continuous]]
@@ -103,9 +105,9 @@ class TreatmentLinks:
         """Unless exact, clear cases keep their score test."""
         n, links = float(sample.weights.sum()), {}
         penalty, share = sample.penalty(n), n / self.shared.whole.weights.sum()
-        by_row = self._least_squares(sample.weights)
+        design = None if self.shared.factor is None else sample.design_of(self.matrix, self.is_absorbed)
+        by_row = self._least_squares(sample, design)
         statistics = dict(zip(self.continuous, by_row, strict=False))
-        design = None
         for name, inflation in zip(self.names, self.inflations, strict=True):
             df, statistic = len(self.cause), statistics.get(name)
             screen = None if sample is self.shared.whole else self._screens.get(name)
@@ -115,13 +117,14 @@ class TreatmentLinks:
                     None if 1 / LINEAR_SLACK < linear / (df * penalty * inflation + 1e-12) < LINEAR_SLACK else linear
                 )
             if statistic is None:
-                design = design or sample.design_of(self.matrix)
+                design = design or sample.design_of(self.matrix, self.is_absorbed)
                 regression = sample.regression_on(design, name)
                 if regression is None:
                     links[name] = NO_EVIDENCE
                     continue
                 df = len(self.cause) * regression.family.n_equations
-                statistic = self._fitted(regression, screen and screen.fit, None if exact else df * penalty * inflation)
+                start = screen.fit if screen and self.shared.factor is None else None
+                statistic = self._fitted(regression, start, None if exact else df * penalty * inflation)
             links[name] = Evidence(statistic / inflation, df, df * penalty)
         for name, bend, inflation in zip(self.bends, by_row[len(self.continuous) :], self.bend_inflations, strict=True):
             line = links[name]
@@ -129,16 +132,21 @@ class TreatmentLinks:
             links[name] = both if both.margin > line.margin else line
         return links
 
-    def _least_squares(self, weights: Floats) -> list[float]:
+    def _least_squares(self, sample: Sample, design: WeightedDesign | None) -> list[float]:
         if not len(self.responses):
             return []
-        weighted = self.matrix * weights
-        gram, products, totals = weighted @ self.matrix.T, weighted @ self.responses.T, self.squares @ weights
+        matrix, responses, squares, weights = self.matrix, self.responses, self.squares, sample.weights
+        if isinstance(design, GroupedDesign):
+            matrix, weights = design.within.matrix, design.weights
+            squares = np.square(responses := design.departures(responses.take(sample.rows, axis=1)))
+        weighted, n = matrix * weights, weights.sum()
+        gram, products, totals = weighted @ matrix.T, weighted @ responses.T, squares @ weights
         # With the treatment last, the rows of the Cholesky solve are what each column explains beyond the earlier ones.
-        root = np.linalg.cholesky(gram + RIDGE * max(1, gram[0, 0] / 1e4) * np.eye(len(gram)))
+        root = np.linalg.cholesky(gram + RIDGE * max(1, n / 1e4) * np.eye(len(gram)))
         explained = np.square(np.linalg.solve(root, products))
-        without, with_it = np.maximum(totals - explained.cumsum(axis=0)[[len(self.given) - 1, -1]], 1e-6)
-        return (gram[0, 0] * np.log(without / with_it)).tolist()
+        without = np.maximum(totals - explained[: -len(self.cause)].sum(axis=0), 1e-6)
+        with_it = np.maximum(totals - explained.sum(axis=0), 1e-6)
+        return (n * np.log(without / with_it)).tolist()
 
     def _without_treatment(self, regression: Regression) -> Ints:
         return self.given[1 - regression.family.has_intercept :]
@@ -155,7 +163,9 @@ class TreatmentLinks:
 
     @cached_property
     def _screens(self) -> dict[str, Screen]:
-        whole, screens = self.shared.whole, {}
+        whole, screens = self.shared.whole, dict[str, Screen]()
+        if self.shared.factor is not None and FEWEST_A_PARAMETER * (len(self.given) - 1) > whole.study.n_participants:
+            return screens  # no subsample would be large enough for them
         design = WeightedDesign(self.matrix, whole.weights)
         for name in set(self.names) - set(self.continuous):
             if regression := whole.regression_on(design, name):

@@ -16,6 +16,7 @@ from medgraph.regression.score_tests import score_statistics, wald_statistics
 RIDGE = 1e-7  # keeps separated or aliased fits finite, and moves no log likelihood by more than rounding would
 TOLERANCE = 1e-5  # on twice the gain that another step promises
 SEPARATED = 8.0  # a standardised coefficient this large is on its way to infinity
+LONGEST_SHIFT = 3.0  # in standardised coefficients; a quadratic is no guide further off
 WIDEST_GRAM = 300
 NO_GRAM = np.empty((0, 0))
 
@@ -54,6 +55,11 @@ class Fit(NamedTuple):
     log_lik: float
     covariance: Floats  # of the coefficients read flat, then the aux
     rows: Derivatives | None = None
+    promised: float = 0.0  # twice the gain that the last step promised, which is in `log_lik` but was not checked
+
+    @property
+    def point(self) -> Floats:
+        return np.concatenate([self.coefficients.ravel(), self.aux])
 
 
 class Regression:
@@ -68,14 +74,23 @@ class Regression:
         self.weights = design.weights
 
     def fit(self, active: Ints, start: Fit | None = None, tolerance: float = TOLERANCE) -> Fit:
+        return self._fit_from(active, self._start(active, start), tolerance)
+
+    def refined(self, fit: Fit) -> Fit:
+        """Carries on with a fit that was stopped early."""
+        return self._fit_from(fit.active, fit.point, TOLERANCE)
+
+    def _fit_from(self, active: Ints, point: Floats, tolerance: float) -> Fit:
         if not self.family.has_derivatives:
-            return self._fit_by_trust_region(active, self._start(active, start))
-        point, rows = self._start(active, start), Derivatives.zeros(self.family, len(self.weights))
+            return self._fit_by_trust_region(active, point)
+        rows = Derivatives.zeros(self.family, len(self.weights))
         value, covariance = newton_for(self.family.row_derivatives)(
             self.data, self.design.matrix.take(active, axis=0), self.weights, point, self.ridge, tolerance, rows
         )
         size = len(active) * self.family.n_equations
-        return Fit(active, point[:size].reshape(-1, self.family.n_equations), point[size:], value, covariance, rows)
+        promised = min(abs(2 * (value - self.weights.dot(rows.log_lik)) + self.ridge * point.dot(point)), tolerance)
+        coefficients = point[:size].reshape(-1, self.family.n_equations)
+        return Fit(active, coefficients, point[size:], value, covariance, rows, promised)
 
     def _fit_by_trust_region(self, active: Ints, start: Floats) -> Fit:
         """For a family whose derivatives are numerical, which compiled code cannot call."""
@@ -115,6 +130,16 @@ class Regression:
         coefficients[start.active] = start.coefficients
         return np.concatenate([coefficients.take(active, axis=0).ravel(), start.aux])
 
+    def without(self, fit: Fit, first: int, end: int) -> Fit:
+        """A start for the fit that lacks `fit.active[first:end]`: the best such point of the fit's own quadratic."""
+        point, dropped = fit.point, slice(first * self.family.n_equations, end * self.family.n_equations)
+        shift = fit.covariance[:, dropped].dot(invert(fit.covariance[dropped, dropped].copy(), 0.0).dot(point[dropped]))
+        point -= shift
+        coefficients, aux = point[: fit.coefficients.size], point[fit.coefficients.size :]
+        if not shift.dot(shift) < LONGEST_SHIFT**2 or self.family.tidy_aux(aux).tobytes() != aux.tobytes():
+            return fit
+        return Fit(fit.active, coefficients.reshape(fit.coefficients.shape), aux, fit.log_lik, fit.covariance)
+
     def _covariance(self, predictors: Floats, rows: Derivatives) -> Floats:
         return invert(shared_information(predictors, self.weights, rows, predictors, True), self.ridge)
 
@@ -128,10 +153,10 @@ class Regression:
         """About twice the log likelihood gained by adding each range of design rows."""
         matrix, rows = self.design.matrix, self.derivatives(fit)
         shared = shared_information(matrix[fit.active], self.weights, rows, matrix, False)
-        score = (matrix @ (self.weights * rows.score).T).ravel()
-        return score_statistics(
-            matrix, self.weights * rows.curvature, NO_GRAM, score, shared, fit.covariance @ shared, starts, stops
-        )
+        scores, solved = matrix @ (self.weights * rows.score).T, fit.covariance @ shared
+        # Less the part that is only there because the fit has not quite converged.
+        score = scores.ravel() - np.concatenate([scores[fit.active].ravel(), rows.aux_score @ self.weights]) @ solved
+        return score_statistics(matrix, self.weights * rows.curvature, NO_GRAM, score, shared, solved, starts, stops)
 
     def losses(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
         """About twice the log likelihood lost by removing each range of design rows."""
@@ -157,7 +182,7 @@ class Regression:
         own = self._covariance(predictors, rows) @ parameter_scores(predictors, rows)
         pulls = others[:, None] * rows.score
         pulls -= (shared_information(predictors, self.weights, rows, others, False).T @ own).reshape(pulls.shape)
-        inside = own[: fit.coefficients.size].reshape(len(predictors), *rows.score.shape)
+        inside = own[: len(predictors) * len(rows.score)].reshape(len(predictors), *rows.score.shape)
         place, own_place = (wanted[:, None] == fit.active).nonzero()
         pulls[place] = inside[own_place]
         return pulls
@@ -183,6 +208,23 @@ class LeastSquares(Regression):
         variance = max((self.total - float(coefficients @ products)) / self.n, 1e-12)
         log_sd = 0.5 * math.log(variance)
         return Fit(active, coefficients[:, None], np.array([log_sd]), -self.n * (log_sd + 0.5), inverse * variance)
+
+    def without(self, fit: Fit, first: int, end: int) -> Fit:
+        return fit
+
+    def own_rows(self, active: Ints) -> Ints:
+        """Where these rows are in `design`."""
+        return active
+
+    def left_by(self, given: Ints, others: Ints) -> Floats:
+        """The inner products of the other design rows, and last the response, less what the given rows explain."""
+        given = self.own_rows(given)
+        rows, size = np.concatenate([given, self.own_rows(others)]), len(given)
+        products = np.empty((len(rows) + 1, len(rows) + 1))
+        products[:-1, :-1], products[-1, -1] = self.design.products_among(rows), self.total
+        products[-1, :-1] = products[:-1, -1] = self.products.take(rows)
+        shared = products[:size, size:]
+        return products[size:, size:] - shared.T @ (invert(products[:size, :size].copy(), self.ridge) @ shared)
 
     def gains(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
         variance = math.exp(2 * fit.aux[0])

@@ -2,21 +2,28 @@
 
 A predictor is out (state 0), in (1), or in with its further terms (2): a factor rather than a score, or a curve
 rather than a line. Score and Wald statistics rank the moves, and only those that might be best are fitted.
+Those fits are stopped early, and are carried on wherever that could change a choice.
 """
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from medgraph.core.arrays import Flags, Floats, Ints
 from medgraph.regression.design import study_design
-from medgraph.regression.fitting import Fit, Regression
+from medgraph.regression.fitting import TOLERANCE, Fit, LeastSquares, Regression
+from medgraph.regression.sweeping import climb_by_sweeping
 from medgraph.regression.terms.term import Term
 from medgraph.study.study import Study
 
 MOST_IN_FULL_MODEL = 30  # with more open predictors, the backward pass starts from the forward result
 ROWS_A_COEFFICIENT = 5
+ROUGH = 0.1  # the tolerance of a fit that is stopped early
+DOUBT = 3.0  # times what its last step promised bounds the error of its deviance; under separation, once does
+FEWEST_SWEPT = 5  # open predictors; fewer would not repay the kernel's compiling
+MOST_SWEPT = 100  # open design rows
 
 Key = str | Term  # a variable, or a term that enters on its own
 
@@ -34,6 +41,8 @@ class Scope(NamedTuple):
     high: Ints
     starts: Ints
     stops: Ints
+    open_rows: Ints
+    open_moves: Ints  # moves x those five, with each range counted among the open rows
 
 
 class Predictors:
@@ -52,6 +61,7 @@ class Predictors:
         # Variables x states: where the variable's rows end in that state.
         self.bounds = np.column_stack([ends[:-1], ends[:-1] + [own[0] for own in widths], ends[1:]])
         self.sizes = self.bounds - self.bounds[:, :1]
+        self.least_state = 1 + (np.arange(1, ends[-1]) >= self.bounds[self.owner, 1])  # that holds each such row
         self.fullest = np.where(self.bounds[:, 2] > self.bounds[:, 1], 2, 1)
         moves = [
             (place, low, high)
@@ -70,7 +80,11 @@ class Predictors:
             variable, low, high = self.moves[:, is_open[self.moves[0]]]
             starts, stops = self.bounds[variable, low], self.bounds[variable, high]
             rows = self.rows_of(forced, intercept), self.rows_of([*forced, *open_], intercept)
-            self._scopes[key] = Scope(*rows, self.fullest * is_open, len(open_), variable, low, high, starts, stops)
+            open_rows = self.rows_of(open_, False)
+            first = open_rows.searchsorted(starts)
+            open_moves = np.column_stack([variable, low, high, first, first + stops - starts])
+            moves = variable, low, high, starts, stops
+            self._scopes[key] = Scope(*rows, self.fullest * is_open, len(open_), *moves, open_rows, open_moves)
         return self._scopes[key]
 
     def flags(self, names: Sequence[Key]) -> Flags:
@@ -82,6 +96,11 @@ class Predictors:
     def rows_of(self, names: Sequence[Key], intercept: bool) -> Ints:
         return np.concatenate([[intercept], self.flags(names)[self.owner]]).nonzero()[0]
 
+    def rows_in(self, states: Ints, scope: Scope) -> Ints:
+        """The forced rows, and those of the open variables in these states."""
+        is_in = self.least_state <= states[self.owner]
+        return np.sort(np.concatenate([scope.forced_rows, 1 + is_in.nonzero()[0]]))
+
 
 class Selection(NamedTuple):
     states: Ints
@@ -92,75 +111,122 @@ class Selection(NamedTuple):
 class Stepwise:
     """Minimises minus twice the log likelihood plus `costs`, which is variables x states."""
 
-    def __init__(self, regression: Regression, predictors: Predictors, scope: Scope, costs: Floats, n: float) -> None:
+    def __init__(
+        self,
+        regression: Regression,
+        predictors: Predictors,
+        scope: Scope,
+        costs: Floats,
+        n: float,
+        starts: Mapping[bytes, Fit] | None = None,
+    ) -> None:
+        """`starts` are the `fitted` of a like selection, as on the whole study."""
         self.regression, self.predictors, self.scope, self.costs = regression, predictors, scope, costs
         self.prices = costs[scope.variable, scope.high] - costs[scope.variable, scope.low]
         self.room = n / ROWS_A_COEFFICIENT / regression.family.n_equations
-        self._fitted: dict[bytes, Fit] = {}  # by design rows; the two directions often meet
+        self.starts = starts or {}
+        self.fitted: dict[bytes, Fit] = {}  # by design rows; the two directions often meet
 
     def score(self, selection: Selection) -> float:
         return float(self.costs[np.arange(len(self.costs)), selection.states].sum() - 2 * selection.fit.log_lik)
 
-    def empty(self) -> Selection:
-        return self._fit(np.zeros(len(self.costs), np.int64), self.scope.forced_rows, None)
-
-    def _fit(self, states: Ints, active: Ints, start: Fit | None) -> Selection:
+    def _fit(self, states: Ints, active: Ints, start: Fit | None, tolerance: float) -> Selection:
         key = active.tobytes()
-        if key in self._fitted:
-            return Selection(states, self._fitted[key])
-        fit = self.regression.fit(active, start)
-        self._fitted[key] = Fit(*fit[:-1])  # without the rows' derivatives, which are large
+        if key in self.fitted:
+            known = Selection(states, self.fitted[key])
+            return known if known.fit.promised <= tolerance else self._refined(known)
+        if start is None or len(start.active) < len(active):
+            start = self.starts.get(key, start)
+        return self._kept(states, self.regression.fit(active, start, tolerance))
+
+    def _kept(self, states: Ints, fit: Fit) -> Selection:
+        self.fitted[fit.active.tobytes()] = Fit(*fit[:-2], None, fit.promised)  # the rows' derivatives are large
         return Selection(states, fit)
+
+    def _refined(self, selection: Selection) -> Selection:
+        if selection.fit.promised <= TOLERANCE:
+            return selection
+        return self._kept(selection.states, self.regression.refined(selection.fit))
+
+    def _in_states(self, states: Ints, start: Fit | None, tolerance: float) -> Selection:
+        return self._fit(states, self.predictors.rows_in(states, self.scope), start, tolerance)
+
+    def empty(self) -> Selection:
+        return self._fit(np.zeros(len(self.costs), np.int64), self.scope.forced_rows, None, TOLERANCE)
+
+    def forward(self) -> Selection:
+        return self._climb_from(np.zeros(len(self.costs), np.int64), None, adding=True)
 
     def select(self, direction: str) -> Selection:
         from_full = self.scope.n_open <= MOST_IN_FULL_MODEL and len(self.scope.all_rows) <= self.room
-        forward = None if direction == "backward" and from_full else self.climb(self.empty(), adding=True)
+        forward = None if direction == "backward" and from_full else self.forward()
         if direction == "forward" and forward is not None:
             return forward
         if from_full or forward is None:
-            start = self._fit(self.scope.fullest, self.scope.all_rows, forward.fit if forward else None)
+            backward = self._climb_from(self.scope.fullest, forward.fit if forward else None, adding=False)
         else:
-            start = forward
-        backward = self.climb(start, adding=False)
+            backward = self._climb_from(forward.states, None, adding=False)
         if direction == "backward" or forward is None or forward.states.tobytes() == backward.states.tobytes():
             return backward
         return min(forward, backward, key=lambda end: round(self.score(end), 6))._replace(agree=False)
 
-    def moved(self, selection: Selection, variable: int, state: int) -> Selection:
+    def moved(self, selection: Selection, variable: int, state: int, tolerance: float = TOLERANCE) -> Selection:
         bounds = self.predictors.bounds[variable].tolist()
         first, end, last = bounds[0], bounds[state], bounds[2]
-        active = selection.fit.active
-        before, after = active.searchsorted((first, last)).tolist()
-        states = selection.states.copy()
+        start, states = selection.fit, selection.states.copy()
+        before, after = start.active.searchsorted((first, last)).tolist()
+        active = np.concatenate([start.active[:before], np.arange(first, end), start.active[after:]])
         states[variable] = state
-        return self._fit(
-            states, np.concatenate([active[:before], np.arange(first, end), active[after:]]), selection.fit
-        )
+        if len(active) < len(start.active) and active.tobytes() not in self.fitted:
+            start = self.regression.without(start, before + end - first, after)
+        return self._fit(states, active, start, tolerance)
+
+    @cached_property
+    def _open_products(self) -> Floats | None:
+        """Where a pass can be made by sweeping them."""
+        regression, scope = self.regression, self.scope
+        if isinstance(regression, LeastSquares) and scope.n_open >= FEWEST_SWEPT and len(scope.open_rows) <= MOST_SWEPT:
+            return regression.left_by(scope.forced_rows, scope.open_rows)
+        return None
+
+    def _climb_from(self, states: Ints, start: Fit | None, adding: bool) -> Selection:
+        scope = self.scope
+        if (products := self._open_products) is not None:
+            end, room = states.copy(), max(self.room - len(scope.forced_rows), 3.0)
+            n, scratch = float(self.regression.weights.sum()), np.empty_like(products)
+            if climb_by_sweeping(products.copy(), end, scope.open_moves, self.prices, adding, room, n, scratch):
+                return self._in_states(end, None, TOLERANCE)
+        return self.climb(self._in_states(states, start, ROUGH), adding)
 
     def climb(self, current: Selection, adding: bool) -> Selection:
+        """Makes the best move until none gains."""
+        while (better := self._best_move(current, adding)).states is not current.states:
+            current = better
+        return self._refined(better)
+
+    def _best_move(self, current: Selection, adding: bool) -> Selection:
         regression, scope = self.regression, self.scope
         origin, goal, prices = (scope.low, scope.high, self.prices) if adding else (scope.high, scope.low, -self.prices)
         room = max(self.room, len(scope.forced_rows) + 3)
-        while True:
-            possible = current.states[scope.variable] == origin
-            if adding and len(scope.all_rows) > room:
-                possible &= scope.stops - scope.starts <= room - len(current.fit.active)
-            moves = possible.nonzero()[0]
-            if not len(moves):
-                return current
-            statistics = (regression.gains if adding else regression.losses)(
-                current.fit, scope.starts[moves], scope.stops[moves]
-            )
-            hopes = prices[moves] + statistics * (-regression.slack if adding else 1 / regression.slack)
-            best, choice = 0.0, None
-            for place in hopes.argsort(kind="stable").tolist():
-                if not hopes[place] < best - 1e-4:
-                    break
-                move = moves[place]
-                trial = self.moved(current, scope.variable[move], goal[move])
-                change = prices[move] - 2 * (trial.fit.log_lik - current.fit.log_lik)
-                if change < best - 1e-6:
-                    best, choice = change, trial
-            if choice is None:
-                return current
-            current = choice
+        possible = current.states[scope.variable] == origin
+        if adding and len(scope.all_rows) > room:
+            possible &= scope.stops - scope.starts <= room - len(current.fit.active)
+        moves = possible.nonzero()[0]
+        if not len(moves):
+            return current
+        statistics = (regression.gains if adding else regression.losses)(
+            current.fit, scope.starts[moves], scope.stops[moves]
+        )
+        hopes = prices[moves] + statistics * (-regression.slack if adding else 1 / regression.slack)
+        best, best_price = current, 0.0
+        for place in hopes.argsort(kind="stable").tolist():
+            if not hopes[place] < best_price - 2 * (best.fit.log_lik - current.fit.log_lik) - 1e-4:
+                break
+            move = moves[place]
+            trial, price = self.moved(current, scope.variable[move], goal[move], ROUGH), prices[move]
+            doubt = DOUBT * (trial.fit.promised + best.fit.promised)
+            if abs(price - best_price - 2 * (trial.fit.log_lik - best.fit.log_lik)) < doubt:
+                trial, best = self._refined(trial), self._refined(best)
+            if price - best_price - 2 * (trial.fit.log_lik - best.fit.log_lik) < -1e-6:
+                best, best_price = trial, price
+        return best

@@ -1,0 +1,185 @@
+"""Regressions that adjust for a factor of many levels, such as the site, at the cost of the other columns alone.
+
+Each row has one level, so the levels' block of the information is block diagonal, and is eliminated level by level
+(Prentice and Gloeckler, 1978). For least squares, that is to take departures from each level's means. The likelihoods
+and statistics are those of the regression on the factor's indicators.
+"""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from medgraph.core.arrays import Flags, Floats, Ints
+from medgraph.families.family import Derivatives, Family, Response
+from medgraph.regression.derivatives import derivatives_at
+from medgraph.regression.fitting import SEPARATED, TOLERANCE, Fit, LeastSquares, Regression, WeightedDesign
+from medgraph.regression.newton import MOST_HALVINGS, MOST_STEPS, invert, shared_information
+from medgraph.regression.score_tests import score_statistics
+
+FEWEST_ABSORBED = 20  # levels
+
+
+class GroupedDesign(WeightedDesign):
+    """Some observations of a design. The rows that are `absorbed`, the intercept and the indicators, are not copied."""
+
+    def __init__(self, matrix: Floats, observations: Ints, weights: Floats, absorbed: Flags, level: Ints) -> None:
+        self._whole, self._observations, self.weights, self.absorbed = matrix, observations, weights, absorbed
+        self.others = matrix[~absorbed].take(observations, axis=1)
+        self.place = np.append(0, np.cumsum(~absorbed))  # of each design row among the others
+        present = np.bincount(level) > 0
+        self.level, self.n_levels = (np.cumsum(present) - 1)[level], int(present.sum())
+        self._bins = np.zeros((0, len(level)), np.intp)
+
+    @cached_property
+    def matrix(self) -> Floats:  # type: ignore[override]
+        return self._whole.take(self._observations, axis=1)
+
+    def among_others(self, active: Ints) -> Ints:
+        return self.place[active[~self.absorbed[active]]]
+
+    def totals(self, values: Floats) -> Floats:
+        """Of each row, by level."""
+        if len(values) > len(self._bins):
+            self._bins = self.level + self.n_levels * np.arange(len(values))[:, None]
+        return np.bincount(self._bins[: len(values)].ravel(), values.ravel()).reshape(len(values), self.n_levels)
+
+    def departures(self, values: Floats) -> Floats:
+        """Of each row, from its mean at the observation's level."""
+        return values - (self.totals(values * self.weights) / self.totals(self.weights[None])).take(self.level, axis=1)
+
+    @cached_property
+    def within(self) -> WeightedDesign:
+        return WeightedDesign(self.departures(self.others), self.weights)
+
+
+class Profile(NamedTuple):
+    """The log likelihood's quadratic in the other parameters, with the levels' effects at their best for each."""
+
+    information: Floats
+    gradient: Floats
+    following: Floats  # effects x parameters: how far the effects fall as each parameter rises
+    own_step: Floats  # of the effects, were the parameters to stay
+    own_promise: float  # twice the gain from that step
+
+
+class AbsorbingRegression(Regression):
+    """A fit's coefficients and covariance leave the absorbed rows out. The levels' effects follow its family's aux."""
+
+    design: GroupedDesign
+
+    def _start(self, active: Ints, start: Fit | None) -> Floats:
+        """`start` is a fit of this regression. Its levels stay as far out as they were, being separated in any fit."""
+        design, equations = self.design, self.family.n_equations
+        coefficients = np.zeros((len(design.others), equations))
+        aux = np.append(self.family.start(self.data, self.weights), np.zeros(equations * design.n_levels))
+        if start is not None and np.abs(start.coefficients).max(initial=0) <= SEPARATED:
+            coefficients[design.among_others(start.active)], aux = start.coefficients, start.aux
+        return np.append(coefficients[design.among_others(active)], aux)
+
+    def _fit_from(self, active: Ints, point: Floats, tolerance: float) -> Fit:
+        """The steps of `newton`."""
+        predictors = self.design.others[self.design.among_others(active)]
+        value, step, promised = -np.inf, np.zeros(len(point)), 0.0
+        for steps in range(MOST_STEPS + 1):
+            for halvings in range(MOST_HALVINGS):
+                trial = point + step / 2**halvings
+                tried = self._rows_at(predictors, trial)
+                reached = self.weights @ tried.log_lik - 0.5 * self.ridge * trial @ trial
+                if reached >= value or steps == 0:
+                    break
+            else:
+                promised = 0.0
+                break
+            point, value, rows = trial, reached, tried
+            profile = self._profile(predictors, rows, self.ridge * point)
+            covariance = invert(profile.information, self.ridge)
+            step = covariance @ profile.gradient
+            promised = step @ profile.gradient + profile.own_promise
+            step = np.concatenate([step, profile.own_step - profile.following @ step])
+            if not promised > tolerance:
+                point, value = point + step, value + promised / 2
+                break
+        size = len(predictors) * self.family.n_equations
+        coefficients = point[:size].reshape(-1, self.family.n_equations)
+        return Fit(active, coefficients, point[size:], value, covariance, rows, min(promised, tolerance))
+
+    def _rows_at(self, predictors: Floats, point: Floats) -> Derivatives:
+        equations = self.family.n_equations
+        size, first_effect = len(predictors) * equations, len(point) - equations * self.design.n_levels
+        eta = point[first_effect:].reshape(equations, -1).take(self.design.level, axis=1)
+        eta += point[:size].reshape(-1, equations).T @ predictors
+        return derivatives_at(self.family, self.data, eta, point[size:first_effect], self.weights)
+
+    def _profile(self, predictors: Floats, rows: Derivatives, shrinkage: Floats | None = None) -> Profile:
+        """`shrinkage` is what the ridge takes off the gradient."""
+        equations, n_rows = rows.score.shape
+        curvature, score = rows.curvature * self.weights, rows.score * self.weights
+        gradient = np.concatenate([(predictors @ score.T).ravel(), rows.aux_score @ self.weights])
+        with_coefficients = (curvature[:, None] * predictors[:, None]).reshape(equations, -1, n_rows)
+        with_aux = rows.cross_curvature.transpose(1, 0, 2) * self.weights
+        by_row = np.concatenate([curvature, with_coefficients, with_aux, score[:, None]], axis=1)
+        # By equation and level: the information with the level's effects and with the parameters, then the score.
+        blocks = self.design.totals(by_row.reshape(-1, n_rows)).reshape(*by_row.shape[:2], -1).transpose(0, 2, 1).copy()
+        if shrinkage is not None:
+            gradient -= shrinkage[: len(gradient)]
+            blocks[..., -1] -= shrinkage[len(gradient) :].reshape(equations, -1)
+        shared = blocks[..., equations:].reshape(-1, len(gradient) + 1).copy()
+        for one in range(equations):  # Gauss-Jordan elimination, for all the levels at once
+            blocks[one] /= np.maximum(blocks[one, :, one, None], 0) + self.ridge
+            for other in range(equations):
+                if other != one:
+                    blocks[other] -= blocks[other, :, one, None] * blocks[one]
+        solved = blocks[..., equations:].reshape(shared.shape)
+        taken = shared.T @ solved
+        information = shared_information(predictors, self.weights, rows, predictors, True) - taken[:-1, :-1]
+        return Profile(information, gradient - taken[:-1, -1], solved[:, :-1], solved[:, -1], taken[-1, -1])
+
+    def derivatives(self, fit: Fit) -> Derivatives:
+        if fit.rows is not None:
+            return fit.rows
+        return self._rows_at(self.design.others[self.design.among_others(fit.active)], fit.point)
+
+    def without(self, fit: Fit, first: int, end: int) -> Fit:
+        return fit
+
+    def gains(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
+        design, equations = self.design, self.family.n_equations
+        information, gradient = self._profile(design.others, self.derivatives(fit))[:2]
+        held = (equations * design.among_others(fit.active)[:, None] + np.arange(equations)).ravel()
+        held = np.append(held, np.arange(len(design.others) * equations, len(gradient)))
+        shared = information[held]
+        solved = invert(shared.take(held, axis=1), self.ridge) @ shared
+        score, ranges = gradient - gradient[held] @ solved, equations * design.place[[starts, stops]]
+        # The parameters are read flat, as though of one equation.
+        return score_statistics(design.others, np.ones((1, 1, 1)), information, score, shared, solved, *ranges)
+
+    def gain_of(self, fit: Fit, added: Ints) -> float:
+        """The added rows must be consecutive."""
+        return float(self.gains(fit, added[:1], added[-1:] + 1)[0])
+
+    def losses(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
+        return super().losses(fit._replace(active=fit.active[~self.design.absorbed[fit.active]]), starts, stops)
+
+
+class AbsorbingLeastSquares(LeastSquares):
+    """Its `design` is the departures, but fits and moves are numbered by the rows of the grouped design."""
+
+    def __init__(self, family: Family, design: GroupedDesign, response: Response) -> None:
+        departures = design.departures(response.values[None])[0] + family.origin
+        super().__init__(family, design.within, response._replace(values=departures))
+        self.grouped = design
+
+    def own_rows(self, active: Ints) -> Ints:
+        return self.grouped.among_others(active)
+
+    def fit(self, active: Ints, start: Fit | None = None, tolerance: float = TOLERANCE) -> Fit:
+        return super().fit(self.own_rows(active))._replace(active=active)
+
+    def gains(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
+        place = self.grouped.place
+        return super().gains(fit._replace(active=self.own_rows(fit.active)), place[starts], place[stops])
+
+    def losses(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
+        place = self.grouped.place
+        return super().losses(fit._replace(active=self.own_rows(fit.active)), place[starts], place[stops])
