@@ -82,8 +82,6 @@ def _stream(content: bytes) -> io.TextIOWrapper:
 
 
 def _separator(lines: list[str]) -> str:
-    import clevercsv
-
     if not any(line.strip() for line in lines):
         raise MedgraphError("the file is empty.")
     sample = "".join(lines[: max(10, DIALECT_SAMPLE // max(map(len, lines)))])
@@ -92,6 +90,19 @@ def _separator(lines: list[str]) -> str:
     words = [len(line.split()) for line in sample.splitlines() if line.strip()]
     if not re.search(r"[;\t|]|\D,|,\D", sample) and sorted(words)[len(words) // 2] > 1:
         return " "
+    return _only_separator(sample) or _likeliest_separator(sample)
+
+
+def _only_separator(sample: str) -> str | None:
+    """Where no other occurs, and every line has as many of it."""
+    found = [separator for separator in SEPARATORS if separator in sample]
+    is_plain = len(found) == 1 and len({line.count(found[0]) for line in sample.splitlines()}) == 1
+    return found[0] if is_plain else None
+
+
+def _likeliest_separator(sample: str) -> str:
+    import clevercsv  # slow to import
+
     dialect = clevercsv.Detector().detect(sample, delimiters=SEPARATORS)
     if dialect is None or not dialect.delimiter:
         raise MedgraphError("no comma, semicolon, tab, bar or space separates its columns. Save it as CSV.")

@@ -17,6 +17,9 @@ from medgraph.core.compiling import compiled
 
 # Scratch arrays all come from the caller, so numba need not count references, which would be most of the work.
 kernel = compiled(_nrt=False)
+inner = compiled(_nrt=False, no_cpython_wrapper=True)
+# numba compiles a function once more for each literal number that it may be passed.
+ZERO, NONE = np.int64(0), np.int64(-1)
 WORD = 32  # edges in each word of a packed graph
 EMPTY = -1
 SMALLEST_GAIN = 1e-9
@@ -25,7 +28,7 @@ SMALLEST_GAIN = 1e-9
 Arrays = Any
 
 
-@kernel
+@inner
 def _tabulate(data: Arrays, scratch: Arrays, size: int) -> int:
     """The margin of the first `size` listed variables."""
     codes, counts, shape, _ = data
@@ -45,7 +48,7 @@ def _tabulate(data: Arrays, scratch: Arrays, size: int) -> int:
     return cells
 
 
-@kernel
+@inner
 def _slot(held: Ints, key: int) -> int:
     slot = key & (len(held) - 1)
     while held[slot] != key and held[slot] != EMPTY:
@@ -53,7 +56,7 @@ def _slot(held: Ints, key: int) -> int:
     return slot
 
 
-@kernel
+@inner
 def _new_entropy(data: Arrays, cache: Arrays, scratch: Arrays, size: int, key: int) -> float:
     table, total = scratch[2], 0.0
     for place in range(_tabulate(data, scratch, size)):
@@ -73,7 +76,7 @@ def _entropy(data: Arrays, cache: Arrays, scratch: Arrays, size: int, key: int) 
     return cache[1][slot] if cache[0][slot] == key else _new_entropy(data, cache, scratch, size, key)
 
 
-@kernel
+@inner
 def _log_p(data: Arrays, scratch: Arrays, size: int, statistic: float) -> float:
     """Of independence of the last two listed variables given the rest, on the df that the occupied cells leave."""
     table, rows, columns = scratch[2], data[2][scratch[0][size - 2]], data[2][scratch[0][size - 1]]
@@ -110,7 +113,7 @@ def _change(data: Arrays, cache: Arrays, scratch: Arrays, rule: Arrays, graph: I
     """The change in the criterion from adding the edge, or from removing it if it is there."""
     shape, keys, listed = data[2], data[3], scratch[0]
     penalty, log_alpha, inflation = rule
-    size, key, strata = 0, 0, 1.0
+    size, key, strata = ZERO, ZERO, 1.0
     for other in range(len(graph)):
         if graph[u, other] & graph[v, other]:
             listed[size] = other
@@ -158,7 +161,7 @@ def keeps_chordal(graph: Ints, u: int, v: int, marks: Ints, queue: Ints) -> bool
     return True
 
 
-@kernel
+@inner
 def _climb(
     data: Arrays,
     cache: Arrays,
@@ -179,7 +182,7 @@ def _climb(
         for v in range(u + 1, n_variables):
             changes[u, v] = np.nan if movable[u, v] and graph[u, v] == present else np.inf
     while True:
-        best, first, second = -SMALLEST_GAIN, -1, -1
+        best, first, second = -SMALLEST_GAIN, NONE, NONE
         for u in range(n_variables):
             for v in range(u + 1, n_variables):
                 if not changes[u, v] >= best:
@@ -202,7 +205,7 @@ def _climb(
                         changes[min(end, other), max(end, other)] = np.nan
 
 
-@kernel
+@inner
 def _score(data: Arrays, cache: Arrays, scratch: Arrays, graph: Ints, penalty: float) -> float:
     """The criterion, from each variable given its neighbours that come earlier in a maximum cardinality search."""
     shape, keys, listed, taken, earlier = data[2], data[3], scratch[0], scratch[3], scratch[4]
@@ -214,7 +217,7 @@ def _score(data: Arrays, cache: Arrays, scratch: Arrays, graph: Ints, penalty: f
         for other in range(len(graph)):
             if not taken[other] and (vertex < 0 or earlier[other] > earlier[vertex]):
                 vertex = other
-        size, key, strata = 0, 0, 1.0
+        size, key, strata = ZERO, ZERO, 1.0
         for other in range(len(graph)):
             earlier[other] += graph[vertex, other]
             if graph[vertex, other] and taken[other]:
