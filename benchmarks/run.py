@@ -9,8 +9,9 @@ import secrets
 import sys
 from pathlib import Path
 
-os.environ["PYTHONPATH"] = str(Path(__file__).resolve().parents[1] / "analyses")  # for the processes that this starts
-sys.path.insert(0, os.environ["PYTHONPATH"])
+# This checkout is timed, whatever is installed, here and in the processes that this starts.
+os.environ["PYTHONPATH"] = os.pathsep.join(str(Path(__file__).resolve().parents[1] / part) for part in ("", "analyses"))
+sys.path[:0] = os.environ["PYTHONPATH"].split(os.pathsep)
 from features import features, growth
 from forms import forms
 from random_waits import random
