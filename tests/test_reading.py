@@ -5,11 +5,12 @@ import pyreadstat
 import pytest
 import rdata
 from helpers import HIV, HIV_ROLES, ROOT
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import medgraph as mg
 from medgraph.cli import demo
+from medgraph.reading.delimited import SEPARATORS, _likeliest_separator, _only_separator
 from medgraph.study.building import build_study
 
 MUSICIAN_ROLES = {
@@ -257,3 +258,13 @@ def test_no_row_is_lost_whatever_is_missing(tmp_path_factory, seed, separator, n
     title = title.replace(",", "" if n_columns < 4 else ",")
     data = read_text(title + frame.to_csv(index=False, sep=separator), tmp_path_factory.mktemp("any"))
     pd.testing.assert_frame_equal(data, frame, check_dtype=False)
+
+
+@settings(max_examples=40)
+@given(st.sampled_from(SEPARATORS), st.integers(2, 4), st.data())
+def test_a_lone_separator_is_the_one_that_clevercsv_finds(separator, width, data):
+    cells = st.sampled_from(["1", "2.5", "-3", "", "no", "two words", "2020-01-02", "12:30"])
+    rows = data.draw(st.lists(st.lists(cells, min_size=width, max_size=width), min_size=1, max_size=6))
+    sample = "".join(separator.join(row) + "\n" for row in ["abcd"[:width], *rows])
+    assert _only_separator(sample) == _likeliest_separator(sample) == separator
+    assert _only_separator(sample + "x\n") is _only_separator(sample + ",;") is None

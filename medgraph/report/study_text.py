@@ -155,7 +155,7 @@ def column_table(profiles: Sequence[ColumnProfile]) -> pd.DataFrame:
     for name, n_missing, variable, span, set_aside, refusal in profiles:
         kind, values = ("", "") if variable is None else (variable.type, levels_words(variable))
         if span is not None:
-            values = f"{span[0]:.4g} to {span[1]:.4g}"
+            values = " to ".join(f"{end:.0f}" if 1000 <= abs(end) < 1e15 else f"{end:.4g}" for end in span)
         remark = "" if set_aside is None else f"set aside: {worded(set_aside)}"
         rows.append((name, kind, values, n_missing, remark if refusal is None else f"refused: {refusal}"))
     return pd.DataFrame(rows, columns=["column", "type", "values", "missing", "remark"])

@@ -19,7 +19,8 @@ from medgraph.core.compiling import compiled
 kernel = compiled(_nrt=False)
 inner = compiled(_nrt=False, no_cpython_wrapper=True)
 # numba compiles a function once more for each literal number that it may be passed.
-ZERO, NONE = np.int64(0), np.int64(-1)
+ZERO: Any = np.int64(0)
+NONE: Any = np.int64(-1)
 WORD = 32  # edges in each word of a packed graph
 EMPTY = -1
 SMALLEST_GAIN = 1e-9
