@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from ctypes import CFUNCTYPE, byref, c_bool, c_char_p, c_int, c_uint, c_void_p
 from functools import cache
 from pathlib import Path
+from threading import Lock
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ from medgraph.posterior.stan_program import StanData, stan_program
 # With fewer points or rows, building a second model takes longer than the gradients do.
 FEWEST_FOR_VALUES_ALONE = 1500
 FEWEST_ROWS_FOR_VALUES_ALONE = 100
+_COMPILING = Lock()  # of the threads that need the program at once, one compiles it
 
 
 class Tuning(NamedTuple):
@@ -32,14 +34,24 @@ class Tuning(NamedTuple):
     thin: int  # every draw is judged, and one in so many is kept
 
 
+class Chains(NamedTuple):
+    draws: Floats  # chains x draws x parameters
+    divergences: int
+
+
 def _cache_file(version: str, suffix: str) -> Path:
     """In the user's cache folder, under a name that changes with the program and with its compiler's version."""
     key = hashlib.sha256(f"{version} {stan_program()}".encode()).hexdigest()[:16]
     return platformdirs.user_cache_path("medgraph", ensure_exists=True) / f"model-{key}{suffix}"
 
 
-@cache
 def _intermediate_code() -> str:
+    with _COMPILING:
+        return _parsed_program()
+
+
+@cache
+def _parsed_program() -> str:
     """Parsing the program takes longer than most fits, so the result is kept between runs where that is possible."""
     with suppress(OSError):
         file = _cache_file(stanli.__version__, ".mir")
@@ -133,8 +145,7 @@ def run_nuts(
     tuning: Tuning,
     seed: int,
     cores: int,
-) -> tuple[Floats, int]:
-    """Chains x draws x parameters, and the number of divergences."""
+) -> Chains:
     if sampler == "cmdstan":
         return _run_cmdstan(density.data, starts, covariance, draws, tuning, seed, cores)
     fit = density.model.sample(
@@ -149,7 +160,7 @@ def run_nuts(
         inv_metric=covariance,
         refresh=0,
     )
-    return fit.draws(), int(fit.divergences.sum())
+    return Chains(fit.draws(), int(fit.divergences.sum()))
 
 
 def convergence(chains: Floats, n_jobs: int) -> tuple[float, float]:
@@ -201,10 +212,12 @@ def _compiled(cmdstan: str) -> Any:
 
 def _run_cmdstan(
     data: StanData, starts: Floats, covariance: Floats, draws: int, tuning: Tuning, seed: int, cores: int
-) -> tuple[Floats, int]:
+) -> Chains:
     size = data["P"]
+    with _COMPILING:
+        model = _compiled(require_cmdstan())
     with tempfile.TemporaryDirectory() as scratch:
-        fit = _compiled(require_cmdstan()).sample(
+        fit = model.sample(
             data,
             chains=len(starts),
             parallel_chains=cores,
@@ -220,4 +233,5 @@ def _run_cmdstan(
             show_progress=False,
         )
         wanted = [place for place, name in enumerate(fit.column_names) if not name.endswith("__")]
-        return np.ascontiguousarray(fit.draws()[:, :, wanted].transpose(1, 0, 2)), int(fit.divergences.sum())
+        chains = np.ascontiguousarray(fit.draws()[:, :, wanted].transpose(1, 0, 2))
+        return Chains(chains, int(fit.divergences.sum()))
