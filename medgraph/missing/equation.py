@@ -7,7 +7,7 @@ import numpy as np
 from scipy import special
 from scipy.linalg import blas, lapack
 
-from medgraph.core.arrays import Floats, Ints, matrix_power
+from medgraph.core.arrays import Floats, Ints
 from medgraph.families import family_for
 from medgraph.families.family import Family, Response, Settings
 from medgraph.families.incidence import of_cause
@@ -15,6 +15,7 @@ from medgraph.families.interval_censored import IntervalCensored, is_at_visits
 from medgraph.families.negative_binomial import NegativeBinomial
 from medgraph.families.normal import Normal
 from medgraph.families.piecewise_exponential import life_table
+from medgraph.missing.matrix_root import root_times
 from medgraph.regression.derivatives import derivatives_at
 from medgraph.regression.fitting import Fit, Regression, WeightedDesign
 from medgraph.regression.misfit import non_normality
@@ -57,7 +58,7 @@ class Equation:
             return np.zeros((size, 1)), np.zeros(0)
         regression = Regression(family, WeightedDesign(predictors, self.weights), self.response, PRIOR_PRECISION)
         self._fit = fit = regression.fit(np.arange(size), self._fit, TOLERANCE)._replace(rows=None)
-        noise = matrix_power(fit.covariance, 0.5) @ rng.standard_normal(len(fit.covariance))
+        noise = root_times(fit.covariance, rng.standard_normal(len(fit.covariance)))
         size = fit.coefficients.size
         return fit.coefficients + noise[:size].reshape(fit.coefficients.shape), family.tidy_aux(fit.aux + noise[size:])
 

@@ -11,6 +11,7 @@ import numpy as np
 from medgraph.core.arrays import Floats
 from medgraph.regression.terms.factor import Factor
 from medgraph.regression.terms.linear import Linear
+from medgraph.regression.terms.product import Product, multiplied
 from medgraph.regression.terms.term import Basis, Term, Values
 from medgraph.study.study import Study
 
@@ -19,9 +20,16 @@ def design(terms: Sequence[Term], values: Values, intercept: bool = False) -> Fl
     """The intercept, if any, then each term's columns, along a new first axis."""
     shape = np.broadcast_shapes(*{each.shape for each in values.values()})
     places = slots(terms, intercept)
-    matrix = np.ones((places[-1].stop if places else int(intercept), *shape))
+    matrix = np.empty((places[-1].stop if places else int(intercept), *shape))
+    matrix[: int(intercept)] = 1
+    known: dict[Term, Floats] = {}  # many products share a part
     for term, place in zip(terms, places, strict=True):
-        matrix[place] = term.columns(values)
+        if isinstance(term, Product):
+            known |= {part: part.columns(values) for part in term.parts if part not in known}
+            matrix[place] = multiplied([known[part] for part in term.parts])
+        else:
+            matrix[place] = term.columns(values)
+            known[term] = matrix[place]
     return matrix
 
 

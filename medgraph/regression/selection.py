@@ -130,34 +130,24 @@ def _search(
     point = np.zeros(n_columns * equations + len(fit.aux))
     point[inside(sizes)] = np.append(fit.coefficients, fit.aux)
     quadratic = _quadratic(study, family, terms, point)
-    n_effective = effective_size(study, family.variable.name) / _design_effect(
-        quadratic, np.eye(len(point))[parameters(0, n_given)]
-    )
+    of_given = _design_effects(quadratic, np.eye(len(point))[parameters(0, n_given)])
+    n_effective = effective_size(study, family.variable.name) / max(1.0, float(of_given.mean()))
     room, surcharge = (n_effective - n_given * equations) / OBSERVATIONS_A_COLUMN, 1 + SMALL_STUDY / n_effective
     # The score where every coefficient is zero, so that a term can leave as well as enter.
     pull = quadratic.score + quadratic.information @ point
 
-    def gain(held: Ints, tried: Ints, solved: Floats) -> float:
-        """Twice what the tried parameters add to the held ones; `solved` regresses each tried one on those."""
-        own = quadratic.information[np.ix_(tried, tried)]
-        left = own - quadratic.information[np.ix_(tried, held)] @ solved
-        if np.linalg.eigvalsh(left - LEAST_NEW * own)[0] <= 2 * PRIOR_PRECISION * (1 - LEAST_NEW):
-            return 0.0
-        score = pull[tried] - pull[held] @ solved
-        contrasts = np.zeros((len(tried), len(point)))
-        contrasts[:, tried], contrasts[:, held] = np.eye(len(tried)), -solved.T
-        return float(score @ np.linalg.solve(left, score)) / _design_effect(quadratic, contrasts)
-
     def margins(sizes: dict[Candidate, int], among: Sequence[Candidate]) -> dict[tuple[Candidate, int], float]:
-        held = inside(sizes)
-        solved = np.linalg.solve(quadratic.information[np.ix_(held, held)], quadratic.information[held])
-        found = {}
-        for each in among:
-            for size in each.stops:
-                tried = parameters(first[each] + sizes.get(each, 0), first[each] + size)
-                if 0 < len(tried) <= room - sum(sizes.values()) * equations:
-                    found[each, size] = gain(held, tried, solved[:, tried]) - each.penalty * surcharge * len(tried)
-        return found
+        spare = room - sum(sizes.values()) * equations
+        tried = {
+            (each, size): ((first[each] + sizes.get(each, 0)) * equations, width)
+            for each in among
+            for size in each.stops
+            if 0 < (width := (size - sizes.get(each, 0)) * equations) <= spare
+        }
+        starts, widths = np.array(list(tried.values()), np.intp).reshape(-1, 2).T
+        gains = _gains(quadratic, pull, inside(sizes), starts, widths)
+        prices = np.array([each.penalty for each, _ in tried]) * surcharge * widths
+        return dict(zip(tried, (gains - prices).tolist(), strict=True))
 
     sizes, open_ = dict(sizes), list(offered)
     while moves := margins(sizes, open_):
@@ -174,6 +164,27 @@ def _search(
         if max(margins(rest, [each]).values(), default=1) <= 0:
             sizes = rest
     return {each: sizes[each] for each in offered if each in sizes}
+
+
+def _gains(quadratic: Quadratic, pull: Floats, held: Ints, starts: Ints, widths: Ints) -> Floats:
+    """Twice what each range of parameters adds to the held ones. The ranges of one width are taken together."""
+    information, gains = quadratic.information, np.zeros(len(starts))
+    wanted = np.unique(np.repeat(starts - widths.cumsum() + widths, widths) + np.arange(widths.sum()))
+    shared = information[wanted][:, held]
+    solved = np.linalg.solve(information[held][:, held], shared.T).T  # each wanted parameter regressed on the held
+    contrasts = np.zeros((len(wanted), len(pull)))
+    contrasts[np.arange(len(wanted)), wanted], contrasts[:, held] = 1, -solved
+    scores, effects = contrasts @ pull, _design_effects(quadratic, contrasts)
+    for width in np.unique(widths).tolist():
+        ranges = np.flatnonzero(widths == width)
+        tried = starts[ranges, None] + np.arange(width)
+        own, places = information[tried[:, :, None], tried[:, None]], wanted.searchsorted(tried)
+        left = own - shared[places] @ solved[places].mT
+        is_new = np.linalg.eigvalsh(left - LEAST_NEW * own)[:, 0] > 2 * PRIOR_PRECISION * (1 - LEAST_NEW)
+        score = scores[places[is_new]]
+        statistics = np.vecdot(score, np.linalg.solve(left[is_new], score[..., None])[..., 0])
+        gains[ranges[is_new]] = statistics / np.maximum(effects[places[is_new]].mean(axis=1), 1)
+    return gains
 
 
 def _quadratic(study: Study, family: Family, terms: Sequence[Term], point: Floats) -> Quadratic:
@@ -208,14 +219,14 @@ def _quadratic(study: Study, family: Family, terms: Sequence[Term], point: Float
     return Quadratic(score, information, by_row, totals @ totals.T)
 
 
-def _design_effect(quadratic: Quadratic, contrasts: Floats) -> float:
-    """How much the design raises the variance of these sums of scores, on average (Rao and Scott)."""
+def _design_effects(quadratic: Quadratic, contrasts: Floats) -> Floats:
+    """How much the design raises the variance of each of these sums of scores. Rao and Scott take their mean."""
     if quadratic.by_row is None or quadratic.by_cluster is None:
-        return 1.0
+        return np.ones(len(contrasts))
     together, alone = (
         np.vecdot(contrasts @ variance, contrasts) for variance in (quadratic.by_cluster, quadratic.by_row)
     )
-    return max(1.0, float(np.mean(together / np.maximum(alone, 1e-300))))
+    return together / np.maximum(alone, 1e-300)
 
 
 def effective_size(study: Study, response: str) -> float:
