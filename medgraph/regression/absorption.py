@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from medgraph.core.arrays import Flags, Floats, Ints
+from medgraph.core.arrays import Flags, Floats, Ints, group_sums
+from medgraph.core.compiling import compiled
 from medgraph.families.family import Derivatives, Family, Response
 from medgraph.regression.derivatives import derivatives_at
 from medgraph.regression.fitting import SEPARATED, TOLERANCE, Fit, LeastSquares, Regression, WeightedDesign
@@ -29,7 +30,6 @@ class GroupedDesign(WeightedDesign):
         self.place = np.append(0, np.cumsum(~absorbed))  # of each design row among the others
         present = np.bincount(level) > 0
         self.level, self.n_levels = (np.cumsum(present) - 1)[level], int(present.sum())
-        self._bins = np.zeros((0, len(level)), np.intp)
 
     @cached_property
     def matrix(self) -> Floats:  # type: ignore[override]
@@ -38,15 +38,10 @@ class GroupedDesign(WeightedDesign):
     def among_others(self, active: Ints) -> Ints:
         return self.place[active[~self.absorbed[active]]]
 
-    def totals(self, values: Floats) -> Floats:
-        """Of each row, by level."""
-        if len(values) > len(self._bins):
-            self._bins = self.level + self.n_levels * np.arange(len(values))[:, None]
-        return np.bincount(self._bins[: len(values)].ravel(), values.ravel()).reshape(len(values), self.n_levels)
-
     def departures(self, values: Floats) -> Floats:
         """Of each row, from its mean at the observation's level."""
-        return values - (self.totals(values * self.weights) / self.totals(self.weights[None])).take(self.level, axis=1)
+        means = group_sums(values * self.weights, self.level, self.n_levels) / np.bincount(self.level, self.weights)
+        return values - means.take(self.level, axis=1)
 
     @cached_property
     def within(self) -> WeightedDesign:
@@ -63,8 +58,29 @@ class Profile(NamedTuple):
     own_promise: float  # twice the gain from that step
 
 
+@compiled(_nrt=False)
+def _sum_by_level(predictors: Floats, weights: Floats, rows: Derivatives, level: Ints, sums: Floats) -> None:
+    """For each equation and level: its information with the level's effects and with the parameters, then its score."""
+    equations = len(rows.score)
+    first_aux = equations * (1 + len(predictors))
+    for row in range(len(weights)):
+        for one in range(equations):
+            own, weight = sums[one, level[row]], weights[row]
+            for other in range(equations):
+                curvature = weight * rows.curvature[one, other, row]
+                own[other] += curvature
+                for j in range(len(predictors)):
+                    own[np.uintp(equations * (1 + j) + other)] += curvature * predictors[j, row]
+            for j in range(len(rows.cross_curvature)):
+                own[first_aux + j] += weight * rows.cross_curvature[j, one, row]
+            own[-1] += weight * rows.score[one, row]
+
+
 class AbsorbingRegression(Regression):
-    """A fit's coefficients and covariance leave the absorbed rows out. The levels' effects follow its family's aux."""
+    """A fit's coefficients and covariance leave the absorbed rows out. The levels' effects follow its family's aux.
+
+    The covariance has further rows for the effects, but no columns.
+    """
 
     design: GroupedDesign
 
@@ -101,6 +117,7 @@ class AbsorbingRegression(Regression):
                 point, value = point + step, value + promised / 2
                 break
         size = len(predictors) * self.family.n_equations
+        covariance = np.concatenate([covariance, -profile.following @ covariance])
         coefficients = point[:size].reshape(-1, self.family.n_equations)
         return Fit(active, coefficients, point[size:], value, covariance, rows, min(promised, tolerance))
 
@@ -113,18 +130,14 @@ class AbsorbingRegression(Regression):
 
     def _profile(self, predictors: Floats, rows: Derivatives, shrinkage: Floats | None = None) -> Profile:
         """`shrinkage` is what the ridge takes off the gradient."""
-        equations, n_rows = rows.score.shape
-        curvature, score = rows.curvature * self.weights, rows.score * self.weights
-        gradient = np.concatenate([(predictors @ score.T).ravel(), rows.aux_score @ self.weights])
-        with_coefficients = (curvature[:, None] * predictors[:, None]).reshape(equations, -1, n_rows)
-        with_aux = rows.cross_curvature.transpose(1, 0, 2) * self.weights
-        by_row = np.concatenate([curvature, with_coefficients, with_aux, score[:, None]], axis=1)
-        # By equation and level: the information with the level's effects and with the parameters, then the score.
-        blocks = self.design.totals(by_row.reshape(-1, n_rows)).reshape(*by_row.shape[:2], -1).transpose(0, 2, 1).copy()
+        equations, design = len(rows.score), self.design
+        gradient = np.concatenate([(predictors @ (rows.score * self.weights).T).ravel(), rows.aux_score @ self.weights])
+        blocks = np.zeros((equations, design.n_levels, equations + len(gradient) + 1))
+        _sum_by_level(predictors, self.weights, rows, design.level, blocks)
         if shrinkage is not None:
             gradient -= shrinkage[: len(gradient)]
             blocks[..., -1] -= shrinkage[len(gradient) :].reshape(equations, -1)
-        shared = blocks[..., equations:].reshape(-1, len(gradient) + 1).copy()
+        shared = blocks[..., equations:].copy().reshape(-1, len(gradient) + 1)
         for one in range(equations):  # Gauss-Jordan elimination, for all the levels at once
             blocks[one] /= np.maximum(blocks[one, :, one, None], 0) + self.ridge
             for other in range(equations):
@@ -141,7 +154,8 @@ class AbsorbingRegression(Regression):
         return self._rows_at(self.design.others[self.design.among_others(fit.active)], fit.point)
 
     def without(self, fit: Fit, first: int, end: int) -> Fit:
-        return fit
+        n_absorbed = int(self.design.absorbed[fit.active[:first]].sum())
+        return super().without(fit, first - n_absorbed, end - n_absorbed)
 
     def gains(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
         design, equations = self.design, self.family.n_equations

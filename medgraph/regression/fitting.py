@@ -16,7 +16,7 @@ from medgraph.regression.score_tests import score_statistics, wald_statistics
 RIDGE = 1e-7  # keeps separated or aliased fits finite, and moves no log likelihood by more than rounding would
 TOLERANCE = 1e-5  # on twice the gain that another step promises
 SEPARATED = 8.0  # a standardised coefficient this large is on its way to infinity
-LONGEST_SHIFT = 3.0  # in standardised coefficients; a quadratic is no guide further off
+LONGEST_SHIFT = 2.0  # of a standardised coefficient; a quadratic is no guide further off
 WIDEST_GRAM = 300
 NO_GRAM = np.empty((0, 0))
 
@@ -84,8 +84,10 @@ class Regression:
         if not self.family.has_derivatives:
             return self._fit_by_trust_region(active, point)
         rows = Derivatives.zeros(self.family, len(self.weights))
+        matrix = self.design.matrix
+        predictors = matrix if len(active) == len(matrix) else matrix.take(active, axis=0)
         value, covariance = newton_for(self.family.row_derivatives)(
-            self.data, self.design.matrix.take(active, axis=0), self.weights, point, self.ridge, tolerance, rows
+            self.data, predictors, self.weights, point, self.ridge, tolerance, rows
         )
         size = len(active) * self.family.n_equations
         promised = min(abs(2 * (value - self.weights.dot(rows.log_lik)) + self.ridge * point.dot(point)), tolerance)
@@ -136,7 +138,8 @@ class Regression:
         shift = fit.covariance[:, dropped].dot(invert(fit.covariance[dropped, dropped].copy(), 0.0).dot(point[dropped]))
         point -= shift
         coefficients, aux = point[: fit.coefficients.size], point[fit.coefficients.size :]
-        if not shift.dot(shift) < LONGEST_SHIFT**2 or self.family.tidy_aux(aux).tobytes() != aux.tobytes():
+        own_aux = aux[: len(self.family.aux_names)]
+        if not np.abs(shift).max() < LONGEST_SHIFT or self.family.tidy_aux(own_aux).tobytes() != own_aux.tobytes():
             return fit
         return Fit(fit.active, coefficients.reshape(fit.coefficients.shape), aux, fit.log_lik, fit.covariance)
 
