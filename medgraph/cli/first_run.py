@@ -32,15 +32,7 @@ def prepare_if_first(n_jobs: int) -> None:
 
 
 def prepare() -> None:
-    """The analysis comes last, so that it finds the kernels that the run compiles first."""
-    from medgraph.report.canvas import Picture
-    from medgraph.report.figure_files import figure_files
-
-    figure = Picture(figsize=(1, 1))
-    for weight in ("normal", "bold"):
-        figure.text(0, 0, "a", weight=weight)
-    figure_files(figure)
-
+    """In the order that a run needs them. It compiles its first kernels itself, before this could."""
     import numpy as np
     import pandas as pd
 
@@ -55,6 +47,14 @@ def prepare() -> None:
     treatment, mediator, outcome = np.random.default_rng(0).normal(size=(3, 200)).cumsum(axis=0)
     data = pd.DataFrame({"a": treatment > 0, "m": mediator, "y": outcome > 0})
     mg.mediate(data, treatment="a", mediator="m", outcome="y", draws=1000, n_jobs=1)
+
+    from medgraph.report.canvas import Picture
+    from medgraph.report.figure_files import figure_files
+
+    figure = Picture(figsize=(1, 1))
+    for weight in ("normal", "bold"):
+        figure.text(0, 0, "a", weight=weight)
+    figure_files(figure)
 
 
 if __name__ == "__main__":
