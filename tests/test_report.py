@@ -238,7 +238,9 @@ def test_a_failure_at_any_step_leaves_earlier_results_whole(tmp_path, monkeypatc
 
 def test_the_plain_difference_has_the_level_that_its_caption_states(tmp_path):
     data = linear_trial(300).assign(noise=np.random.default_rng(5).standard_normal(300))
-    result = mg.analyze(data, treatment="a", outcome="y", candidates=["m", "noise"], interval=0.8, **QUICK)
+    result = mg.analyze(
+        data, treatment="a", outcome="y", baseline="z", candidates=["m", "noise"], interval=0.8, **QUICK
+    )
     summary = result.effects.summary()
     assert "widened to 90%" in summary
     assert "The confidence interval of the plain difference between arms is at 80%." in summary

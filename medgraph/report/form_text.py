@@ -226,12 +226,15 @@ def methods_sentences(effects: Estimates) -> list[str]:
 
 def assumptions(effects: Estimates) -> list[str]:
     pairs = list(_models(effects))
-    items = ["Each model has the right form, as the methods describe it."]
+    items = [
+        f"The model of {named(estimate.study, model.name)} has the right form: {model_words(estimate, model)}."
+        for estimate, model in pairs
+    ]
     if any(source_of(*pair) == "adaptive" for pair in pairs):
         items.append("Curves and products too weak for these data to show are small enough to leave out.")
     if effects.parts[0].study.roles.candidates and not any(map(has_interaction, effects.parts)):
         items.append("The treatment and the mediators do not interact on the scale of the outcome's model.")
-    return items + correction_text.assumptions(effects)
+    return list(dict.fromkeys(items)) + correction_text.assumptions(effects)
 
 
 def omissions(estimate: Estimate) -> list[str]:

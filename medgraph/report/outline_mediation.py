@@ -59,7 +59,7 @@ def _model_details(study: Study, effects: Estimates) -> list[Section]:
         study, "coefficients", "Each model's coefficients", _by_model(study, _coefficients(effects)), scales
     )
     parts = [
-        *section("fitted_models", "The models", [fits, Bullets(form_text.page_lines(effects))]),
+        *section("fitted_models", "The models", [fits]),
         *section("diagnostics", "Diagnostics", diagnostics),
         *section("coefficients", "Coefficients", [coefficients]),
     ]
