@@ -228,7 +228,8 @@ class Sample:
             costs /= bartlett_factor(n, 2 + sizes[self.predictors.flags(forced), -1].sum())
         costs *= inflation[:, None]
         scope = self.predictors.scope([*forced, *self.shared.adjustment(name)], open_, regression.family.has_intercept)
-        return Stepwise(regression, self.predictors, scope, costs, n, self.shared.starts.get(name))
+        starts, is_subsample = self.shared.starts.get(name), self is not self.shared.whole
+        return Stepwise(regression, self.predictors, scope, costs, n, starts, is_repeated=is_subsample)
 
     def select(
         self, name: str, forced: Sequence[str], open_: Sequence[str], moved: Sequence[str] = ()

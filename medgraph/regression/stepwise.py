@@ -21,9 +21,9 @@ from medgraph.study.study import Study
 MOST_IN_FULL_MODEL = 30  # with more open predictors, the backward pass starts from the forward result
 ROWS_A_COEFFICIENT = 5
 ROUGH = 0.1  # the tolerance of a fit that is stopped early
-DOUBT = 3.0  # times what its last step promised bounds the error of its deviance; under separation, once does
-FEWEST_SWEPT = 5  # open predictors; fewer would not repay the kernel's compiling
-MOST_SWEPT = 100  # open design rows
+DOUBT = 3.0  # times what its last step promised is taken to bound the error of its deviance; separation needs 1
+FEWEST_SWEPT = 5  # open predictors
+MOST_SWEPT = 150  # open design rows
 
 Key = str | Term  # a variable, or a term that enters on its own
 
@@ -119,12 +119,17 @@ class Stepwise:
         costs: Floats,
         n: float,
         starts: Mapping[bytes, Fit] | None = None,
+        is_repeated: bool = False,
     ) -> None:
-        """`starts` are the `fitted` of a like selection, as on the whole study."""
+        """`starts` are the `fitted` of a like selection, as on the whole study.
+
+        Only a selection that `is_repeated` many times repays the compiling of a kernel.
+        """
         self.regression, self.predictors, self.scope, self.costs = regression, predictors, scope, costs
         self.prices = costs[scope.variable, scope.high] - costs[scope.variable, scope.low]
         self.room = n / ROWS_A_COEFFICIENT / regression.family.n_equations
         self.starts = starts or {}
+        self.can_sweep = is_repeated and scope.n_open >= FEWEST_SWEPT and len(scope.open_rows) <= MOST_SWEPT
         self.fitted: dict[bytes, Fit] = {}  # by design rows; the two directions often meet
 
     def score(self, selection: Selection) -> float:
@@ -185,7 +190,7 @@ class Stepwise:
     def _open_products(self) -> Floats | None:
         """Where a pass can be made by sweeping them."""
         regression, scope = self.regression, self.scope
-        if isinstance(regression, LeastSquares) and scope.n_open >= FEWEST_SWEPT and len(scope.open_rows) <= MOST_SWEPT:
+        if isinstance(regression, LeastSquares) and self.can_sweep:
             return regression.left_by(scope.forced_rows, scope.open_rows)
         return None
 

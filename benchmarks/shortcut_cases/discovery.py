@@ -1,0 +1,30 @@
+"""The shortcuts of discovery and imputation."""
+
+from functools import partial
+
+import numpy as np
+from trials import SCREENING_ROLES, mixed_trial, screening_trial
+
+import medgraph as mg
+from medgraph.missing.matrix_root import root_times
+
+
+def cases(rng):
+    halves = partial(mg.assess_stability, fractions=0.5, n_jobs=1)
+    data, roles = mixed_trial(1000, 4, rng)
+    data = data.assign(site=[f"site {number}" for number in rng.integers(0, 100, len(data))])
+    work = partial(halves, data, **roles | {"baseline": ["z1", "z2", "site"]}, replicates=10)
+    indicators = {"medgraph.discovery.neighbourhoods.FEWEST_ABSORBED": np.inf}
+    yield "A factor of many levels absorbed", "10 halves of 1,000 rows at 100 sites", work, indicators
+    data = screening_trial(600, rng, noise=14)
+    work = partial(halves, data, **SCREENING_ROLES | {"outcome": None}, method="undirected", replicates=50)
+    by_fits = {"medgraph.regression.stepwise.FEWEST_SWEPT": np.inf}
+    yield "Stepwise least squares by sweeping", "50 halves of 600 x 20, undirected", work, by_fits
+    factors = rng.standard_normal((100, 300))
+    covariance, noise = factors @ factors.T, rng.standard_normal((100, 100))
+
+    def draws():
+        return [root_times(covariance, each) for each in noise]
+
+    by_eigenvectors = {"medgraph.missing.matrix_root.FEWEST_ROTATED": np.inf}
+    yield "An imputation's draw without eigenvectors", "100 draws of 100 coefficients", draws, by_eigenvectors

@@ -1,0 +1,116 @@
+"""The quick ways of fitting and selecting, each against the plain one."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import medgraph as mg
+from medgraph.core.arrays import matrix_power
+from medgraph.discovery.neighbourhoods import Sample
+from medgraph.missing.matrix_root import root_times
+from medgraph.regression.absorption import GroupedDesign
+from medgraph.regression.selection import Quadratic, _gains
+
+CANDIDATES = ["line", "other_line", "flag", "rank", "kind", "tally"]
+
+
+def trial(n_sites, n=360):
+    """Correlated candidates of every family. Many sites have one value of the flag, and so are separated."""
+    rng = np.random.default_rng(n_sites)
+    site, a, z = rng.integers(0, n_sites, n), rng.integers(0, 2, n), rng.normal(size=n)
+    hidden = rng.normal(size=(6, n)) + 0.7 * rng.normal(size=n) + 0.4 * a + rng.normal(0, 0.4, n_sites)[site]
+    columns = {
+        "line": hidden[0],
+        "other_line": hidden[1],
+        "flag": 1 * (hidden[2] > 1.2),
+        "rank": np.digitize(hidden[3], [-0.7, 0.2, 1.3]),
+        "kind": np.array(["north", "south", "west"])[np.digitize(hidden[4], [-0.3, 0.7])],
+        "tally": rng.negative_binomial(2, 1 / (1 + np.exp(0.4 * hidden[5]))),
+    }
+    wait = rng.exponential(np.exp(-0.3 * hidden[0] - 0.3 * hidden[2]))
+    data = pd.DataFrame(columns).assign(a=a, z=z, site=site, y=1 * (wait < 1.5), t=np.minimum(wait, 1.5))
+    roles = {"treatment": "a", "outcome": "y", "time": "t", "baseline": ["z", "site"], "candidates": CANDIDATES}
+    types = {"site": "nominal", "rank": "ordinal", "tally": "count"}
+    return mg.discover(data, **roles, types=types, form="linear").computed.finder
+
+
+def halves(finder, number):
+    weights = 1.0 * (np.random.default_rng(0).random((number, finder.study.n_rows)) < 0.5)
+    return [Sample(finder.regressions, own) for own in weights]
+
+
+def selected(finder, sample, name):
+    return sample.select(name, finder.adjusted, [other for other in CANDIDATES if other != name])
+
+
+def test_absorbed_sites_give_the_statistics_of_their_indicators(monkeypatch):
+    absorbing = trial(24)
+    monkeypatch.setattr("medgraph.discovery.neighbourhoods.FEWEST_ABSORBED", 1000)
+    plain = trial(24)
+    samples = [(each.regressions.whole, *halves(each, 1)) for each in (absorbing, plain)]
+    for one, other in zip(*samples, strict=True):
+        assert isinstance(one.design, GroupedDesign) and not isinstance(other.design, GroupedDesign)
+        links = [each.links.evidence(own, exact=True).values() for each, own in ((absorbing, one), (plain, other))]
+        np.testing.assert_allclose(*map(list, links), atol=5e-3)
+        for name in [*CANDIDATES[1:], "y"]:
+            quick, slow = selected(absorbing, one, name), selected(plain, other, name)
+            assert (quick.chosen, quick.agree) == (slow.chosen, slow.agree)
+            assert quick.evidence("line")[0] == pytest.approx(slow.evidence("line")[0], abs=5e-3)
+            np.testing.assert_allclose(quick.scores()[0], slow.scores()[0], atol=0.02)
+
+
+def greedy_end(stepwise, states, adding):
+    """Every possible move is fitted in full, from nothing."""
+    scope = stepwise.scope
+    origin, goal = (scope.low, scope.high) if adding else (scope.high, scope.low)
+
+    def score(states):
+        fit = stepwise.regression.fit(stepwise.predictors.rows_in(states, scope))
+        return stepwise.costs[np.arange(len(states)), states].sum() - 2 * fit.log_lik
+
+    while True:
+        moves = np.flatnonzero(states[scope.variable] == origin)
+        near = [np.where(np.arange(len(states)) == scope.variable[move], goal[move], states) for move in moves]
+        best = min([states, *near], key=score)
+        if best is states:
+            return states
+        states = best
+
+
+@pytest.mark.parametrize("name", ["line", "rank", "y"])
+def test_sweeps_and_early_stops_end_where_fitting_every_move_does(name):
+    finder = trial(3)
+    for sample in halves(finder, 5):
+        found = selected(finder, sample, name)
+        stepwise, fullest = found.stepwise, found.stepwise.scope.fullest
+        assert stepwise.can_sweep
+        forward, backward = greedy_end(stepwise, 0 * fullest, True), greedy_end(stepwise, fullest, False)
+        assert stepwise.select("forward").states.tolist() == forward.tolist()
+        assert stepwise.select("backward").states.tolist() == backward.tolist()
+        exact = stepwise.regression.fit(found.selection.fit.active, tolerance=1e-10)
+        assert found.selection.fit.log_lik == pytest.approx(exact.log_lik, abs=1e-5)
+
+
+@pytest.mark.parametrize(("size", "rank"), [(5, 5), (40, 40), (90, 90), (40, 35)])
+def test_a_root_times_a_vector_is_that_of_the_eigenvectors(size, rank):
+    rng = np.random.default_rng(size)
+    factors = rng.normal(size=(size, 2 * size)) * np.exp(rng.normal(size=(size, 1)))
+    factors[rank:] = 0
+    covariance, vector = factors @ factors.T, rng.normal(size=size)
+    expected = matrix_power(covariance, 0.5) @ vector
+    np.testing.assert_allclose(root_times(covariance, vector), expected, atol=1e-7 * np.abs(expected).max())
+
+
+def test_the_gain_of_each_range_is_the_rise_of_the_quadratics_maximum():
+    rng = np.random.default_rng(0)
+    columns, pull, held = rng.normal(size=(12, 200)), 10 * rng.normal(size=12), np.array([0, 1, 5, 11])
+    columns[10] = columns[0] - columns[5]
+    information = columns @ columns.T + 0.16 * np.eye(12)
+
+    def maximum(places):
+        return pull[places] @ np.linalg.solve(information[np.ix_(places, places)], pull[places])
+
+    starts, widths = np.array([2, 2, 6, 8, 10]), np.array([1, 3, 3, 1, 1])
+    rises = [maximum([*held, *range(a, a + b)]) - maximum(held) for a, b in zip(starts, widths, strict=True)]
+    gains = _gains(Quadratic(pull, information, None, None), pull, held, starts, widths)
+    np.testing.assert_allclose(gains, [*rises[:-1], 0])  # the last is nothing new
