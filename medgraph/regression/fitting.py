@@ -16,6 +16,7 @@ from medgraph.regression.score_tests import score_statistics, wald_statistics
 RIDGE = 1e-7  # keeps separated or aliased fits finite, and moves no log likelihood by more than rounding would
 TOLERANCE = 1e-5  # on twice the gain that another step promises
 SEPARATED = 8.0  # a standardised coefficient this large is on its way to infinity
+LOOSE = 2.0  # a standardised coefficient's variance
 LONGEST_SHIFT = 2.0  # of a standardised coefficient; a quadratic is no guide further off
 WIDEST_GRAM = 300
 NO_GRAM = np.empty((0, 0))
@@ -60,6 +61,11 @@ class Fit(NamedTuple):
     @property
     def point(self) -> Floats:
         return np.concatenate([self.coefficients.ravel(), self.aux])
+
+    @property
+    def is_regular(self) -> bool:
+        """Whether the data pin every coefficient down. If not, the quadratic is no guide to the log likelihood."""
+        return max(self.covariance.diagonal().tolist()[: self.coefficients.size], default=0) < LOOSE
 
 
 class Regression:
@@ -134,6 +140,8 @@ class Regression:
 
     def without(self, fit: Fit, first: int, end: int) -> Fit:
         """A start for the fit that lacks `fit.active[first:end]`: the best such point of the fit's own quadratic."""
+        if not fit.is_regular:
+            return fit
         point, dropped = fit.point, slice(first * self.family.n_equations, end * self.family.n_equations)
         shift = fit.covariance[:, dropped].dot(invert(fit.covariance[dropped, dropped].copy(), 0.0).dot(point[dropped]))
         point -= shift
@@ -157,8 +165,9 @@ class Regression:
         matrix, rows = self.design.matrix, self.derivatives(fit)
         shared = shared_information(matrix[fit.active], self.weights, rows, matrix, False)
         scores, solved = matrix @ (self.weights * rows.score).T, fit.covariance @ shared
-        # Less the part that is only there because the fit has not quite converged.
-        score = scores.ravel() - np.concatenate([scores[fit.active].ravel(), rows.aux_score @ self.weights]) @ solved
+        score = scores.ravel()
+        if fit.promised > TOLERANCE:  # less the part that is only there because the fit was stopped early
+            score = score - np.concatenate([scores[fit.active].ravel(), rows.aux_score @ self.weights]) @ solved
         return score_statistics(matrix, self.weights * rows.curvature, NO_GRAM, score, shared, solved, starts, stops)
 
     def losses(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:

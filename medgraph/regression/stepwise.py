@@ -20,8 +20,8 @@ from medgraph.study.study import Study
 
 MOST_IN_FULL_MODEL = 30  # with more open predictors, the backward pass starts from the forward result
 ROWS_A_COEFFICIENT = 5
-ROUGH = 0.1  # the tolerance of a fit that is stopped early
-DOUBT = 3.0  # times what its last step promised is taken to bound the error of its deviance; separation needs 1
+ROUGH = 0.01  # the tolerance of a fit that is stopped early
+DOUBT = 3.0  # times what its last step promised is taken to bound the error of its deviance
 FEWEST_SWEPT = 5  # open predictors
 MOST_SWEPT = 150  # open design rows
 
@@ -142,7 +142,10 @@ class Stepwise:
             return known if known.fit.promised <= tolerance else self._refined(known)
         if start is None or len(start.active) < len(active):
             start = self.starts.get(key, start)
-        return self._kept(states, self.regression.fit(active, start, tolerance))
+        fit = self.regression.fit(active, start, tolerance)
+        if fit.promised > TOLERANCE and not fit.is_regular:
+            fit = self.regression.refined(fit)
+        return self._kept(states, fit)
 
     def _kept(self, states: Ints, fit: Fit) -> Selection:
         self.fitted[fit.active.tobytes()] = Fit(*fit[:-2], None, fit.promised)  # the rows' derivatives are large
