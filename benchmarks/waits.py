@@ -47,10 +47,10 @@ def waits(settings):
 
         trials = {"HIV": (HIV_FILE, HIV_ROLES), "framing": (settings.data / "framing.csv", FRAMING_ROLES)}
         for name, (file, roles) in trials.items():
-            # A copy without its compiled kernels, and a matplotlib that has yet to list the fonts.
+            # A copy without its compiled kernels, with no parsed Stan program and no list of fonts.
             fresh = Path(scratch, name)
             shutil.copytree(HERE.parent / "medgraph", fresh / "medgraph", ignore=shutil.ignore_patterns("__pycache__"))
-            options = {"cwd": fresh, "env": os.environ | {"MPLCONFIGDIR": str(fresh)}}
+            options = {"cwd": fresh, "env": os.environ | {"MPLCONFIGDIR": str(fresh), "XDG_CACHE_HOME": str(fresh)}}
             show(f"`run`, {name}, first after installing", run(file, roles, repeats=1, **options), *beside)
             show(f"`run`, {name}", run(file, roles, **options), *beside)
         show("`demo`", middle(*MEDGRAPH, "demo", "--out", f"{scratch}/demo"), *beside)

@@ -135,7 +135,7 @@ def _exploration(
         graph = select_graph(study, DiscoveryOptions.among(given))
     stability, n_jobs = None, given["n_jobs"]
     if design:
-        with subsampling(graph, design, given["seed"], n_jobs, given["scheduler"], given["progress"]) as finish:
+        with subsampling(graph, design, given["seed"], n_jobs, given["scheduler"]) as finish:
             stability = finish()
     arguments = {name: value for name, value in given.items() if name not in (*MACHINE_OPTIONS, *OF_A_TREATMENT)}
     source, progress = _source(data), given["progress"]
@@ -182,7 +182,7 @@ def _stages(
 
     effects, possible, sensitivity, missingness = None, None, None, None
     with (
-        subsampling(discovery, design, options.seed, options.n_jobs, given["scheduler"], given["progress"])
+        subsampling(discovery, design, options.seed, options.n_jobs, given["scheduler"])
         if discovery and design
         else nullcontext(lambda: None)
     ) as finish_stability:

@@ -241,17 +241,6 @@ def test_fitted_tails_reach_a_products_far_quantiles(means):
 
 
 @pytest.mark.parametrize("lost", [0, 0.1])
-def test_rows_taken_in_parts_give_the_effects_of_the_whole(monkeypatch, lost):
-    data = linear_trial(900)
-    data["m"] = data["m"].mask(np.arange(900) < 900 * lost)
-    roles = {"treatment": "a", "mediator": "m", "outcome": "y", "baseline": "z", "draws": 1000}
-    whole = mg.mediate(data, **roles)
-    monkeypatch.setattr(sampling, "ROWS_A_PART", 250)
-    parted = mg.mediate(data, **roles)
-    assert set(parted.diagnostics["method"]) == {"Laplace with PSIS"}
-    pd.testing.assert_frame_equal(parted.tidy(), whole.tidy(), atol=1e-6)
-
-
 @pytest.mark.parametrize("level", [0.8, 0.99])
 def test_the_plain_difference_has_the_level_asked_for(level):
     data = linear_trial(600)

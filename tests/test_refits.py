@@ -10,14 +10,14 @@ from trials import family_trial
 
 import medgraph as mg
 from medgraph.gformula.standardisation import plug_in_means
-from medgraph.posterior.laplace import Approximation, find_mode
+from medgraph.posterior.laplace import Approximation, curvature_by_gradients, find_mode, nearby_mode
 from medgraph.posterior.sampling import dataset_of_draws
 from medgraph.sensitivity import hidden_confounder
 from medgraph.sensitivity.hidden_confounder import Confounded, refit_of_draws
-from medgraph.sensitivity.mixture_curvature import MixtureCurvature, curvature_by_gradients
+from medgraph.sensitivity.mixture_curvature import MixtureCurvature
 from medgraph.sensitivity.randomised_total import with_plain_total
 from medgraph.sensitivity.refit_checks import ModeCheck, curvature_holds, refit_with
-from medgraph.sensitivity.refit_search import nearby_mode, predicted_modes
+from medgraph.sensitivity.refit_search import predicted_modes
 
 NUMBERS = ["estimate", "lower", "upper"]
 SIMPLE = {"treatment": "a", "mediator": "m", "outcome": "y", "draws": 1000, "n_jobs": 1}

@@ -252,7 +252,7 @@ def test_the_plain_difference_has_the_level_that_its_caption_states(tmp_path):
     assert (plain.lower, plain.upper) == pytest.approx(tuple(welch.confidence_interval(0.8)), abs=0.002)
 
 
-@pytest.mark.parametrize(("n", "n_outcomes", "n_laplace"), [(1000, 1000, 2), (520, 280, 1), (100, 100, 0)])
+@pytest.mark.parametrize(("n", "n_outcomes", "n_laplace"), [(1000, 1000, 2), (520, 100, 1), (100, 100, 0)])
 def test_each_fit_reports_the_diagnostics_of_its_own_method(n, n_outcomes, n_laplace):
     """A model with few rows is sampled by NUTS."""
     data = linear_trial(n, through=1)

@@ -409,7 +409,7 @@ def assess_stability(
 
     design, cores = checked_design(fractions, replicates), core_count(n_jobs)
     discovery = _selected_graph(data, given)
-    with subsampling(discovery, design, seed, cores, scheduler, progress) as finish:
+    with subsampling(discovery, design, seed, cores, scheduler) as finish:
         return ExploredStability(finish()) if treatment is None else Stability(finish())
 
 

@@ -28,7 +28,7 @@ from medgraph.study.roles import ColumnNames
 
 
 def execute(command: str, given: dict[str, Any]) -> str:
-    with showing(given.get("progress", True)):
+    with showing(given.pop("progress", True)):
         return _execute(command, given)
 
 
@@ -44,8 +44,6 @@ def _execute(command: str, given: dict[str, Any]) -> str:
         return _inspect(data, arguments, as_json)
     if command == "fit":
         return _fit(data, arguments, as_json)
-    if command == "stability":
-        arguments.setdefault("progress", True)
     if command == "missingness":
         _check_shift(data, arguments)
     first, *later = COMMANDS[command].calls
@@ -99,7 +97,7 @@ def _run(file: Path, given: dict[str, Any], as_json: bool) -> str:
     with stage("Checking the data"):
         arguments, notes = rerun_arguments(study, file, data, overrides)
     _tell(notes)
-    result = mg.analyze(data, **{"progress": True, **arguments})
+    result = mg.analyze(data, **arguments)
     stages = result.computed
     if stages.source is not None:  # nothing has touched the frame, so saving need not read the file again
         stages = replace(stages, source=replace(stages.source, is_unedited=True))

@@ -18,7 +18,6 @@ from typing import Any, cast
 import cloudpickle
 import joblib
 import numpy as np
-from tqdm import tqdm
 
 from medgraph.core.arrays import Ints
 from medgraph.core.errors import MedgraphError
@@ -27,10 +26,6 @@ from medgraph.core.threads import Item, Outcome, core_count, single_blas_thread
 
 CONNECT_SECONDS = 10
 _received: dict[str, Callable[[Any], Any]] = {}  # in a worker, by the name of the run
-
-
-class ProgressBar(tqdm):
-    monitor_interval = 0  # tqdm's monitor is a thread that never ends, which would rule out forking
 
 
 def can_fork() -> bool:

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from medgraph.core.arrays import Flags, Floats
+from medgraph.core.progress import stage
 from medgraph.discovery.form_choice import score_residuals
 from medgraph.regression.design import main_term
 from medgraph.study.prescreen import LinkTests, MarginalTests
@@ -26,6 +27,7 @@ ROWS_A_CURVE = 50  # with fewer rows for each adjusted column, there is no room 
 ALIASED = 1e-4  # of a length; less than this is rounding
 
 
+@stage("pre-screen")
 def marginal_tests(study: Study, chunks: Iterable[Chunk]) -> MarginalTests:
     """The treatment's link is adjusted for the baseline, and the outcome's for the treatment and confounders too."""
     roles = study.roles

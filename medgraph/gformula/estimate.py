@@ -9,6 +9,7 @@ import numpy as np
 
 from medgraph.core.arrays import Floats
 from medgraph.core.options import FEWEST_DRAWS, EffectOptions
+from medgraph.core.progress import counting, stage
 from medgraph.core.seeds import generator
 from medgraph.families.family import Categorical, Measure
 from medgraph.gformula.averaging import Averager
@@ -193,19 +194,20 @@ def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study]
     sampling = replace(options, draws=-(-max(options.draws, FEWEST_DRAWS) // unit) * unit)
     imputed = imputed_columns(study, datasets[0])
     imputed |= {mean.name for model in models for mean in model.person_means if imputed & set(model.columns_used)}
-    posteriors = [
-        sample_posterior(
-            f"'{model.name}'",
-            [
-                Problem([model], [priors[place]], dataset)
-                for dataset in (datasets if imputed & set(model.columns_used) else datasets[:1])
-            ],
-            model.start(as_modelled(study, options)),
-            sampling,
-            generator(options.seed, "sample", place),
-        )
-        for place, model in enumerate(models)
-    ]
+    with stage("sampling"):
+        posteriors = [
+            sample_posterior(
+                f"'{model.name}'",
+                [
+                    Problem([model], [priors[place]], dataset)
+                    for dataset in (datasets if imputed & set(model.columns_used) else datasets[:1])
+                ],
+                model.start(as_modelled(study, options)),
+                sampling,
+                generator(options.seed, "sample", place),
+            )
+            for place, model in enumerate(counting(models))
+        ]
     posteriors = _with_sandwich(models, priors, posteriors, datasets, options)
     population = Population(models, datasets if imputed & set(datasets[0].roles.baseline) else datasets[:1])
     estimate = Estimate(study, options, models, priors, plan, fixed, datasets, population, posteriors, {}, 0.0)
@@ -217,6 +219,7 @@ def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study]
     return replace(estimate, draws=draws, added_variance=added_variance, world_means=means)
 
 
+@stage("robust intervals")
 def _with_sandwich(
     models: Specification,
     priors: Sequence[NormalPrior],

@@ -8,6 +8,7 @@ import numpy as np
 from medgraph.core.arrays import Floats
 from medgraph.core.errors import MedgraphError
 from medgraph.core.options import EffectOptions
+from medgraph.core.progress import stage
 from medgraph.families.family import Settings
 from medgraph.gformula.fixed_values import fixed_values
 from medgraph.gformula.horizon import survival_horizon
@@ -22,6 +23,7 @@ from medgraph.study.intervals import with_intervals
 from medgraph.study.study import Study
 
 
+@stage("choosing forms")
 def models_and_priors(study: Study, options: EffectOptions) -> tuple[Specification, list[NormalPrior]]:
     roles, horizon = study.roles, survival_horizon(study, options.horizon)
     assert roles.outcome is not None

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 
 from medgraph.core.arrays import Floats, Ints, keep_freed_memory
+from medgraph.core.progress import stage
 from medgraph.core.quasi_random import spread_points
 from medgraph.core.seeds import generator
 from medgraph.gformula.anchor import Anchor
@@ -21,6 +22,7 @@ from medgraph.posterior.sampling import dataset_of_draws
 PLUG_IN_SAMPLE = 4096
 
 
+@stage("standardisation")
 def standardised_means(averager: Averager, n_jobs: int) -> tuple[Floats, float]:
     """Worlds x measures x draws, and the share of variance that sampling adds."""
     keep_freed_memory()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from medgraph.core.arrays import Ints, row_keys
+from medgraph.core.progress import count_to, stage
 from medgraph.core.seeds import generator
 from medgraph.missing.chain import Chain, Forms, in_turn
 from medgraph.missing.design_helpers import design_helpers
@@ -26,6 +27,7 @@ class Completed:
     replays: dict[int, Replay] = field(default_factory=dict)  # by arm
 
 
+@stage("imputation")
 def impute(
     study: Study,
     copies: int,
@@ -61,6 +63,7 @@ def impute(
     order = np.arange(study.n_rows)
     if helpers:  # the rows' own order depends on which columns are modelled
         order = np.argsort(row_keys((wide.columns[name] for name in in_turn(wide)), study.n_rows), kind="stable")
+    counted = count_to(copies * len(np.unique(arms)))
     for arm in np.unique(arms).tolist():
         rows = order[arms[order] == arm]
         idle = {name for name in helpers if not _varies_enough(wide, name, rows)}
@@ -69,6 +72,7 @@ def impute(
         chain = Chain(own, terms, own_forms, rows, helpers, most_predictors, generator(seed, "impute", arm))
         survival_rng = generator(seed, "impute survival", arm)
         for copy, state in zip(completed, chain.states(), strict=False):
+            counted.done += 1
             if with_survival:
                 state |= chain.survival(survival_rng)
             for name, drawn in state.items():

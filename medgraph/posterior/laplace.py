@@ -9,9 +9,9 @@ from scipy import optimize
 from medgraph.core.arrays import Floats
 
 LogDensity = Callable[[Floats], tuple[float, Floats]]
-MOST_QUICK_STEPS = 40
+MOST_QUICK_STEPS = 100
 MOST_STEPS_FROM_AFAR = 500
-MOST_CUTS = 4
+MOST_CUTS = 8
 
 
 class Approximation(NamedTuple):
@@ -32,19 +32,28 @@ def find_mode(density: LogDensity, guess: Approximation, tolerance: float) -> Fl
 
 
 def nearby_mode(
-    density: LogDensity, guess: Approximation, tolerance: float, most_steps: int = MOST_QUICK_STEPS
+    density: LogDensity, guess: Approximation, tolerance: float, is_hopeless: Callable[[], bool] = lambda: False
 ) -> Floats:
-    """As `find_mode`, without SciPy's overhead, which is most of its work.
+    """For many refits that each start close by. A search may stall or be given up, so check the result."""
+    return _bfgs(density, guess, tolerance, is_hopeless, MOST_QUICK_STEPS)[0]
 
-    These are BFGS steps from the guess's curvature, cut short only if they lead downhill. The last goes unchecked.
-    If one fails, SciPy takes over.
+
+def _bfgs(
+    density: LogDensity, guess: Approximation, tolerance: float, is_hopeless: Callable[[], bool], most_steps: int
+) -> tuple[Floats, bool]:
+    """BFGS steps from the guess's curvature, cut short only if they lead downhill. The last goes unchecked.
+
+    Returns the best point, and whether it is the mode. `is_hopeless` is asked after each step.
     """
-    point, inverse = guess.mode, guess.root.dot(guess.root.T)
+    # The inverse curvature is never formed. It is root @ root.T + left.T @ right, and each step adds two rows to those.
+    point, root = guess
+    left, right, used = np.empty((2 * most_steps, len(point))), np.empty((2 * most_steps, len(point))), 0
     value, gradient = density(point)
-    for _ in range(most_steps):
-        step = inverse.dot(gradient)
-        if value > -np.inf and 0 <= step.dot(gradient) < tolerance**2:
-            return point + step
+    direction = root.dot(gradient.dot(root))
+    for _ in range(most_steps if value > -np.inf else 0):
+        step = direction
+        if 0 <= step.dot(gradient) < tolerance**2:
+            return point + step, True
         reached, onward = density(point + step)
         for _ in range(MOST_CUTS):
             if reached > value:
@@ -55,35 +64,34 @@ def nearby_mode(
             reached, onward = density(point + step)
         if not reached > value:
             break
-        change = gradient - onward
+        if is_hopeless():
+            return point + step, False
+        ahead = root.dot(onward.dot(root)) + right[:used].dot(onward).dot(left[:used])
+        change, pulled = gradient - onward, direction - ahead
         if (bend := step.dot(change)) > 0:
-            pulled = inverse.dot(change)
-            half = np.outer((1 + change.dot(pulled) / bend) / 2 * step - pulled, step / bend)
-            inverse += half + half.T
-        point, value, gradient = point + step, reached, onward
-    return find_mode(density, guess._replace(mode=point), tolerance)
+            left[used] = right[used + 1] = (1 + change.dot(pulled) / bend) / 2 * step - pulled
+            right[used] = left[used + 1] = step / bend
+            ahead += right[used : used + 2].dot(onward).dot(left[used : used + 2])
+            used += 2
+        point, value, gradient, direction = point + step, reached, onward, ahead
+    return point, False
 
 
 def approximate(density: LogDensity, guess: Approximation) -> Approximation:
     """The Laplace approximation. Its root is the one nearest the guess's, so that draws carry over between the two."""
-    return curvature_at(density, guess._replace(mode=nearby_mode(density, guess, 1e-3, MOST_STEPS_FROM_AFAR)))[0]
-
-
-def curvature_at(density: LogDensity, guess: Approximation) -> tuple[Approximation, bool]:
-    """The normal at the guess's mode, from differences of the gradient along its root, and whether that is a peak."""
-    mode, gradient, nudge = guess.mode, density(guess.mode)[1], 1e-3
-    bends = (
-        np.array([gradient - density(mode + nudge * direction)[1] for direction in guess.root.T]) @ guess.root / nudge
-    )
-    return normal_with(bends, guess)
-
-
-def normal_with(bends: Floats, guess: Approximation) -> tuple[Approximation, bool]:
-    """The normal that has this curvature along the guess's root, and whether its mode is a peak."""
+    mode, is_found = _bfgs(density, guess, 1e-3, lambda: False, MOST_STEPS_FROM_AFAR)
+    if not is_found:
+        mode = find_mode(density, guess._replace(mode=mode), 1e-3)
+    bends = curvature_by_gradients(density, mode, guess.root)
     values, vectors = np.linalg.eigh(np.nan_to_num(bends + bends.T) / 2)
     # At a saddle the curvature is negative; its size is still the best guide to the spread.
-    root = guess.root @ (vectors / np.sqrt(np.maximum(np.abs(values), 1e-12))) @ vectors.T
-    return Approximation(guess.mode, root), bool(values[0] > 0 and np.isfinite(bends).all())
+    return Approximation(mode, guess.root @ (vectors / np.sqrt(np.maximum(np.abs(values), 1e-12))) @ vectors.T)
+
+
+def curvature_by_gradients(density: LogDensity, point: Floats, axes: Floats | None = None) -> Floats:
+    """From differences of the gradient along the columns of `axes`, or else along each parameter."""
+    gradient, nudge, axes = density(point)[1], 1e-3, np.eye(len(point)) if axes is None else axes
+    return np.array([gradient - density(point + nudge * axis)[1] for axis in axes.T]) @ axes / nudge
 
 
 def pareto_smooth(log_weights: Floats) -> tuple[Floats, float]:

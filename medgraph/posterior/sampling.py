@@ -76,9 +76,8 @@ def sample_posterior(
     ):
         thin = max(tuning.thin, math.ceil(FEWEST_JUDGED / options.draws))  # R-hat needs more draws than an interval
         normals, runs = _chains(problems, first, normal, tuning._replace(thin=thin), options, rng)
-        # Imputations differ by design, so mixing is judged around each one's mode. U's own sign is not identified.
-        centred = np.concatenate([run.draws - own.mode for run, own in zip(runs, normals, strict=True)], axis=1)
-        r_hat, ess = convergence(centred[..., : first.data["P"]], options.n_jobs)
+        # U's own sign is not identified.
+        r_hat, ess = convergence(_joined(runs, normals)[..., : first.data["P"]], options.n_jobs)
         divergences = sum(run.divergences for run in runs)
         if r_hat <= MOST_R_HAT and ess >= LEAST_ESS and divergences == 0:
             free = np.concatenate([run.draws[:, ::thin] for run in runs], axis=1).reshape(-1, len(start))
@@ -88,6 +87,15 @@ def sample_posterior(
         f"{divergences} divergences), so no estimate is given. Look for a predictor that fixes it almost exactly "
         "or for very rare levels; fewer baseline variables, merged levels or firmer priors usually help."
     )
+
+
+def _joined(runs: Sequence[Chains], normals: Sequence[Approximation]) -> Floats:
+    """The runs as one set of chains. Imputations differ by design, which must not pass for poor mixing.
+
+    So each is taken around its own mode, and is shared between the two halves that R-hat compares.
+    """
+    halves = [np.array_split(run.draws - own.mode, 2, axis=1) for run, own in zip(runs, normals, strict=True)]
+    return np.concatenate([own[half] for half in (0, 1) for own in halves], axis=1)
 
 
 def _by_importance(

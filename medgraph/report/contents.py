@@ -8,6 +8,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from medgraph.core.processes import can_fork, in_processes
+from medgraph.core.progress import counting
 from medgraph.gformula.fitted_paths import fitted_paths
 from medgraph.pipeline import Stages
 from medgraph.report import analysis_text, cohort_text, exploration_report, outline_mediation
@@ -47,7 +48,7 @@ def folder_contents(result: Stages, folder: Path) -> dict[str, bytes]:
         numbers = json_text(record(result)).encode("utf-8")
         tables = {f"{name}.csv": csv_bytes(table) for name, table in tables_of(result).items()}
         tables |= {f"{anchor(table)}.csv": table_csv(table) for table in report.tables}
-        for_word, for_folder = tee(drawn)
+        for_word, for_folder = tee(files for _, files in zip(counting(names), drawn, strict=True))
         word = report_docx(report, (files["png"] for files in for_word))
         pictures = dict(zip(names, for_folder, strict=True))
     return {

@@ -18,13 +18,13 @@ from medgraph.core.quasi_random import spread_points
 from medgraph.core.seeds import generator
 from medgraph.core.threads import in_threads
 from medgraph.gformula.estimate import Estimate, Key
-from medgraph.posterior.laplace import Approximation
+from medgraph.posterior.laplace import Approximation, nearby_mode
 from medgraph.posterior.sampling import FEWEST_THREADED_ROWS, dataset_of_draws, sample_posterior
 from medgraph.posterior.stan_program import Problem, confounder_dose
 from medgraph.sensitivity.mixture import Mixture
 from medgraph.sensitivity.refit_checks import NEAR, ModeCheck, Refit, curvature_holds
 from medgraph.sensitivity.refit_density import RefitDensity
-from medgraph.sensitivity.refit_search import nearby_mode, predicted_modes
+from medgraph.sensitivity.refit_search import predicted_modes
 
 REFITS = 1024
 # The curvature changes slowly with the bias, so the other refits take it from the nearest of these.

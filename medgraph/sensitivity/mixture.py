@@ -7,14 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from medgraph.core.arrays import Floats
-from medgraph.posterior.laplace import Approximation
+from medgraph.posterior.laplace import Approximation, curvature_by_gradients
 from medgraph.posterior.priors import NormalPrior
 from medgraph.posterior.sandwich import joint_normal
 from medgraph.posterior.stan_program import Problem, StanData
 from medgraph.posterior.stan_runners import Density
 from medgraph.regression.derivatives import model_rows
 from medgraph.regression.model import Model
-from medgraph.sensitivity.mixture_curvature import MixtureCurvature, curvature_by_gradients
+from medgraph.sensitivity.mixture_curvature import MixtureCurvature
 from medgraph.sensitivity.refit_checks import Refit, refit_with
 from medgraph.sensitivity.refit_density import CorrectedDensity, RefitDensity
 from medgraph.study.study import Study

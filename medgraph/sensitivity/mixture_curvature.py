@@ -13,7 +13,6 @@ from scipy import special
 
 from medgraph.core.arrays import Floats, Ints
 from medgraph.families.family import Derivatives, Family, Observed, Response
-from medgraph.posterior.laplace import LogDensity
 from medgraph.posterior.priors import NormalPrior
 from medgraph.posterior.stan_program import confounder_dose
 from medgraph.regression.derivatives import derivatives_at, information_of
@@ -23,12 +22,6 @@ from medgraph.study.study import Study
 
 NUDGE = 1e-3  # in posterior SDs
 AUX_NUDGE = 1e-7
-
-
-def curvature_by_gradients(density: LogDensity, point: Floats) -> Floats:
-    """The plain way, which is the quicker one in a small study."""
-    gradient = density(point)[1]
-    return np.array([gradient - density(nudged)[1] for nudged in point + NUDGE * np.eye(len(point))]) / NUDGE
 
 
 class _Block(NamedTuple):

@@ -1,15 +1,10 @@
-"""The search for a refit's mode: a first guess from the refits already made, and quasi-Newton steps from there."""
-
-from collections.abc import Callable
+"""A first guess at a refit's mode, from the refits already made."""
 
 import numpy as np
 from scipy import special
 
 from medgraph.core.arrays import Floats
-from medgraph.posterior.laplace import Approximation, LogDensity
 
-MOST_STEPS = 100
-MOST_CUTS = 8
 REACH = 4.0  # the kernel's squared length scale, for each of the bias's parameters
 NUGGET = 1e-3  # the share of a mode's variance that is taken as noise
 
@@ -34,42 +29,3 @@ def _kernel(one: Floats, other: Floats) -> Floats:
     squares, products = np.add.outer(np.vecdot(one, one), np.vecdot(other, other)), one @ other.T
     nearness = sum(np.exp((sign * 2 * products - squares) / (REACH * one.shape[1])) for sign in (1, -1))
     return np.square(links(one) @ links(other).T) * nearness
-
-
-def nearby_mode(
-    density: LogDensity, guess: Approximation, tolerance: float, is_hopeless: Callable[[], bool] = lambda: False
-) -> Floats:
-    """BFGS steps from the guess's curvature, cut short only if they lead downhill. The last goes unchecked.
-
-    A search that stalls, or is hopeless at the latest point evaluated, returns its best point. So check the result.
-    """
-    # The inverse curvature is never formed. It is root @ root.T + left.T @ right, and each step adds two rows to those.
-    point, root = guess
-    left, right, used = np.empty((2 * MOST_STEPS, len(point))), np.empty((2 * MOST_STEPS, len(point))), 0
-    value, gradient = density(point)
-    direction = root.dot(gradient.dot(root))
-    for _ in range(MOST_STEPS if value > -np.inf else 0):
-        step = direction
-        if 0 <= step.dot(gradient) < tolerance**2:
-            return point + step
-        reached, onward = density(point + step)
-        for _ in range(MOST_CUTS):
-            if reached > value:
-                break
-            slope = step.dot(gradient)
-            # To the peak of the parabola through the two ends, but at most tenfold (Nocedal and Wright, section 3.5).
-            step = step * (max(slope / (2 * (slope + value - reached)), 0.1) if slope > 0 else 0.1)
-            reached, onward = density(point + step)
-        if not reached > value:
-            break
-        if is_hopeless():
-            return point + step
-        ahead = root.dot(onward.dot(root)) + right[:used].dot(onward).dot(left[:used])
-        change, pulled = gradient - onward, direction - ahead
-        if (bend := step.dot(change)) > 0:
-            left[used] = right[used + 1] = (1 + change.dot(pulled) / bend) / 2 * step - pulled
-            right[used] = left[used + 1] = step / bend
-            ahead += right[used : used + 2].dot(onward).dot(left[used : used + 2])
-            used += 2
-        point, value, gradient, direction = point + step, reached, onward, ahead
-    return point

@@ -1,14 +1,14 @@
 """Repeat the whole discovery on subsamples, and count what it selects."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 
 from medgraph.core import limits
 from medgraph.core.errors import MedgraphError, check_whole
-from medgraph.core.processes import ProgressBar
+from medgraph.core.progress import count_to, stage
 from medgraph.core.threads import single_blas_thread
 from medgraph.discovery.method import SelectedGraph
 from medgraph.stability.batches import Job, tallies
@@ -34,24 +34,21 @@ def checked_design(fractions: Any, replicates: Any) -> dict[float, int]:
 
 @contextmanager
 def subsampling(
-    discovery: SelectedGraph,
-    design: dict[float, int],
-    seed: int,
-    n_jobs: int,
-    scheduler: str | None,
-    progress: bool | None,
+    discovery: SelectedGraph, design: dict[float, int], seed: int, n_jobs: int, scheduler: str | None
 ) -> Iterator[Callable[[], Frequencies]]:
     """Sets any workers going, and gives the function that waits for the result."""
     fractions, replicates = np.array(list(design)), np.array(list(design.values()))
     job = Job(discovery.finder, Subsamples(discovery.study, fractions, seed), replicates)
 
+    @stage("Subsamples")
     def finish() -> Frequencies:
-        total, hidden = Tally(len(design)), None if progress is None else not progress
-        with ProgressBar(total=int(replicates.sum()), desc="Subsamples", unit="", leave=False, disable=hidden) as bar:
-            for batch, tally in coming:
-                total.merge(tally)
-                bar.update(job.size(batch))
+        total, counted = Tally(len(design)), count_to(int(replicates.sum()))
+        for batch, tally in coming:
+            total.merge(tally)
+            counted.done += job.size(batch)
         return Frequencies.of(discovery, design, total)
 
-    with single_blas_thread(), tallies(job, n_jobs, scheduler) as coming:
+    with single_blas_thread(), ExitStack() as workers:
+        with stage("Subsamples"):  # the first few are timed here
+            coming = workers.enter_context(tallies(job, n_jobs, scheduler))
         yield finish

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from medgraph.core import limits
 from medgraph.core.arrays import Flags, Ints
+from medgraph.core.progress import counting
 from medgraph.reading.frames import numeric_columns
 from medgraph.reading.numbers import NUMBER
 from medgraph.study.names import may_name_units
@@ -47,7 +48,7 @@ class Array:
     def chunks(self, rows: Ints) -> Iterator[NDArray[Any]]:
         """Copies of a few columns at a time, as columns x these rows, with NaN for a declared missing code."""
         step, coded = max(1, VALUES_AT_ONCE // len(rows)), self._columns_by_codes()
-        for start in range(0, len(self.places), step):
+        for start in counting(range(0, len(self.places), step)):
             part = self.frame.iloc[:, self.places[start : start + step]]
             if all(isinstance(dtype, np.dtype) for dtype in set(part.dtypes.to_numpy())):
                 values = part.to_numpy()
