@@ -7,7 +7,8 @@ from pathlib import Path
 
 import cloudpickle
 
-from medgraph.core.processes import ProgressBar, in_processes
+from medgraph.core.processes import in_processes
+from medgraph.core.progress import count_to, showing, stage
 
 OUTPUT = Path(__file__).parent / "output"
 
@@ -27,8 +28,14 @@ def repeat(run, settings, *arguments):
     for module in list(sys.modules.values()):
         if Path(getattr(module, "__file__", None) or "").parent == OUTPUT.parent:
             cloudpickle.register_pickle_by_value(module)
-    with in_processes(partial(run, *arguments), range(settings.runs), settings.n_jobs, settings.scheduler) as results:
-        return [row for rows in ProgressBar(results, total=settings.runs, leave=False, disable=None) for row in rows]
+    work, found = partial(run, *arguments), []
+    with in_processes(work, range(settings.runs), settings.n_jobs, settings.scheduler) as results:
+        with showing(None), stage("Runs"):
+            counted = count_to(settings.runs)
+            for rows in results:
+                found += rows
+                counted.done += 1
+    return found
 
 
 def at_both_sizes(run, settings, *arguments):

@@ -114,3 +114,12 @@ def test_the_gain_of_each_range_is_the_rise_of_the_quadratics_maximum():
     rises = [maximum([*held, *range(a, a + b)]) - maximum(held) for a, b in zip(starts, widths, strict=True)]
     gains = _gains(Quadratic(pull, information, None, None), pull, held, starts, widths)
     np.testing.assert_allclose(gains, [*rises[:-1], 0])  # the last is nothing new
+
+
+def test_leaps_save_fits_and_end_where_single_moves_do(monkeypatch):
+    finder = trial(3, n=1500)
+    leaping = [selected(finder, sample, name) for sample in halves(finder, 5) for name in ("flag", "rank", "y")]
+    monkeypatch.setattr("medgraph.regression.stepwise.SHORTEST_LEAP", np.inf)
+    single = [selected(finder, sample, name) for sample in halves(finder, 5) for name in ("flag", "rank", "y")]
+    assert [(each.chosen, each.agree) for each in leaping] == [(each.chosen, each.agree) for each in single]
+    assert sum(len(each.stepwise.fitted) for each in leaping) < sum(len(each.stepwise.fitted) for each in single)

@@ -20,6 +20,10 @@ def cases(rng):
     work = partial(halves, data, **SCREENING_ROLES | {"outcome": None}, method="undirected", replicates=50)
     by_fits = {"medgraph.regression.stepwise.FEWEST_SWEPT": np.inf}
     yield "Stepwise least squares by sweeping", "50 halves of 600 x 20, undirected", work, by_fits
+    data, roles = mixed_trial(3000, 15, rng)
+    work = partial(halves, data, **roles | {"outcome": None}, method="undirected", replicates=10)
+    one_by_one = {"medgraph.regression.stepwise.SHORTEST_LEAP": np.inf}
+    yield "Clear moves taken together", "10 halves of 3,000 x 15, undirected", work, one_by_one
     factors = rng.standard_normal((100, 300))
     covariance, noise = factors @ factors.T, rng.standard_normal((100, 100))
 

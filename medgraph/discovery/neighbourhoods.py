@@ -305,8 +305,7 @@ class Neighbourhood:
 
 def n_searched(study: Study, open_: Sequence[str]) -> int:
     """A search among candidates also answers for those that a first screen left out."""
-    left_out = study.n_candidates - len(study.roles.candidates)
-    return len(open_) + (left_out if left_out > 0 and not set(open_).isdisjoint(study.roles.candidates) else 0)
+    return len(open_) + (0 if set(open_).isdisjoint(study.roles.candidates) else study.n_left_out)
 
 
 def extended_penalty(n_predictors: int) -> float:

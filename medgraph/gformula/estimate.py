@@ -11,6 +11,7 @@ from medgraph.core.arrays import Floats
 from medgraph.core.options import FEWEST_DRAWS, EffectOptions
 from medgraph.core.progress import counting, stage
 from medgraph.core.seeds import generator
+from medgraph.core.threads import from_threads
 from medgraph.families.family import Categorical, Measure
 from medgraph.gformula.averaging import Averager
 from medgraph.gformula.by_visit import VisitEvaluator, plan_by_visit
@@ -194,20 +195,20 @@ def run_gformula(study: Study, options: EffectOptions, datasets: Sequence[Study]
     sampling = replace(options, draws=-(-max(options.draws, FEWEST_DRAWS) // unit) * unit)
     imputed = imputed_columns(study, datasets[0])
     imputed |= {mean.name for model in models for mean in model.person_means if imputed & set(model.columns_used)}
+    modelled = as_modelled(study, options)
+
+    def sampled(place: int) -> Posterior:
+        model = models[place]
+        own = datasets if imputed & set(model.columns_used) else datasets[:1]
+        problems, rng = (
+            [Problem([model], [priors[place]], each) for each in own],
+            generator(options.seed, "sample", place),
+        )
+        return sample_posterior(f"'{model.name}'", problems, model.start(modelled), sampling, rng)
+
     with stage("sampling"):
-        posteriors = [
-            sample_posterior(
-                f"'{model.name}'",
-                [
-                    Problem([model], [priors[place]], dataset)
-                    for dataset in (datasets if imputed & set(model.columns_used) else datasets[:1])
-                ],
-                model.start(as_modelled(study, options)),
-                sampling,
-                generator(options.seed, "sample", place),
-            )
-            for place, model in enumerate(counting(models))
-        ]
+        coming = from_threads(sampled, range(len(models)), options.n_jobs)
+        posteriors = [posterior for _, posterior in zip(counting(models), coming, strict=True)]
     posteriors = _with_sandwich(models, priors, posteriors, datasets, options)
     population = Population(models, datasets if imputed & set(datasets[0].roles.baseline) else datasets[:1])
     estimate = Estimate(study, options, models, priors, plan, fixed, datasets, population, posteriors, {}, 0.0)

@@ -153,6 +153,12 @@ class AbsorbingRegression(Regression):
             return fit.rows
         return self._rows_at(self.design.others[self.design.among_others(fit.active)], fit.point)
 
+    def own_rows(self, active: Ints) -> Ints:
+        return self.design.among_others(active)
+
+    def _quadratic(self, fit: Fit, wanted: Ints) -> tuple[Floats, Floats]:
+        return self._profile(self.design.others[self.own_rows(wanted)], self.derivatives(fit))[:2]
+
     def without(self, fit: Fit, first: int, end: int) -> Fit:
         n_absorbed = int(self.design.absorbed[fit.active[:first]].sum())
         return super().without(fit, first - n_absorbed, end - n_absorbed)

@@ -151,6 +151,28 @@ class Regression:
             return fit
         return Fit(fit.active, coefficients.reshape(fit.coefficients.shape), aux, fit.log_lik, fit.covariance)
 
+    def own_rows(self, active: Ints) -> Ints:
+        """Where these design rows are among those that have coefficients."""
+        return active
+
+    def _quadratic(self, fit: Fit, wanted: Ints) -> tuple[Floats, Floats]:
+        """The information and gradient at a fit, in the coefficients of the wanted design rows and then the aux."""
+        predictors, rows = self.design.matrix.take(wanted, axis=0), self.derivatives(fit)
+        gradient = np.concatenate([(predictors @ (rows.score * self.weights).T).ravel(), rows.aux_score @ self.weights])
+        return shared_information(predictors, self.weights, rows, predictors, True), gradient
+
+    def working_products(self, fit: Fit, given: Ints, others: Ints) -> Floats:
+        """As `LeastSquares.left_by`, for the least squares that the log likelihood is like near this fit."""
+        wanted, equations = np.concatenate([others, given]), self.family.n_equations
+        information, gradient = self._quadratic(fit, wanted)
+        size, point = len(others) * equations, np.zeros((wanted.max() + 1, equations))
+        point[self.own_rows(fit.active)] = fit.coefficients
+        # The gradient where the others' coefficients are all zero.
+        gradient += information[:, :size] @ point[self.own_rows(others)].ravel()
+        shared = np.column_stack([information[:, :size], gradient])
+        own = np.vstack([shared[:size], np.append(gradient[:size], 0)])
+        return own - shared[size:].T @ (invert(information[size:, size:].copy(), self.ridge) @ shared[size:])
+
     def _covariance(self, predictors: Floats, rows: Derivatives) -> Floats:
         return invert(shared_information(predictors, self.weights, rows, predictors, True), self.ridge)
 
@@ -223,10 +245,6 @@ class LeastSquares(Regression):
 
     def without(self, fit: Fit, first: int, end: int) -> Fit:
         return fit
-
-    def own_rows(self, active: Ints) -> Ints:
-        """Where these rows are in `design`."""
-        return active
 
     def left_by(self, given: Ints, others: Ints) -> Floats:
         """The inner products of the other design rows, and last the response, less what the given rows explain."""

@@ -14,7 +14,7 @@ import numpy as np
 from medgraph.core.arrays import Flags, Floats, Ints
 from medgraph.regression.design import study_design
 from medgraph.regression.fitting import TOLERANCE, Fit, LeastSquares, Regression
-from medgraph.regression.sweeping import climb_by_sweeping
+from medgraph.regression.sweeping import LEAST_PIVOT, climb_by_sweeping, leap_by_sweeping
 from medgraph.regression.terms.term import Term
 from medgraph.study.study import Study
 
@@ -23,7 +23,9 @@ ROWS_A_COEFFICIENT = 5
 ROUGH = 0.01  # the tolerance of a fit that is stopped early
 DOUBT = 3.0  # times what its last step promised is taken to bound the error of its deviance
 FEWEST_SWEPT = 5  # open predictors
-MOST_SWEPT = 150  # open design rows
+MOST_SWEPT = 150  # open coefficients
+SHORTEST_LEAP = 2  # moves
+LANDING_SLACK = 1.2
 
 Key = str | Term  # a variable, or a term that enters on its own
 
@@ -127,9 +129,12 @@ class Stepwise:
         """
         self.regression, self.predictors, self.scope, self.costs = regression, predictors, scope, costs
         self.prices = costs[scope.variable, scope.high] - costs[scope.variable, scope.low]
-        self.room = n / ROWS_A_COEFFICIENT / regression.family.n_equations
+        equations = regression.family.n_equations
+        self.room = n / ROWS_A_COEFFICIENT / equations
         self.starts = starts or {}
-        self.can_sweep = is_repeated and scope.n_open >= FEWEST_SWEPT and len(scope.open_rows) <= MOST_SWEPT
+        self.can_sweep = is_repeated and scope.n_open >= FEWEST_SWEPT and len(scope.open_rows) * equations <= MOST_SWEPT
+        is_roomy = len(scope.all_rows) <= self.room
+        self.may_leap = self.can_sweep and is_roomy and not isinstance(regression, LeastSquares)
         self.fitted: dict[bytes, Fit] = {}  # by design rows; the two directions often meet
 
     def score(self, selection: Selection) -> float:
@@ -208,24 +213,62 @@ class Stepwise:
 
     def climb(self, current: Selection, adding: bool) -> Selection:
         """Makes the best move until none gains."""
-        while (better := self._best_move(current, adding)).states is not current.states:
+        may_leap = self.may_leap
+        while True:
+            moves, statistics = self._statistics(current, adding)
+            better = current
+            if may_leap and current.fit.is_regular and self._n_clear(moves, statistics, adding) > SHORTEST_LEAP:
+                landing = self._leap(current, adding)
+                may_leap = landing is current or self._holds(landing, current, adding)
+                better = landing if may_leap else current
+            if better is current:
+                better = self._best_move(current, moves, statistics, adding)
+            if better.states is current.states:
+                return self._refined(better)
             current = better
-        return self._refined(better)
 
-    def _best_move(self, current: Selection, adding: bool) -> Selection:
-        regression, scope = self.regression, self.scope
-        origin, goal, prices = (scope.low, scope.high, self.prices) if adding else (scope.high, scope.low, -self.prices)
-        room = max(self.room, len(scope.forced_rows) + 3)
-        possible = current.states[scope.variable] == origin
+    def _statistics(self, current: Selection, adding: bool, among: Flags | bool = True) -> tuple[Ints, Floats]:
+        """The possible moves, and their score or Wald statistics."""
+        scope, room = self.scope, max(self.room, len(self.scope.forced_rows) + 3)
+        possible = (current.states[scope.variable] == (scope.low if adding else scope.high)) & among
         if adding and len(scope.all_rows) > room:
             possible &= scope.stops - scope.starts <= room - len(current.fit.active)
         moves = possible.nonzero()[0]
         if not len(moves):
+            return moves, np.zeros(0)
+        test = self.regression.gains if adding else self.regression.losses
+        return moves, test(current.fit, scope.starts[moves], scope.stops[moves])
+
+    def _n_clear(self, moves: Ints, statistics: Floats, adding: bool) -> int:
+        """The variables with a move that is sure to gain."""
+        slack, prices = self.regression.slack, self.prices[moves]
+        is_clear = statistics > slack * prices if adding else slack * statistics < prices
+        return len(set(self.scope.variable[moves[is_clear]].tolist()))
+
+    def _leap(self, current: Selection, adding: bool) -> Selection:
+        """Past several moves at once, with no fit between them."""
+        regression, scope, states = self.regression, self.scope, current.states.copy()
+        products = regression.working_products(current.fit, scope.forced_rows, scope.open_rows)
+        moves = scope.open_moves.copy()
+        moves[:, 3:] *= regression.family.n_equations
+        floor = LEAST_PIVOT * float(regression.weights.sum())
+        if leap_by_sweeping(products, states, moves, self.prices, adding, regression.slack, floor) < SHORTEST_LEAP:
             return current
-        statistics = (regression.gains if adding else regression.losses)(
-            current.fit, scope.starts[moves], scope.stops[moves]
+        return self._in_states(states, current.fit, ROUGH)
+
+    def _holds(self, landing: Selection, origin: Selection, adding: bool) -> bool:
+        """Whether, seen from where a leap ended, none of its moves comes near to being worth undoing."""
+        scope, before = self.scope, origin.states[self.scope.variable]
+        moves, statistics = self._statistics(
+            landing, not adding, scope.low >= before if adding else scope.high <= before
         )
-        hopes = prices[moves] + statistics * (-regression.slack if adding else 1 / regression.slack)
+        prices = self.prices[moves]
+        return bool((statistics > LANDING_SLACK * prices if adding else LANDING_SLACK * statistics < prices).all())
+
+    def _best_move(self, current: Selection, moves: Ints, statistics: Floats, adding: bool) -> Selection:
+        scope, slack = self.scope, self.regression.slack
+        goal, prices = (scope.high, self.prices) if adding else (scope.low, -self.prices)
+        hopes = prices[moves] + statistics * (-slack if adding else 1 / slack)
         best, best_price = current, 0.0
         for place in hopes.argsort(kind="stable").tolist():
             if not hopes[place] < best_price - 2 * (best.fit.log_lik - current.fit.log_lik) - 1e-4:

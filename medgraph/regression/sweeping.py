@@ -1,4 +1,4 @@
-"""A whole pass of stepwise least squares, by sweeping one matrix of inner products (Goodnight, 1979)."""
+"""Many moves of a stepwise selection at once, by sweeping one matrix of inner products (Goodnight, 1979)."""
 
 import math
 
@@ -8,6 +8,7 @@ from medgraph.core.arrays import Floats, Ints
 from medgraph.core.compiling import compiled
 
 LEAST_PIVOT = 1e-5  # as a share of the number of observations; sweeping on less would lose too many digits
+NEAR_TIE = 0.25  # the share of its statistic by which a move's place in the order is in doubt
 
 
 @compiled(no_cpython_wrapper=True, _nrt=False)
@@ -42,6 +43,20 @@ def _left_after(products: Floats, start: int, stop: int, floor: float, block: Fl
     return block[size, size]
 
 
+@compiled(no_cpython_wrapper=True, _nrt=False)
+def _enter(products: Floats, states: Ints, moves: Ints, floor: float) -> int:
+    """Sweeps the columns of these states, and gives their number, or -1 if a pivot is under the floor."""
+    n_entered = 0
+    for move in range(len(moves)):
+        if moves[move, 1] == 0 and moves[move, 2] == states[moves[move, 0]]:
+            for pivot in range(moves[move, 3], moves[move, 4]):
+                if not products[pivot, pivot] > floor:
+                    return -1
+                _sweep(products, pivot)
+                n_entered += 1
+    return n_entered
+
+
 @compiled(_nrt=False)
 def climb_by_sweeping(
     products: Floats, states: Ints, moves: Ints, prices: Floats, adding: bool, room: float, n: float, block: Floats
@@ -52,13 +67,10 @@ def climb_by_sweeping(
     is a variable, a lower and a higher state, and the range of columns between those. `room` is for the open columns.
     """
     floor, last = LEAST_PIVOT * n, len(products) - 1
-    for variable, low, high, start, stop in moves:
-        if low == 0 and high == states[variable]:
-            room -= stop - start
-            for pivot in range(start, stop):
-                if not products[pivot, pivot] > floor:
-                    return False
-                _sweep(products, pivot)
+    n_entered = _enter(products, states, moves, floor)
+    if n_entered < 0:
+        return False
+    room -= n_entered
     while products[last, last] > floor:
         best, choice = -1e-4, -1
         for move in range(len(moves)):
@@ -77,3 +89,60 @@ def climb_by_sweeping(
         for pivot in range(start, stop):
             _sweep(products, pivot)
     return False
+
+
+@compiled()
+def leap_by_sweeping(
+    products: Floats, states: Ints, moves: Ints, prices: Floats, adding: bool, slack: float, floor: float
+) -> int:
+    """Takes `states` through the clear moves of a quadratic log likelihood, and gives their number.
+
+    Moves that nearly tie could come in either order, which matters if one makes the other needless. So the leap ends
+    at the last point where every such rival has moved too. The arguments are those of `climb_by_sweeping`.
+    """
+    if _enter(products, states, moves, floor) < 0:
+        return 0
+    walked, is_rival, block = states.copy(), np.zeros(len(states)), products.copy()
+    statistics, changes = np.zeros(len(moves)), np.zeros(len(moves))
+    sign, n_walked, n_safe = 1 if adding else -1, 0, 0
+    while True:
+        choice = 0
+        for move in range(len(moves)):
+            variable, low, high, start, stop = moves[move]
+            changes[move] = np.inf
+            if walked[variable] == (low if adding else high):
+                left = _left_after(products, start, stop, floor if adding else 0.0, block)
+                if math.isnan(left):
+                    return n_safe
+                statistics[move] = abs(left - products[-1, -1])
+                changes[move] = sign * (prices[move] - statistics[move])
+            if changes[move] < changes[choice]:
+                choice = move
+        if changes[choice] == np.inf or not _is_clear(sign * statistics[choice], sign * prices[choice], slack):
+            return n_safe
+        variable, low, high, start, stop = moves[choice]
+        for move in range(len(moves)):
+            if move == choice or changes[move] == np.inf:
+                continue
+            if moves[move, 0] == variable:  # the two differ by one step of that variable, which must be clear too
+                step = statistics[choice] - statistics[move], prices[choice] - prices[move]
+                if not _is_clear(sign * step[0], sign * step[1], slack):
+                    return n_safe
+            elif changes[move] - changes[choice] < NEAR_TIE * (statistics[move] + statistics[choice] + 1):
+                is_rival[moves[move, 0]] = 1
+        walked[variable], is_rival[variable], n_walked = high if adding else low, 0, n_walked + 1
+        for pivot in range(start, stop):
+            _sweep(products, pivot)
+        n_rivals = 0.0
+        for variable in range(len(states)):
+            n_rivals += is_rival[variable]
+        if not n_rivals:
+            n_safe = n_walked
+            for variable in range(len(states)):
+                states[variable] = walked[variable]
+
+
+@compiled(no_cpython_wrapper=True)
+def _is_clear(gain: float, price: float, slack: float) -> bool:
+    """Whether the gain beats the price even if it is out by the slack. Both are negative for a removal."""
+    return min(gain / slack, gain * slack) > price

@@ -183,7 +183,7 @@ def _computation(effects: Estimates) -> list[str]:
     is_weighted = fits["pareto_k"].notna()
     if is_weighted.any():
         sentences.append(
-            f"{'Posteriors' if is_weighted.all() else 'Some posteriors'} were drawn from an adapted Laplace approximation, "
+            f"{'Posteriors' if is_weighted.all() else 'Some posteriors'} were drawn from a Laplace approximation, "
             "corrected by Pareto-smoothed importance sampling (Vehtari et al., 2024), which is reliable where its "
             f"diagnostic, Pareto k, is under 0.5. The largest k was {fits['pareto_k'].max():z.2f}."
         )

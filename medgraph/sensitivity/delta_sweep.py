@@ -54,17 +54,14 @@ def sweep_delta(effects: Estimates, options: ConfounderOptions) -> DeltaSweep:
     failed = dict.fromkeys(deltas, 0.0)
     refits = [Confounded(estimate) for estimate in effects.parts]
     counted = count_to(len(refits) * len(deltas))
-    counted = count_to(len(refits) * len(deltas))
     for estimate, confounded in zip(effects.parts, refits, strict=True):
         for value in deltas:
             refitted = _at_delta(confounded, value, _middle(center, estimate), options)
             draws[value] |= refitted.draws or {}
             failed[value] = max(failed[value], refitted.failed)
             counted.done += 1
-            counted.done += 1
     tables = [_table(effects, draws[value], options.randomized).assign(delta=value) for value in deltas]
     with stage("tipping points"):
-        with stage("tipping points"):
         points, by_rho = tipping_points(refits, effects.level)
     table = pd.concat(tables, ignore_index=True)
     return DeltaSweep(effects, table, points, replace(options, center=center), by_rho, failed)

@@ -83,12 +83,10 @@ def sweep_shift(effects: Estimates, options: ShiftOptions) -> ShiftSweep:
     reached = [estimate for estimate in effects.parts if column in imputed_for_shift(estimate.study)]
     draws: dict[float, dict[Key, Floats]] = {value: dict(effects.draws) for value in shifts}
     counted = count_to(len(reached) * len(shifts))
-    counted = count_to(len(reached) * len(shifts))
     for estimate in reached:
         refit = ShiftRefit(estimate, column, arms)
         for value in shifts:
             draws[value] |= refit.draws(value)
-            counted.done += 1
             counted.done += 1
     table = pd.concat([effects.summarise(draws[value]).assign(shift=value) for value in shifts], ignore_index=True)
     tipping = [row for estimate in reached for row in _tipping_points(table, estimate)]
