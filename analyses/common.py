@@ -8,7 +8,7 @@ from pathlib import Path
 import cloudpickle
 
 from medgraph.core.processes import in_processes
-from medgraph.core.progress import count_to, showing, stage
+from medgraph.core.progress import counting, showing, stage
 
 OUTPUT = Path(__file__).parent / "output"
 
@@ -28,14 +28,9 @@ def repeat(run, settings, *arguments):
     for module in list(sys.modules.values()):
         if Path(getattr(module, "__file__", None) or "").parent == OUTPUT.parent:
             cloudpickle.register_pickle_by_value(module)
-    work, found = partial(run, *arguments), []
-    with in_processes(work, range(settings.runs), settings.n_jobs, settings.scheduler) as results:
-        with showing(None), stage("Runs"):
-            counted = count_to(settings.runs)
-            for rows in results:
-                found += rows
-                counted.done += 1
-    return found
+    work, seeds = partial(run, *arguments), range(settings.runs)
+    with showing(None), stage("Runs"), in_processes(work, seeds, settings.n_jobs, settings.scheduler) as results:
+        return [row for _, rows in zip(counting(seeds), results, strict=True) for row in rows]
 
 
 def at_both_sizes(run, settings, *arguments):

@@ -51,7 +51,7 @@ def test_many_candidates_are_nominated_by_their_q_values_in_subsamples_too():
 def test_a_shortlist_answers_for_every_candidate(monkeypatch):
     data, truth = study(np.random.default_rng(3), 300, 8, 3, 0, (0.35, 0.2))
     assert set(mg.discover(data, **ROLES).mediators) & truth
-    monkeypatch.setattr(Study, "n_candidates", 500_000)
+    monkeypatch.setattr(Study, "n_left_out", 500_000 - 8)
     found = mg.discover(data, **ROLES)
     assert found.mediators == found.possible_mediators == () and "500,000 candidates" in found.summary()
 

@@ -28,7 +28,10 @@ LARGEST_FIRST = 128  # rows; the pilot's few draws cannot measure a noise that n
 DRAWS_A_TEAM = 7  # that share their random numbers. With more, the noise would not average out.
 # As shares of the posterior's variance, for the worst effect.
 MOST_NOISE = 0.4  # before smoothing
-MOST_MISS = 0.06  # between the smoothed variance, and the covariance of the two runs
+MOST_MISS = 0.05  # between the smoothed variance, and the covariance of the two runs
+LEAST_GROWTH = 1.25  # these are aims, measured with error, and a sample that nearly meets them is not worth adding to
+# The refits for a hidden confounder are far fewer than the draws, which leaves more Monte Carlo error than this does.
+SLACK_WITH_A_CONFOUNDER = 2.5
 
 
 class Smoothed(NamedTuple):
@@ -127,16 +130,19 @@ def smoothed_means(estimator: DifferenceEstimator, groups: Groups, plain: Sample
 
 def _grown(sample: SmoothedSample, plain: Sample) -> tuple[Smoothed, float]:
     """The regression keeps a share of the noise: its number of regressors over the number of draws."""
-    n_draws = sample.averager.n_draws
-    most = float(np.clip(ADDED_BY_SIMULATION * n_draws / len(sample.averager.draws.as_rows()), 0.06, MOST_NOISE))
-    size = rounded_size(plain.size * plain.added_variance / most / 2, LARGEST_FIRST)
+    n_draws, draws = sample.averager.n_draws, sample.averager.draws
+    slack = 1 if draws.hidden is None else SLACK_WITH_A_CONFOUNDER
+    most = slack * float(np.clip(ADDED_BY_SIMULATION * n_draws / len(draws.as_rows()), 0.06, MOST_NOISE))
+    size = rounded_size(
+        plain.size * plain.added_variance / most / 2, LARGEST_FIRST if slack == 1 else LARGEST_FIRST // 2
+    )
     while True:
         sample.add(size)
         found, size_so_far = sample.smooth(), sum(sample.sizes)
         added = found.noise * len(found.basis) / n_draws
-        growth = max(found.noise / MOST_NOISE, added / ADDED_BY_SIMULATION, 3 * (found.miss > MOST_MISS))
+        growth = max(found.noise / MOST_NOISE, added / ADDED_BY_SIMULATION, found.miss / MOST_MISS) / slack
         room = LARGEST_SIMULATION // 2 - size_so_far
-        if growth < 1.2 or found.noise < ADDED_BY_SIMULATION or room <= 0:
+        if growth < LEAST_GROWTH or found.noise < ADDED_BY_SIMULATION or room <= 0:
             return found, added
         # On evenly spread points, the noise falls a little faster than the size grows.
-        size = rounded_size(size_so_far * (growth**0.85 - 1), room)
+        size = rounded_size(size_so_far * (max(growth**0.85, 1.5) - 1), room)

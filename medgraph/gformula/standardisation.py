@@ -10,16 +10,12 @@ import numpy as np
 
 from medgraph.core.arrays import Floats, Ints, keep_freed_memory
 from medgraph.core.progress import stage
-from medgraph.core.quasi_random import spread_points
 from medgraph.core.seeds import generator
 from medgraph.gformula.anchor import Anchor
 from medgraph.gformula.averaging import BLOCK, Averager, by_draw
-from medgraph.gformula.evaluation import Draws
-from medgraph.gformula.row_sample import LARGEST_SIMULATION, DifferenceEstimator
+from medgraph.gformula.row_sample import DifferenceEstimator
 from medgraph.gformula.smoothed_sample import WORTH_SMOOTHING, smoothed_means
 from medgraph.posterior.sampling import dataset_of_draws
-
-PLUG_IN_SAMPLE = 4096
 
 
 @stage("standardisation")
@@ -46,12 +42,3 @@ def _on_every_pattern(averager: Averager, dataset: int, chosen: Ints) -> Floats:
         draws, own = averager.draws.take(chosen[first : first + step]), weights[first : first + step]
         means.append(averager.evaluator.means(draws, population.rows, averager.resolution, np.empty((0, 0)), own))
     return np.concatenate(means, axis=2)
-
-
-def plug_in_means(averager: Averager, draws: Draws) -> Floats:
-    """Worlds x measures x these draws, on one fixed sample, so that differences between calls are smooth."""
-    evaluator, population = averager.evaluator, averager.population
-    rows = population.line(0).systematic_sample(LARGEST_SIMULATION if evaluator.is_simulated else PLUG_IN_SAMPLE, 0.5)
-    rows, times = (rows, np.ones(len(rows))) if evaluator.is_simulated else np.unique(rows, return_counts=True)
-    uniforms = spread_points(len(evaluator.noises), len(rows), generator(averager.seed))
-    return evaluator.means(draws, population.rows.take(rows), averager.resolution, uniforms, times / times.sum())

@@ -8,7 +8,7 @@ import numpy as np
 from medgraph.core.arrays import Floats, moments
 from medgraph.core.threads import in_threads
 from medgraph.gformula.estimate import Estimate, Key
-from medgraph.gformula.standardisation import plug_in_means
+from medgraph.gformula.plug_in import PlugIn
 from medgraph.regression.design import study_design
 from medgraph.sensitivity.hidden_confounder import Confounded
 
@@ -27,18 +27,20 @@ def tipping_strengths(confounded: Confounded, effects: Mapping[Key, tuple[str, .
     mediators = estimate.study.roles.candidates
     averager = estimate.averager([posterior.free for posterior in estimate.posteriors])
 
-    def path(signs: Mapping[str, int], strengths: Floats) -> Iterator[dict[Key, Floats]]:
+    def path(keys: list[Key], signs: Mapping[str, int], strengths: Floats) -> Iterator[dict[Key, float]]:
+        plug_in = PlugIn(averager, keys)
         by_column = dict.fromkeys(mediators, 0) | dict(signs)
         links = [by_column.get(model.family.variable.column, 1) for model in confounded.models]
         for frees, hidden in confounded.along(np.array([0, 0, *links], float), strengths):
-            yield estimate.effects_from(plug_in_means(averager, estimate.unpack(frees, hidden)))
+            yield plug_in(estimate.unpack(frees, hidden))
 
     def slopes_of(name: str) -> dict[Key, float]:
         """Which way each effect moves when U is linked to this mediator alone."""
-        along, against = (next(path({name: sign}, np.array([PROBE])), None) for sign in (1, -1))
-        return {key: along[key][0] - against[key][0] if along and against else np.nan for key in effects}
+        keys = [key for key, names in effects.items() if name in names]
+        along, against = (next(path(keys, {name: sign}, np.array([PROBE])), None) for sign in (1, -1))
+        return {key: along[key] - against[key] if along and against else np.nan for key in keys}
 
-    plain = next(path({}, STRENGTHS[:1]), None)
+    plain = next(path(list(effects), {}, STRENGTHS[:1]), None)
     if plain is None:
         return dict.fromkeys(effects, np.nan)
     probed = [name for name in mediators if any(name in names for names in effects.values())]
@@ -47,7 +49,7 @@ def tipping_strengths(confounded: Confounded, effects: Mapping[Key, tuple[str, .
     def tipping(key: Key) -> float:
         value = float(estimate.draws[key].mean())
         signs = {name: -1 if slopes[name][key] * value > 0 else 1 for name in effects[key]}  # to shrink the effect
-        return _crossing(value, (float(each[key][0]) for each in chain([plain], path(signs, STRENGTHS[1:]))))
+        return _crossing(value, (each[key] for each in chain([plain], path([key], signs, STRENGTHS[1:]))))
 
     return dict(zip(effects, in_threads(tipping, list(effects), confounded.n_jobs), strict=True))
 

@@ -1,0 +1,41 @@
+"""A few effects at single values of the parameters, for a search along a path of them."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from medgraph.core.quasi_random import spread_points
+from medgraph.core.seeds import generator
+from medgraph.gformula.averaging import Averager
+from medgraph.gformula.estimands import on_scale
+from medgraph.gformula.estimate import Key
+from medgraph.gformula.evaluation import Draws
+from medgraph.gformula.row_sample import LARGEST_SIMULATION
+
+ROWS = 4096  # where nothing is simulated
+
+
+class PlugIn:
+    """Differences only. They are on one fixed sample, so that they change smoothly from call to call."""
+
+    def __init__(self, averager: Averager, keys: Collection[Key]) -> None:
+        whole, plan, population = averager.evaluator, averager.plan, averager.population
+        estimands = [(each.effect, ", ".join(each.mediators), each.contrast) for each in plan.estimands]
+        weights = plan.weights[[estimands.index((key.effect, key.mediator or "", key.contrast)) for key in keys]]
+        needed = np.flatnonzero(weights.any(axis=0))
+        self.weights = dict(zip(keys, weights[:, needed], strict=True))
+        self.evaluator = replace(whole, worlds=[whole.worlds[place] for place in needed])
+        self.measures = [(measure.level, visit) for measure, visit in zip(whole.measures, whole.visits, strict=True)]
+        rows = population.line(0).systematic_sample(LARGEST_SIMULATION if whole.is_simulated else ROWS, 0.5)
+        rows, times = (rows, np.ones(len(rows))) if whole.is_simulated else np.unique(rows, return_counts=True)
+        self.rows, self.shares, self.resolution = population.rows.take(rows), times / times.sum(), averager.resolution
+        uniforms = spread_points(len(whole.noises), len(rows), generator(averager.seed))
+        self.uniforms = uniforms[[whole.noises.index(noise) for noise in self.evaluator.noises]]
+
+    def __call__(self, draw: Draws) -> dict[Key, float]:
+        means = self.evaluator.means(draw, self.rows, self.resolution, self.uniforms, self.shares)
+        return {
+            key: on_scale(weights, means[:, self.measures.index((key.level, key.visit))], "difference").item()
+            for key, weights in self.weights.items()
+        }
