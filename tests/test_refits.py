@@ -9,7 +9,6 @@ from scipy.special import expit
 from trials import family_trial
 
 import medgraph as mg
-from medgraph.gformula.standardisation import plug_in_means
 from medgraph.posterior.laplace import Approximation, curvature_by_gradients, find_mode, nearby_mode
 from medgraph.posterior.sampling import dataset_of_draws
 from medgraph.sensitivity import hidden_confounder
@@ -105,8 +104,9 @@ def test_the_miss_is_the_gap_between_the_refits_means_and_the_datas(strong, stro
     with confounded.mixtures[0].given(bias) as density:
         shift = nearby_mode(density, Approximation(np.zeros(size), np.eye(size)), 1e-3)
         miss = ModeCheck(estimate.study, 0).miss(bias, density.at(shift).bias_score)
-    averager = estimate.averager([posterior.free for posterior in estimate.posteriors])
-    means = plug_in_means(averager, estimate.unpack(*confounded.with_bias((mode + root @ shift)[None], bias[None])))
+    draw, people = estimate.unpack(*confounded.with_bias((mode + root @ shift)[None], bias[None])), estimate.population
+    shares = people.weights(0) / people.weights(0).sum()
+    means = estimate.evaluator.means(draw, people.rows, 20, np.empty((0, 0)), shares)
     natural = {
         w.arm: mean[0, 0] for w, mean in zip(estimate.plan.worlds, means, strict=True) if w.mediator_arms == (w.arm,)
     }

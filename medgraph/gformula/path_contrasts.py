@@ -5,7 +5,7 @@ in linear models they equal the coefficients.
 """
 
 from collections.abc import Callable, Mapping
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -48,12 +48,7 @@ class PathContrasts:
         self.arms, self.measure = (contrast.control, contrast.treated), estimate.headline_measure(contrast.label)
         # With visits, a mediator's last measurement stands for it.
         self.mediators = {model.family.variable.column: model for model in estimate.models if model.role == "mediator"}
-        size = min(len(posterior.free) for posterior in estimate.posteriors)
-        chosen = np.linspace(0, size - 1, min(size, MOST_DRAWS)).astype(np.intp)
-        frees = [posterior.free[chosen] for posterior in estimate.posteriors]
-        centres = [free.mean(axis=0, keepdims=True) for free in frees]
-        self.few = _Sample(estimate, [np.vstack(pair) for pair in zip(frees, centres, strict=True)], FEW_ROWS)
-        self.many = _Sample(estimate, centres, MANY_ROWS)
+        self.few, self.many = _samples(estimate)
 
     def to_mediator(self, name: str) -> Leg | Obstacle:
         """The treatment's effect on the mediator's mean, apart from what passes those declared to come before it."""
@@ -138,6 +133,17 @@ class PathContrasts:
 
     def _leg(self, draws: Floats) -> Leg:
         return Leg(float(median(draws)), *interval(draws, self.level))
+
+
+@lru_cache(maxsize=1)  # the abstract and the diagram both need them
+def _samples(estimate: Estimate) -> tuple["_Sample", "_Sample"]:
+    """Few rows at many draws, which end with the posterior mean, and many rows at that alone."""
+    size = min(len(posterior.free) for posterior in estimate.posteriors)
+    chosen = np.linspace(0, size - 1, min(size, MOST_DRAWS)).astype(np.intp)
+    frees = [posterior.free[chosen] for posterior in estimate.posteriors]
+    centres = [free.mean(axis=0, keepdims=True) for free in frees]
+    few = _Sample(estimate, [np.vstack(pair) for pair in zip(frees, centres, strict=True)], FEW_ROWS)
+    return few, _Sample(estimate, centres, MANY_ROWS)
 
 
 def _reverses(changes: list[Floats]) -> bool:

@@ -25,7 +25,7 @@ class PlugIn:
         weights = plan.weights[[estimands.index((key.effect, key.mediator or "", key.contrast)) for key in keys]]
         needed = np.flatnonzero(weights.any(axis=0))
         self.weights = dict(zip(keys, weights[:, needed], strict=True))
-        self.evaluator = replace(whole, worlds=[whole.worlds[place] for place in needed])
+        self.evaluator = replace(whole, worlds=[whole.worlds[place] for place in needed.tolist()])
         self.measures = [(measure.level, visit) for measure, visit in zip(whole.measures, whole.visits, strict=True)]
         rows = population.line(0).systematic_sample(LARGEST_SIMULATION if whole.is_simulated else ROWS, 0.5)
         rows, times = (rows, np.ones(len(rows))) if whole.is_simulated else np.unique(rows, return_counts=True)
