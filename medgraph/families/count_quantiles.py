@@ -1,33 +1,49 @@
-"""Quantiles of the negative binomial, the costly step of simulating a count. Arrays are draws x rows."""
+"""Quantiles of the negative binomial, the costly step of simulating a count."""
 
 import math
 
 import numpy as np
 
 from medgraph.core.arrays import Floats
-from medgraph.core.compiling import compiled
+from medgraph.core.compiling import VECTOR_MATH, compiled
+
+LEAST_START = 1e-200  # of the mass at zero; from less, the later masses cannot be had by multiplying
 
 
-@compiled()
-def count_quantiles(counts: Floats, ways: Floats, slope: Floats, constant: Floats, share: Floats) -> Floats:
-    """The first count at which the mass reaches the share. A count's log mass is ways + count * slope + constant.
+@compiled(fastmath=VECTOR_MATH)
+def count_quantiles(
+    counts: Floats, widths: Floats, shapes: Floats, odds: Floats, at_zero: Floats, share: Floats
+) -> Floats:
+    """The first count at which the mass reaches the share. Each count stands for a width of them.
 
-    `ways` is counts x draws, and the other arrays may hold the draws several times over.
+    The last three are lines x rows, and the lines take the shapes in turn. A line's rows go up the counts together,
+    which lets the processor take several at once.
     """
-    found, growth = np.zeros(share.shape), np.zeros(len(counts))
+    found, n_rows = np.zeros(share.shape), share.shape[1]
+    mass, left, chance = np.zeros(n_rows), np.zeros(n_rows), np.zeros(n_rows)
     for line in range(len(found)):
-        draw = line % ways.shape[1]
+        shape, own, can_multiply = shapes[line % len(shapes)], found[line], True
+        for row in range(n_rows):
+            mass[row], chance[row] = at_zero[line, row], odds[line, row] / (1 + odds[line, row])
+            left[row] = share[line, row] - widths[0] * mass[row]
+            can_multiply &= mass[row] > LEAST_START
         for place in range(1, len(counts)):
-            growth[place] = math.exp(ways[place, draw] - ways[place - 1, draw])
-        for row in range(share.shape[1]):
-            ratio, mass, reached = math.exp(slope[line, row]), 0.0, 0.0
-            for place in range(len(counts)):
-                if mass > 1e-200 and counts[place] == counts[place - 1] + 1:  # which spares an exponential
-                    mass *= growth[place] * ratio
-                else:
-                    mass = math.exp(ways[place, draw] + counts[place] * slope[line, row] + constant[line, row])
-                reached += mass
-                found[line, row] = counts[place]
-                if reached >= share[line, row]:
-                    break
+            count, width, n_open = counts[place], widths[place], 0
+            can_multiply &= count == counts[place - 1] + 1
+            if can_multiply:
+                growth = (count - 1 + shape) / count
+                for row in range(n_rows):
+                    mass[row] *= growth * chance[row]
+            else:
+                ways = math.lgamma(count + shape) - math.lgamma(shape) - math.lgamma(count + 1)
+                for row in range(n_rows):
+                    if left[row] > 0:
+                        mass[row] = math.exp(ways + count * math.log(chance[row]) - shape * math.log1p(odds[line, row]))
+            for row in range(n_rows):
+                is_open = left[row] > 0
+                own[row] = count if is_open else own[row]
+                left[row] -= width * mass[row]
+                n_open += is_open
+            if not n_open:
+                break
     return found

@@ -90,15 +90,10 @@ class NegativeBinomial(Family):
     def expected(self, eta: Floats, aux: Floats) -> Floats:
         return np.exp(np.minimum(eta + self.origin, self.log_top_rate))
 
-    def _ways(self, shape: Floats, resolution: int) -> tuple[Floats, Floats]:
-        """The counts that are summed over, and the part of their log mass that the mean leaves alone."""
-        counts, widths = (part.reshape((-1,) + (1,) * shape.ndim) for part in _summation_rule(self.top, resolution))
-        ways = special.gammaln(counts + shape) - special.gammaln(shape) - special.gammaln(counts + 1)
-        return counts, ways + np.log(widths)
-
     def nodes(self, eta: Floats, aux: Floats, resolution: int) -> tuple[Floats, Floats]:
         shape, log_odds = np.exp(aux[0]), eta[0] + self.origin - aux[0]
-        counts, ways = self._ways(shape, resolution)
+        counts, widths = (part.reshape((-1,) + (1,) * shape.ndim) for part in _summation_rule(self.top, resolution))
+        ways = special.gammaln(counts + shape) - special.gammaln(shape) - special.gammaln(counts + 1) + np.log(widths)
         log_total = np.log1p(np.exp(np.minimum(log_odds, 300)))
         mass = np.exp(np.maximum(ways + counts * (log_odds - log_total) - shape * log_total, -600))
         return counts, mass / mass.sum(axis=0)
@@ -106,13 +101,10 @@ class NegativeBinomial(Family):
     def drawn(self, eta: Floats, aux: Floats, error: Floats) -> Floats:
         from medgraph.families.count_quantiles import count_quantiles  # one mediator does without numba
 
-        shape = np.exp(aux.ravel())
-        log_odds = np.minimum(eta[0] + (self.origin - aux[0]), 300)
-        log_total = np.log1p(np.exp(log_odds))
-        slope, constant, share = np.broadcast_arrays(log_odds - log_total, -np.exp(aux[0]) * log_total, error)
-        parts = (np.array(part.reshape(-1, share.shape[-1])) for part in (slope, constant, share))
-        counts, ways = self._ways(shape, resolution=20)
-        return count_quantiles(counts.ravel(), ways, *parts).reshape(share.shape)
+        odds = np.exp(np.minimum(eta[0] + (self.origin - aux[0]), 300))
+        arrays = np.broadcast_arrays(odds, np.exp(-np.exp(aux[0]) * np.log1p(odds)), error)
+        lines = (np.array(each.reshape(-1, each.shape[-1])) for each in arrays)
+        return count_quantiles(*_summation_rule(self.top, 20), np.exp(aux.ravel()), *lines).reshape(arrays[0].shape)
 
     def simulate(self, eta: Floats, aux: Floats, like: Response, rng: np.random.Generator) -> Response:
         shape = np.exp(aux[0])
