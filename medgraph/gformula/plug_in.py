@@ -14,6 +14,7 @@ from medgraph.gformula.evaluation import Draws
 from medgraph.gformula.row_sample import LARGEST_SIMULATION
 
 ROWS = 4096  # where nothing is simulated
+SMOOTH_ROWS = 2048  # where nothing that is simulated moves by steps
 
 
 class PlugIn:
@@ -27,7 +28,8 @@ class PlugIn:
         self.weights = dict(zip(keys, weights[:, needed], strict=True))
         self.evaluator = replace(whole, worlds=[whole.worlds[place] for place in needed.tolist()])
         self.measures = [(measure.level, visit) for measure, visit in zip(whole.measures, whole.visits, strict=True)]
-        rows = population.line(0).systematic_sample(LARGEST_SIMULATION if whole.is_simulated else ROWS, 0.5)
+        simulated = LARGEST_SIMULATION if any(model.family.is_discrete for model in whole.models[:-1]) else SMOOTH_ROWS
+        rows = population.line(0).systematic_sample(simulated if whole.is_simulated else ROWS, 0.5)
         rows, times = (rows, np.ones(len(rows))) if whole.is_simulated else np.unique(rows, return_counts=True)
         self.rows, self.shares, self.resolution = population.rows.take(rows), times / times.sum(), averager.resolution
         uniforms = spread_points(len(whole.noises), len(rows), generator(averager.seed))
