@@ -4,6 +4,7 @@ Needs Linux, medgraph's bench extra, and Rscript on the path with bnlearn, media
 """
 
 import argparse
+import compileall
 import os
 import secrets
 import sys
@@ -34,7 +35,9 @@ if __name__ == "__main__":
         help="a folder with jobs.csv and framing.csv, from R's mediation package",
     )
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
-    parser.add_argument("--only", nargs="+", metavar="WORD", help="the features whose names hold one of these")
+    parser.add_argument(
+        "--only", nargs="+", metavar="WORD", help="the features or shortcuts whose names hold one of these"
+    )
     parser.add_argument(
         "--scale", type=float, default=1, help="multiplies the features' rows, and leaves out their peers"
     )
@@ -46,6 +49,7 @@ if __name__ == "__main__":
         parser.error(f"no part is called {', '.join(unknown)}")
     if settings.data is None and {"waits", "demanding", "random", "peers", "forms"} & set(settings.parts):
         parser.error("waits, demanding, random, peers and forms need --data")
+    compileall.compile_dir(Path(sys.path[0], "medgraph"), quiet=1)  # as pip does on installing
     print(f"Seed {settings.seed}", flush=True)
     for name in settings.parts:
         PARTS[name](settings)

@@ -1,5 +1,6 @@
 """Whole commands, from the shell's prompt to the next, and what a second core adds."""
 
+import compileall
 import os
 import shutil
 import sys
@@ -50,6 +51,7 @@ def waits(settings):
             # A copy without its compiled kernels, with no parsed Stan program and no list of fonts.
             fresh = Path(scratch, name)
             shutil.copytree(HERE.parent / "medgraph", fresh / "medgraph", ignore=shutil.ignore_patterns("__pycache__"))
+            compileall.compile_dir(fresh / "medgraph", quiet=1)  # as pip does on installing
             options = {"cwd": fresh, "env": os.environ | {"MPLCONFIGDIR": str(fresh), "XDG_CACHE_HOME": str(fresh)}}
             show(f"`run`, {name}, first after installing", run(file, roles, repeats=1, **options), *beside)
             show(f"`run`, {name}", run(file, roles, **options), *beside)

@@ -174,3 +174,15 @@ def test_a_confounder_between_two_mediators_passes_on_the_firsts_effect():
     found = {key.mediator: draws for key, draws in estimate.draws.items() if key.effect == "sie"}
     for name, truth in {"m1": 0.504, "m2": 0.2}.items():
         assert abs(found[name].mean() - truth) < 3 * found[name].std()
+
+
+def test_a_linear_chains_effects_are_the_products_of_its_coefficients():
+    data = linear_trial(200).assign(other=lambda frame: frame["m"] + np.random.default_rng(5).standard_normal(200))
+    roles = {"treatment": "a", "outcome": "y", "baseline": "z", "mediator": ["m", "other"]}
+    effects = mg.mediate(data, **roles, form="linear", draws=1000)
+    m, other, y = (coefficient_draws(effects, name) for name in ("m", "other", "y"))
+    through = m["a[1]"] * y["m"] + (other["a[1]"] + m["a[1]"] * other["m"]) * y["other"]
+    np.testing.assert_allclose(effects.draws["nie"], through, atol=1e-9)
+    assert effects.computed.parts[0].evaluator.is_linear
+    curved = mg.mediate(data, **roles, terms={"outcome": ["a", "m", "other", "m:other"]}, draws=1000)
+    assert not curved.computed.parts[0].evaluator.is_linear

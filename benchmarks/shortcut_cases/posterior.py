@@ -43,6 +43,8 @@ def cases(rng):
     )
     gradients = {"medgraph.posterior.stan_runners.FEWEST_FOR_VALUES_ALONE": np.inf}
     yield "Weights without gradients", "survival, 5,000 rows", outcome_model("survival", 5000), gradients
+    whole = {"medgraph.posterior.sampling.ROWS_A_PART": 10**9}
+    yield "Rows taken in parts", "binary, 60,000 rows", outcome_model("binary", 60_000), whole
 
 
 def _sample(model, prior, study):

@@ -5,7 +5,6 @@ from functools import cached_property, reduce
 import numpy as np
 
 from medgraph.core.arrays import Floats, Ints, group_sums
-from medgraph.core.quasi_random import spread_points
 from medgraph.core.seeds import generator
 from medgraph.core.threads import in_threads
 from medgraph.gformula.averaging import Averager
@@ -25,7 +24,7 @@ class Anchor:
     def repeats(self) -> Ints:
         """Of each pattern."""
         population = self.population
-        if not self.averager.evaluator.is_simulated:
+        if not self.averager.evaluator.is_simulated or self.averager.evaluator.is_linear:
             return np.ones(len(population), int)
         most = reduce(np.maximum, map(population.weights, range(len(population.patterns))))
         times = np.clip(TIMES_A_PARTICIPANT, *np.divide(TIMES_IN_ALL, population.study.n))
@@ -41,7 +40,7 @@ class Anchor:
 
         def sums(first: int) -> Floats:
             block = rows[first : first + ROWS_AT_ONCE]
-            uniforms = spread_points(len(evaluator.noises), ROWS_AT_ONCE, generator(averager.seed, "anchor", first))
+            uniforms = evaluator.uniforms(1, ROWS_AT_ONCE, generator(averager.seed, "anchor", first))[:, 0]
             patterns = self.population.rows.take(block)
             values = evaluator.means(mean, patterns, averager.resolution, uniforms[:, : len(block)])
             return group_sums(values.reshape(-1, len(block)), block - block[0], block[-1] - block[0] + 1)

@@ -7,7 +7,6 @@ import numpy as np
 
 from medgraph.core.arrays import Floats, Ints
 from medgraph.core.errors import MedgraphError
-from medgraph.core.quasi_random import spread_sets
 from medgraph.core.seeds import generator
 from medgraph.gformula.estimands import Plan, on_scale
 from medgraph.gformula.evaluation import Draws, Evaluator
@@ -43,7 +42,7 @@ class Averager:
         Each row of `teams` holds draws that share their random numbers.
         """
         evaluator, draws = self.evaluator, self.draws.take(teams.ravel())
-        uniforms = spread_sets(len(evaluator.noises), len(teams), len(rows), rng)
+        uniforms = evaluator.uniforms(len(teams), len(rows), rng)
         size = BLOCK // min(len(set(evaluator.visits)), 4)  # every visit's values are held at once
         n_blocks = min(len(rows), -(-teams.size * len(rows) * resolution // size))
         sums = [

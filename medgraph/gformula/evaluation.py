@@ -13,11 +13,14 @@ import numpy as np
 from scipy import special
 
 from medgraph.core.arrays import Floats, Ints
+from medgraph.core.quasi_random import spread_sets
 from medgraph.families.family import Measure
+from medgraph.families.normal import Normal
 from medgraph.gformula.measurement_error import Correction
 from medgraph.gformula.predictor import Layout, Memo, Predictor
 from medgraph.gformula.worlds import Copy, Noise, Recipes, Step, World, noise_of, noises, outcome_parents
 from medgraph.regression.model import Model, Parameters, Specification
+from medgraph.regression.terms.linear import Linear
 from medgraph.regression.terms.term import Values
 
 
@@ -71,6 +74,24 @@ class Evaluator:
         return len(self.models) > 2 or not all(
             model.role == "mediator" and model.family.has_nodes for model in self.models[:-1]
         )
+
+    @cached_property
+    def is_linear(self) -> bool:
+        """Whether the outcome's mean is linear in the errors before it, so that each can be taken at its mean."""
+        responses = {model.name for model in self.models}
+        simulated = [
+            [part for part in term.parts if part.variable.name in responses]
+            for model in self.models
+            for term in model.terms
+        ]
+        is_straight = all(len(parts) < 2 and all(isinstance(part, Linear) for part in parts) for parts in simulated)
+        return is_straight and all(isinstance(model.family, Normal) for model in self.models)
+
+    def uniforms(self, n_sets: int, size: int, rng: np.random.Generator) -> Floats:
+        """Noises x sets x rows, to simulate with."""
+        if self.is_linear:
+            return np.full((len(self.noises), n_sets, size), 0.5)
+        return spread_sets(len(self.noises), n_sets, size, rng)
 
     @cached_property
     def measures(self) -> list[Measure]:

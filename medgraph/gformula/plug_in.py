@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from medgraph.core.quasi_random import spread_points
 from medgraph.core.seeds import generator
 from medgraph.gformula.averaging import Averager
 from medgraph.gformula.estimands import on_scale
@@ -32,7 +31,7 @@ class PlugIn:
         rows = population.line(0).systematic_sample(simulated if whole.is_simulated else ROWS, 0.5)
         rows, times = (rows, np.ones(len(rows))) if whole.is_simulated else np.unique(rows, return_counts=True)
         self.rows, self.shares, self.resolution = population.rows.take(rows), times / times.sum(), averager.resolution
-        uniforms = spread_points(len(whole.noises), len(rows), generator(averager.seed))
+        uniforms = whole.uniforms(1, len(rows), generator(averager.seed))[:, 0]
         self.uniforms = uniforms[[whole.noises.index(noise) for noise in self.evaluator.noises]]
 
     def __call__(self, draw: Draws) -> dict[Key, float]:
