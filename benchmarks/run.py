@@ -49,7 +49,7 @@ if __name__ == "__main__":
         parser.error(f"no part is called {', '.join(unknown)}")
     if settings.data is None and {"waits", "demanding", "random", "peers", "forms"} & set(settings.parts):
         parser.error("waits, demanding, random, peers and forms need --data")
-    compileall.compile_dir(Path(sys.path[0], "medgraph"), quiet=1)  # as pip does on installing
+    compileall.compile_dir(Path(__file__).resolve().parents[1] / "medgraph", quiet=1)  # as pip does on installing
     print(f"Seed {settings.seed}", flush=True)
     for name in settings.parts:
         PARTS[name](settings)

@@ -1,5 +1,6 @@
 """What each shortcut gains: one case timed with it, and again with it switched off. A shortcut must gain 1.5 times."""
 
+from contextlib import ExitStack
 from unittest.mock import patch
 
 import numpy as np
@@ -15,7 +16,8 @@ def shortcuts(settings):
                 continue
             work()  # compiles
             quick = seconds(work, 2)
-            ((target, replacement),) = replacements.items()
-            with patch(target, replacement):
+            with ExitStack() as switched_off:
+                for target, replacement in replacements.items():
+                    switched_off.enter_context(patch(target, replacement))
                 plain = seconds(work, 2)
             row(name, case, quick, plain, plain / quick)

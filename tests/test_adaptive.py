@@ -229,15 +229,6 @@ def test_curves_and_products_change_no_digit_of_the_plain_evaluator():
     np.testing.assert_allclose(quick, plain, atol=1e-8)
 
 
-def test_smoothed_steps_give_the_effects_of_the_sharp_ones(monkeypatch):
-    smooth = rough("ceiling", 2000)
-    monkeypatch.setattr("medgraph.families.transformation.SMOOTHED", 1)
-    sharp = rough("ceiling", 2000)
-    assert models(sharp)["m"].family.name == "transformation"
-    assert row(smooth, "nie").estimate == pytest.approx(row(sharp, "nie").estimate, abs=0.06 * row(sharp, "nie").sd)
-    assert width(row(smooth, "nie")) == pytest.approx(width(row(sharp, "nie")), rel=0.04)
-
-
 @pytest.mark.parametrize("form", ["adaptive", "linear"])
 @pytest.mark.parametrize("seed", range(5))
 def test_an_estimate_lies_inside_its_interval(seed, form):

@@ -8,6 +8,7 @@ from trials import family_trial, mixed_trial, screening_trial
 import medgraph as mg
 from medgraph.families.family import Family
 from medgraph.gformula.row_sample import Sample
+from medgraph.gformula.worlds import outcome_parents
 
 
 def cases(rng):
@@ -23,30 +24,29 @@ def cases(rng):
         return partial(mg.mediate, data, **roles, mediator=kinds, form="linear")
 
     def every_pattern(self):
-        return Sample(len(self.population), 1.0, 0.0)
+        return Sample(len(self.population), 0.0)
 
     every_row = {"medgraph.gformula.row_sample.DifferenceEstimator.choose_sample": every_pattern}
     yield "A sample of rows at each draw", "1,000 rows", pair("continuous", "binary", 1000), every_row
     simulated = {"medgraph.families.family.Family.has_nodes": False}
     yield "Sums over a lone mediator", "binary to survival", pair("binary", "survival", 300), simulated
     three = chain(["c0", "c1", "c2"], 7)
-    forgetful = {"medgraph.gformula.predictor.Memo.__call__": lambda self, what, inputs, compute: compute()}
+    forgetful = {
+        "medgraph.gformula.predictor.Memo.__call__": lambda self, what, inputs, compute: compute(),
+        "medgraph.gformula.evaluation.Block.parents": lambda self, models, world: outcome_parents(
+            models, world, self.draw
+        ),
+    }
     yield "Values shared between worlds", "three mediators", three, forgetful
-    full_trust = {"medgraph.gformula.row_sample.TRUSTS": (1.0,)}
-    yield "Partial trust in the anchor", "the same", three, full_trust
     unsmoothed = {"medgraph.gformula.standardisation.WORTH_SMOOTHING": np.inf}
     yield "A chain smoothed across draws", "the same", three, unsmoothed
     unfused = {"medgraph.families.cumulative.Cumulative.expected_sum": Family.expected_sum}
-    yield "Sums over the rows in one loop", "the same, 7 levels", three, unfused
+    yield "Sums over the rows in one loop", "the same, probit", partial(three, link="probit"), unfused
     data, roles = family_trial("count", "binary", 1000, rng)
     data = data.assign(m=rng.poisson(4 * data["m"] + 1))
     counts = partial(mg.mediate, data, **roles | {"mediator": ["z2", "m"], "baseline": "z1", "form": "linear"})
     by_table = {"medgraph.families.negative_binomial.NegativeBinomial.drawn": Family.drawn}
     yield "Compiled quantiles of a count", "a count among two mediators", counts, by_table
-    data, roles = family_trial("continuous", "binary", 900, rng)
-    coarse = partial(mg.mediate, data.assign(m=np.round(2 * data["m"]).clip(-5, 2)), **roles)
-    by_steps = {"medgraph.families.transformation.SMOOTHED": 1}
-    yield "Smoothed steps of a transformation", "a scale with a ceiling", coarse, by_steps
     data = screening_trial(5000, rng, noise=8)
     lines = partial(mg.mediate, data, treatment="a", outcome="y", baseline=["z1", "z2"], mediator=list(data)[3:-1])
     simulated = {"medgraph.gformula.evaluation.Evaluator.is_linear": False}

@@ -18,7 +18,6 @@ OBSERVATIONS_A_SEGMENT = 40  # in each stratum
 MOST_SEGMENTS = (4, 12)  # beyond the first number, each needs five times the observations
 FAR = 50.0  # a score that stands for infinity
 GRID = np.linspace(-4.5, 4.5, 2048)  # the scores whose values are tabled
-SMOOTHED = 45  # places of the grid
 
 
 class Transformation(Family):
@@ -38,9 +37,6 @@ class Transformation(Family):
         self.scores = special.ndtri(reached - shares / 2)
         self.is_heap = (np.diff(self.edges) > WIDEST_POINT) & (shares >= LEAST_HEAP) & (totals >= 2)
         self.table = self.values[np.searchsorted(self.edges, GRID) - 1]
-        # Averaged over a fifth of a unit of score, the steps need fewer points to integrate.
-        padded = np.pad(self.table, SMOOTHED // 2, mode="edge")
-        self.smooth_table = np.convolve(padded, np.full(SMOOTHED, 1 / SMOOTHED), "valid")
         # A heap at an end says nothing of the slope within it, so the segments share out the other rows.
         low, high = self.is_heap[0] * shares[0], 1 - self.is_heap[-1] * shares[-1]
         wanted = (high - low) * totals.sum() / settings.n_strata // OBSERVATIONS_A_SEGMENT
@@ -98,11 +94,10 @@ class Transformation(Family):
         return special.ndtri(share)
 
     def drawn(self, eta: Floats, aux: Floats, error: Floats) -> Floats:
-        return self.smooth_table.take(self._cells(eta[0] + error, aux), mode="clip")
+        return self.table.take(self._cells(eta[0] + error, aux), mode="clip")
 
     def simulate(self, eta: Floats, aux: Floats, like: Response, rng: np.random.Generator) -> Response:
-        cells = self._cells(eta[0] + rng.standard_normal(eta.shape[1:]), aux)
-        return Response(self.table.take(cells, mode="clip"), like.exposure)
+        return Response(self.drawn(eta, aux, rng.standard_normal(eta.shape[1:])), like.exposure)
 
     def _cells(self, latent: Floats, aux: Floats) -> Ints:
         """The inverse of h, as places in the grid."""

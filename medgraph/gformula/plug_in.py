@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from medgraph.core.seeds import generator
+from medgraph.families.normal import Normal
 from medgraph.gformula.averaging import Averager
 from medgraph.gformula.estimands import on_scale
 from medgraph.gformula.estimate import Key
@@ -27,7 +28,9 @@ class PlugIn:
         self.weights = dict(zip(keys, weights[:, needed], strict=True))
         self.evaluator = replace(whole, worlds=[whole.worlds[place] for place in needed.tolist()])
         self.measures = [(measure.level, visit) for measure, visit in zip(whole.measures, whole.visits, strict=True)]
-        simulated = LARGEST_SIMULATION if any(model.family.is_discrete for model in whole.models[:-1]) else SMOOTH_ROWS
+        simulated = (
+            SMOOTH_ROWS if all(isinstance(model.family, Normal) for model in whole.models[:-1]) else LARGEST_SIMULATION
+        )
         rows = population.line(0).systematic_sample(simulated if whole.is_simulated else ROWS, 0.5)
         rows, times = (rows, np.ones(len(rows))) if whole.is_simulated else np.unique(rows, return_counts=True)
         self.rows, self.shares, self.resolution = population.rows.take(rows), times / times.sum(), averager.resolution

@@ -4,7 +4,6 @@ Every pattern is evaluated at the posterior mean (the anchor). A sample of patte
 from that. A pilot sizes the sample, so that its error is small beside the posterior's spread.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,8 +21,6 @@ ADDED_BY_SIMULATION = 0.03
 SMALLEST_SAMPLE = 32
 SIMULATED_PILOT = 64
 LARGEST_SIMULATION = 8192
-# A simulated level can jump between the anchor and a draw, and then the anchor tells less.
-TRUSTS = (0.35, 0.7, 0.9, 1.0)
 DRAWS_A_SAMPLE = (50, 125)  # the fewest and the most
 FEWEST_SAMPLES = 32  # so that their errors average out
 WORTH_THREADS = 1e6  # values
@@ -31,7 +28,6 @@ WORTH_THREADS = 1e6  # values
 
 class Sample(NamedTuple):
     size: int
-    trust: float  # the share of its error at the anchor that is taken to hold at the draws too
     added_variance: float
 
 
@@ -50,7 +46,7 @@ class DifferenceEstimator:
     def means(self, groups: Groups, sample: Sample) -> Floats:
         """Worlds x measures x draws."""
         run = self.run(groups, sample.size, "sample", self.draws_a_sample(sample.size))
-        return self.bootstrapped(self.corrected(run, groups, sample.trust), groups)
+        return self.bootstrapped(self.corrected(run, groups), groups)
 
     def draws_a_sample(self, size: int) -> int:
         return min(int(np.clip(BLOCK // size, *DRAWS_A_SAMPLE)), self.averager.n_draws // FEWEST_SAMPLES)
@@ -81,10 +77,10 @@ class DifferenceEstimator:
         n_jobs = self.anchor.n_jobs if len(draws) * size * averager.resolution > WORTH_THREADS else 1
         return Run(*np.concatenate(in_threads(evaluate, blocks, n_jobs), axis=3)[..., np.argsort(draws)])
 
-    def corrected(self, run: Run, groups: Groups, trust: float, anchor_error: Floats | float = 0.0) -> Floats:
+    def corrected(self, run: Run, groups: Groups, anchor_error: Floats | float = 0.0) -> Floats:
         """The means over the whole population."""
         levels = by_draw(groups, lambda dataset, chosen: self.anchor.level(dataset).repeat(len(chosen), axis=2))
-        means = levels + (run.at_draw - run.in_anchor) - trust * (run.at_mean - run.in_anchor + anchor_error)
+        means = levels - anchor_error + (run.at_draw - run.at_mean)
         # Far from the anchor, the difference of two tiny risks can overshoot. The sample's own mean cannot.
         return self._if_possible(means, run.at_draw)
 
@@ -104,28 +100,22 @@ class DifferenceEstimator:
             return DifferenceEstimator(self.anchor.uncorrected).choose_sample()
         if self.averager.evaluator.is_simulated:
             # The variance falls at least as fast as the size grows, so one small pilot serves.
-            added, trust = self._try_sample(SIMULATED_PILOT, TRUSTS)
+            added = self._added_variance(SIMULATED_PILOT)
             size = rounded_size(SIMULATED_PILOT * added / ADDED_BY_SIMULATION, LARGEST_SIMULATION)
-            return Sample(size, trust, added * SIMULATED_PILOT / size)
+            return Sample(size, added * SIMULATED_PILOT / size)
         size = SMALLEST_SAMPLE
         while size < len(self.population):
-            added, trust = self._try_sample(size, (1.0,))
+            added = self._added_variance(size)
             if added < ADDED_VARIANCE:
-                return Sample(size, trust, added)
+                return Sample(size, added)
             size *= 4 if added > 8 * ADDED_VARIANCE else 2
-        return Sample(size, 1.0, 0.0)
+        return Sample(size, 0.0)
 
-    def _try_sample(self, size: int, trusts: Sequence[float]) -> tuple[float, float]:
-        """The least added variance, from how far two runs differ, and the trust that gives it."""
-        pilot = {0: self.averager.pilot}
-        runs = [self.run(pilot, size, name, PILOT_DRAWS // 8) for name in ("first", "second")]
-        moves = self.anchor.bootstrap_moves(0, self.averager.pilot)
-
-        def added(trust: float) -> float:
-            means = [self.corrected(run, pilot, trust) for run in runs]
-            return noise_share(*(self.averager.effects(self._if_possible(own + moves, own)) for own in means))
-
-        return min((added(trust), trust) for trust in trusts)
+    def _added_variance(self, size: int) -> float:
+        """From how far two runs on the pilot's draws differ."""
+        pilot, moves = {0: self.averager.pilot}, self.anchor.bootstrap_moves(0, self.averager.pilot)
+        runs = [self.corrected(self.run(pilot, size, name, PILOT_DRAWS // 8), pilot) for name in ("first", "second")]
+        return noise_share(*(self.averager.effects(self._if_possible(means + moves, means)) for means in runs))
 
 
 def noise_share(one: Floats, other: Floats) -> float:

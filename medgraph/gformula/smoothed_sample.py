@@ -10,11 +10,10 @@ import numpy as np
 
 from medgraph.core.arrays import Floats
 from medgraph.families.family import Categorical
-from medgraph.gformula.averaging import Groups, by_draw, relative_variance
+from medgraph.gformula.averaging import Groups, by_draw
 from medgraph.gformula.row_sample import (
     ADDED_BY_SIMULATION,
     LARGEST_SIMULATION,
-    TRUSTS,
     DifferenceEstimator,
     Run,
     Sample,
@@ -36,7 +35,6 @@ SLACK_WITH_A_CONFOUNDER = 2.5
 
 class Smoothed(NamedTuple):
     linked: Floats  # the means, on the link scale
-    trust: float
     basis: Floats
     noise: float  # before smoothing
     miss: float
@@ -58,24 +56,20 @@ class SmoothedSample:
         share = size / sum(self.sizes)
         self._pooled = np.array(runs) if share == 1 else (1 - share) * self._pooled + share * np.array(runs)
 
-    def _runs(self) -> list[Run]:
-        return [Run(*run) for run in self._pooled]
-
-    def halves(self, trust: float) -> list[Floats]:
+    def halves(self) -> list[Floats]:
         """Each run's means. The teams' own simulations at the posterior mean are pooled with the anchor's."""
-        runs = self._runs()
+        runs = [Run(*run) for run in self._pooled]
         n_simulated = 2 * sum(self.sizes) * self.averager.n_draws / DRAWS_A_TEAM
         gap = np.mean([run.in_anchor - run.at_mean for run in runs], axis=(0, 3))[..., None]
         anchor_error = gap * n_simulated / (n_simulated + self.estimator.anchor.repeats.sum())
-        return [self.estimator.corrected(run, self.groups, trust, anchor_error) for run in runs]
+        return [self.estimator.corrected(run, self.groups, anchor_error) for run in runs]
 
-    def linked_halves(self, trust: float) -> Floats:
-        return np.array([to_link_scale(half, self.averager.measures) for half in self.halves(trust)])
+    def linked_halves(self) -> Floats:
+        return np.array([to_link_scale(half, self.averager.measures) for half in self.halves()])
 
     def smooth(self) -> Smoothed:
         averager = self.averager
-        trust = self._best_trust()
-        halves = self.halves(trust)
+        halves = self.halves()
         one, other = (each - each.mean(axis=1, keepdims=True) for each in map(averager.effects, halves))
         noise, basis = noise_share(one, other) / 2, regressors(self._parameters(), one + other)
         linked = smoothed(
@@ -83,21 +77,7 @@ class SmoothedSample:
         )
         variance = averager.effects(from_link_scale(linked, averager.measures)).var(axis=1)
         misses = np.abs(variance - np.mean(one * other, axis=1)) / np.maximum(variance, 1e-20 * variance.max() + 1e-300)
-        return Smoothed(linked, trust, basis, noise, float(misses.max()))
-
-    def _best_trust(self) -> float:
-        """The one that leaves the least noise in the worst effect, judged on some of the draws."""
-        weights, (one, other) = self.averager.plan.main_weights, self._runs()
-        at_draw, at_mean, in_anchor = (
-            np.tensordot(weights, (a - b)[..., ::5], 1) for a, b in zip(one, other, strict=True)
-        )
-        spread = np.tensordot(weights, (one.at_draw + other.at_draw)[..., ::5], 1).reshape(-1, at_draw.shape[2])
-
-        def noise(trust: float) -> float:
-            errors = at_draw - in_anchor - trust * (at_mean - in_anchor)
-            return relative_variance(errors.reshape(spread.shape), spread)
-
-        return min(TRUSTS, key=noise)
+        return Smoothed(linked, basis, noise, float(misses.max()))
 
     def _parameters(self) -> Floats:
         """All that the means depend on, with a column a draw. Imputed covariates set each data set's level."""
@@ -118,7 +98,7 @@ def smoothed_means(estimator: DifferenceEstimator, groups: Groups, plain: Sample
         corrected = SmoothedSample(estimator, groups)
         for size in sample.sizes:
             corrected.add(size)
-        one, other = corrected.linked_halves(found.trust) - sample.linked_halves(found.trust)
+        one, other = corrected.linked_halves() - sample.linked_halves()
         linked = linked + smoothed(one, other, found.basis)
     means = from_link_scale(linked, averager.measures)
     if isinstance(averager.evaluator.models[-1].family, Categorical):
