@@ -240,7 +240,6 @@ def test_fitted_tails_reach_a_products_far_quantiles(means):
     np.testing.assert_allclose(bounds, np.quantile(products, [0.00005, 0.99995]), atol=0.06 * np.ptp(bounds))
 
 
-@pytest.mark.parametrize("lost", [0, 0.1])
 @pytest.mark.parametrize("level", [0.8, 0.99])
 def test_the_plain_difference_has_the_level_asked_for(level):
     data = linear_trial(600)

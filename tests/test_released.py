@@ -135,6 +135,10 @@ def test_the_effects_agree_within_monte_carlo_error(rerun, name):
     old, new = pd.read_csv(STORED / name), pd.read_csv(rerun / name)
     labels = [label for label in old if label not in {"estimate", "lower", "upper", "sd", "mc_error"}]
     pd.testing.assert_frame_equal(new[labels], old[labels])
+    # These models make the remainder zero, and 0.2.0 reported its own simulation noise there.
+    is_remainder = old["effect"] == "remainder"
+    assert not new.loc[is_remainder, ["estimate", "lower", "upper"]].to_numpy().any()
+    old, new = old[~is_remainder], new[~is_remainder]
     # Both runs have Monte Carlo error, and other imputations add noise. With 20 other seeds, 0.2.0 itself moved an
     # estimate by at most 4.3 errors and an interval's end by 0.12 of its width. Without the prior: 29 and 0.67.
     error = np.sqrt(2) * old["mc_error"]

@@ -252,7 +252,7 @@ def test_the_plain_difference_has_the_level_that_its_caption_states(tmp_path):
     assert (plain.lower, plain.upper) == pytest.approx(tuple(welch.confidence_interval(0.8)), abs=0.002)
 
 
-@pytest.mark.parametrize(("n", "n_outcomes", "n_laplace"), [(1000, 1000, 2), (520, 100, 1), (100, 100, 0)])
+@pytest.mark.parametrize(("n", "n_outcomes", "n_laplace"), [(1000, 1000, 2), (190, 100, 1), (100, 100, 0)])
 def test_each_fit_reports_the_diagnostics_of_its_own_method(n, n_outcomes, n_laplace):
     """A model with few rows is sampled by NUTS."""
     data = linear_trial(n, through=1)
@@ -314,4 +314,4 @@ def test_every_text_says_what_form_the_models_took(tmp_path):
 
 def test_medians_come_with_a_caution(small_result, monkeypatch):
     monkeypatch.setattr(type(small_result.effects.computed), "medians", property(lambda _: {("y", "1 vs 0", None)}))
-    assert "(1 vs 0) are too heavy-tailed for a mean" in small_result.summary()
+    assert "(1 vs 0) are too heavy-tailed for a mean" in mg.Analysis(replace(small_result.computed)).summary()

@@ -11,7 +11,7 @@ from trials import family_trial, mixed_trial
 import medgraph as mg
 from medgraph.core.options import EffectOptions
 from medgraph.gformula.estimate import run_gformula
-from medgraph.gformula.evaluation import Rows
+from medgraph.gformula.evaluation import Evaluator, Rows
 from medgraph.gformula.plain import plain_means
 from medgraph.gformula.worlds import noises
 from medgraph.study.building import build_study
@@ -128,7 +128,8 @@ def some_draws(estimate, step):
 
 
 @pytest.mark.parametrize("order", [None, [["c0"], ["c1", "c2"], ["c3", "c4"]]])
-def test_shared_values_and_partial_sums_change_no_digit_of_the_plain_evaluator(order):
+def test_shared_values_and_partial_sums_change_no_digit_of_the_plain_evaluator(order, monkeypatch):
+    monkeypatch.setattr(Evaluator, "is_additive", False)  # which would use other random numbers
     data, roles = mixed_trial(400, 6, np.random.default_rng(0))
     data["days"] = np.random.default_rng(1).uniform(1, 2, 400)
     more = {"confounders": "c5", "order": order, "offset": {"c4": "days"}}
@@ -186,3 +187,16 @@ def test_a_linear_chains_effects_are_the_products_of_its_coefficients():
     assert effects.computed.parts[0].evaluator.is_linear
     curved = mg.mediate(data, **roles, terms={"outcome": ["a", "m", "other", "m:other"]}, draws=1000)
     assert not curved.computed.parts[0].evaluator.is_linear
+
+
+def test_one_copy_serves_an_additive_outcome_and_leaves_no_remainder(monkeypatch):
+    data, roles = mixed_trial(400, 6, np.random.default_rng(0))
+    estimate = estimated(data, ["c0", "c1", "c2"], interaction=True, **roles, confounders="c5")
+    assert estimate.evaluator.is_additive
+    monkeypatch.setattr(Evaluator, "is_additive", False)
+    apart, _ = estimate.standardise([posterior.free for posterior in estimate.posteriors])
+    for key, draws in estimate.draws.items():
+        if key.effect in ("nie", "nde", "iie", "total"):
+            assert draws.mean() == pytest.approx(apart[key].mean(), abs=0.05 * draws.std())
+            assert draws.std() == pytest.approx(apart[key].std(), rel=0.04)
+        assert key.effect != "remainder" or not draws.any()

@@ -76,6 +76,18 @@ class Evaluator:
         )
 
     @cached_property
+    def is_additive(self) -> bool:
+        """Whether the outcome's mean is a sum over the responses, of which no confounder follows a mediator.
+
+        Then it rests on each response's own distribution alone, and a participant's copies need not be independent.
+        """
+        *before, outcome = self.models
+        roles, responses = [model.role for model in before], {model.name for model in before}
+        in_order = ["confounder"] * roles.count("confounder") + ["mediator"] * roles.count("mediator")
+        is_sum = all(len(responses.intersection(term.variables)) < 2 for term in outcome.terms)
+        return is_sum and isinstance(outcome.family, Normal) and roles == in_order
+
+    @cached_property
     def is_linear(self) -> bool:
         """Whether the outcome's mean is linear in the errors before it, so that each can be taken at its mean."""
         responses = {model.name for model in self.models}
@@ -120,7 +132,7 @@ class Evaluator:
     @cached_property
     def recipes(self) -> dict[tuple[Model, World], Mapping[str, Step | Floats]]:
         """The parents of each of the outcome's models, in each world."""
-        recipes = Recipes()
+        recipes = Recipes(has_one_copy=self.is_additive)
         return {
             (history[-1], world): recipes.of(history, world)
             for worlds in self.worlds_by_history

@@ -143,12 +143,14 @@ class Step:
 class Recipes:
     """`outcome_parents` as steps that are still to be drawn. Equal steps are one object, whichever world asks."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_one_copy: bool) -> None:
+        self.has_one_copy = has_one_copy
         self._steps: dict[tuple[object, ...], Step] = {}
 
     def of(self, models: Specification, world: World) -> Mapping[str, Step | Floats]:
         return outcome_parents(models, world, cast(Draw, self._step))
 
     def _step(self, model: Model, arm: float, copy: Copy, parents: Mapping[str, Step | Floats]) -> Step:
+        copy = Copy.OWN if self.has_one_copy else copy
         sources = (parent if isinstance(parent, Step) else parent.item() for parent in parents.values())
         return self._steps.setdefault((noise_of(model, copy), arm, *sources), Step(model, arm, copy, dict(parents)))
