@@ -10,7 +10,7 @@ import numpy as np
 
 from medgraph.core.arrays import Floats
 from medgraph.families.family import Categorical
-from medgraph.gformula.averaging import Groups, by_draw
+from medgraph.gformula.averaging import BLOCK, Groups, by_draw
 from medgraph.gformula.row_sample import (
     ADDED_BY_SIMULATION,
     LARGEST_SIMULATION,
@@ -25,6 +25,7 @@ from medgraph.gformula.smoothing import from_link_scale, regressors, smoothed, t
 WORTH_SMOOTHING = 256  # rows that a sample would need without it
 LARGEST_FIRST = 128  # rows; the pilot's few draws cannot measure a noise that needs more
 DRAWS_A_TEAM = 7  # that share their random numbers. With more, the noise would not average out.
+FEWEST_TEAMS = 7  # evaluated at once
 # As shares of the posterior's variance, for the worst effect.
 MOST_NOISE = 0.4  # before smoothing
 MOST_MISS = 0.05  # between the smoothed variance, and the covariance of the two runs
@@ -50,7 +51,8 @@ class SmoothedSample:
 
     def add(self, size: int) -> None:
         estimator = self.estimator
-        step = max(1, estimator.draws_a_sample(size) // DRAWS_A_TEAM) * DRAWS_A_TEAM
+        # The two runs share out the samples, so each may serve twice the draws.
+        step = max(min(2 * estimator.draws_a_sample(size), BLOCK // size) // DRAWS_A_TEAM, FEWEST_TEAMS) * DRAWS_A_TEAM
         runs = [estimator.run(self.groups, size, f"{name} {len(self.sizes)}", step, DRAWS_A_TEAM) for name in "AB"]
         self.sizes.append(size)
         share = size / sum(self.sizes)
