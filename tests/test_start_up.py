@@ -8,9 +8,6 @@ import sys
 import pytest
 from helpers import ROOT
 
-from medgraph.cli import first_run
-from medgraph.report import figure_files
-
 SHUFFLE = """
 import numpy as np
 from medgraph.stability.subsamples import _shuffle_counts as kernel
@@ -63,27 +60,3 @@ def test_kernels_run_from_an_install_that_cannot_be_written(tmp_path, user_cache
         (folder / "__pycache__").touch()
     options = {"cwd": tmp_path, "env": os.environ | {"XDG_CACHE_HOME": str(tmp_path / user_cache)}}
     assert [run(SHUFFLE, **options).split() for _ in range(2)] == [["2.0", "0"], ["2.0", str(hits)]]
-
-
-def test_only_the_first_run_on_several_cores_starts_a_second_process(tmp_path, monkeypatch):
-    started = []
-    monkeypatch.setattr(first_run.platformdirs, "user_cache_path", lambda *_, **__: tmp_path)
-    monkeypatch.setattr(first_run.os, "sched_getaffinity", lambda _: {0, 1}, raising=False)
-    monkeypatch.setattr(first_run.subprocess, "Popen", lambda words, **_: started.append(words))
-    first_run.prepare_if_first(1)
-    assert not started
-    for _ in range(2):
-        first_run.prepare_if_first(-1)
-    assert started == [[sys.executable, "-m", "medgraph.cli.first_run"]]
-
-
-def test_the_second_process_leaves_the_fonts_that_figures_use(tmp_path, monkeypatch):
-    """Its errors go nowhere, so only a test can see them."""
-    monkeypatch.setattr(figure_files.matplotlib, "get_cachedir", lambda: tmp_path)
-    figure_files._small_font.cache_clear()
-    first_run.prepare()
-    figure_files._small_font.cache_clear()
-    assert [font.name.split("-", 3)[-1] for font in sorted(tmp_path.iterdir())] == [
-        "DejaVuSans-Bold.ttf",
-        "DejaVuSans.ttf",
-    ]

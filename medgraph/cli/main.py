@@ -9,7 +9,6 @@ import sys
 import threading
 from collections.abc import Sequence
 
-from medgraph.cli.first_run import prepare_if_first
 from medgraph.cli.parser import build_parser
 from medgraph.core.errors import MedgraphError
 
@@ -39,8 +38,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     sys.unraisablehook = _repeat_lost_interrupt
     try:
         given = vars(build_parser().parse_args(argv))
-        if argv is None and given["command"] in ("run", "demo"):
-            prepare_if_first(given.get("n_jobs", -1))
         from medgraph.cli.commands import execute
 
         print(execute(given.pop("command"), given), flush=True)

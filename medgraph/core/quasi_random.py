@@ -5,14 +5,17 @@ from functools import lru_cache
 import numpy as np
 
 from medgraph.core.arrays import Floats, Ints
-from medgraph.core.sobol import BITS, sobol_points
+
+BITS = 30
 
 
 @lru_cache(maxsize=32)
 def _sobol(n_dimensions: int, size: int) -> Ints:
     """Sorted by one more dimension, so that each is also spread evenly against the points' own order."""
-    points = sobol_points(n_dimensions + 1, (size - 1).bit_length())[:size]
-    return np.ascontiguousarray(points[np.argsort(points[:, 0]), 1:].T)
+    from scipy.stats import qmc  # slow to import, and one mediator often does without
+
+    points = qmc.Sobol(n_dimensions + 1, bits=BITS, rng=0).random_base2((size - 1).bit_length())[:size]
+    return np.ascontiguousarray(points[np.argsort(points[:, 0]), 1:].T * 2**BITS, np.int64)
 
 
 def spread_points(n_dimensions: int, size: int, rng: np.random.Generator) -> Floats:
