@@ -5,11 +5,12 @@ import pandas as pd
 import pytest
 
 import medgraph as mg
-from medgraph.core.arrays import matrix_power
 from medgraph.discovery.neighbourhoods import Sample
-from medgraph.missing.matrix_root import root_times
+from medgraph.families.family import Response
+from medgraph.missing.laplace import Laplace
 from medgraph.regression.absorption import GroupedDesign
-from medgraph.regression.selection import Quadratic, _gains
+from medgraph.regression.fitting import Regression, WeightedDesign
+from medgraph.regression.selection import PRIOR_PRECISION, Quadratic, _gains
 
 CANDIDATES = ["line", "other_line", "flag", "rank", "kind", "tally"]
 
@@ -91,14 +92,26 @@ def test_sweeps_and_early_stops_end_where_fitting_every_move_does(name):
         assert found.selection.fit.log_lik == pytest.approx(exact.log_lik, abs=1e-5)
 
 
-@pytest.mark.parametrize(("size", "rank"), [(5, 5), (40, 40), (90, 90), (40, 35)])
-def test_a_root_times_a_vector_is_that_of_the_eigenvectors(size, rank):
-    rng = np.random.default_rng(size)
-    factors = rng.normal(size=(size, 2 * size)) * np.exp(rng.normal(size=(size, 1)))
-    factors[rank:] = 0
-    covariance, vector = factors @ factors.T, rng.normal(size=size)
-    expected = matrix_power(covariance, 0.5) @ vector
-    np.testing.assert_allclose(root_times(covariance, vector), expected, atol=1e-7 * np.abs(expected).max())
+@pytest.mark.parametrize("name", ["flag", "rank", "kind", "tally", "y"])
+def test_draws_that_follow_a_changing_design_are_those_of_a_fresh_fit(name):
+    finder, rng = trial(3), np.random.default_rng(1)
+    family, response = finder.regressions.whole.regression(name).family, Response.of(finder.study, name)
+    predictors, weights = rng.normal(size=(30, 360)), rng.uniform(0.5, 1.5, 360)
+    predictors[0] = 1 if family.has_intercept else predictors[0]
+    laplace, whitened, n_followed = Laplace(family, response, weights), [], 0
+    for _ in range(60):
+        predictors[1:, :30] = rng.normal(size=(29, 30))
+        predictors[2] = predictors[rng.integers(3, 30)]  # what only the prior holds changes too
+        drawn = laplace.draw(predictors, rng)[0].ravel()
+        fit = Regression(family, WeightedDesign(predictors, weights), response, PRIOR_PRECISION).fit(np.arange(30))
+        root = np.linalg.cholesky(fit.covariance[: len(drawn), : len(drawn)])
+        whitened.append(np.linalg.solve(root, drawn - fit.coefficients.ravel()))
+        if laplace.root is not None:
+            n_followed += 1
+            assert np.square(laplace.root.T @ (laplace.mode - fit.point)).sum() < 0.1
+    assert n_followed > 40
+    assert np.mean(np.square(whitened)) == pytest.approx(1, abs=0.1)
+    assert np.abs(whitened).max() < 4.5
 
 
 def test_the_gain_of_each_range_is_the_rise_of_the_quadratics_maximum():

@@ -6,7 +6,7 @@ import numpy as np
 from trials import SCREENING_ROLES, mixed_trial, screening_trial
 
 import medgraph as mg
-from medgraph.missing.matrix_root import root_times
+from medgraph.missing.imputation import impute
 
 
 def cases(rng):
@@ -24,11 +24,8 @@ def cases(rng):
     work = partial(halves, data, **roles | {"outcome": None}, method="undirected", replicates=10)
     one_by_one = {"medgraph.regression.stepwise.SHORTEST_LEAP": np.inf}
     yield "Clear moves taken together", "10 halves of 3,000 x 15, undirected", work, one_by_one
-    factors = rng.standard_normal((100, 300))
-    covariance, noise = factors @ factors.T, rng.standard_normal((100, 100))
-
-    def draws():
-        return [root_times(covariance, each) for each in noise]
-
-    by_eigenvectors = {"medgraph.missing.matrix_root.FEWEST_ROTATED": np.inf}
-    yield "An imputation's draw without eigenvectors", "100 draws of 100 coefficients", draws, by_eigenvectors
+    data, roles = mixed_trial(1000, 4, rng, missing=0.05)
+    data = data.assign(site=[f"site {number}" for number in rng.integers(0, 100, len(data))])
+    study = mg.discover(data, **roles | {"baseline": ["z1", "z2", "site"]}, form="linear").computed.finder.study
+    work, afresh = partial(impute, study, 20, 1), {"medgraph.missing.laplace.FEWEST_FOLLOWED": np.inf}
+    yield "An imputation model's information kept between sweeps", "20 of 1,000 rows at 100 sites", work, afresh

@@ -274,12 +274,11 @@ class Neighbourhood:
             return NO_EVIDENCE, 0
         fullest = int(self.predictors.fullest[place])
         held = int(selection.states[place]) if stepwise.scope.fullest[place] else fullest
-        without = stepwise.moved(selection, place, 0) if held else selection
+        without = stepwise.moved(selection, place, 0, stepwise.fine) if held else selection
         options = []
         for state in [held] if held else range(1, fullest + 1):
-            gain = 2 * (
-                (selection if held else stepwise.moved(selection, place, state)).fit.log_lik - without.fit.log_lik
-            )
+            with_it = selection if held else stepwise.moved(selection, place, state, stepwise.fine)
+            gain = 2 * (with_it.fit.log_lik - without.fit.log_lik)
             df = int(self.predictors.sizes[place, state]) * stepwise.regression.family.n_equations
             inflation = float(self.inflation[place])
             options.append(

@@ -15,15 +15,12 @@ from medgraph.families.interval_censored import IntervalCensored, is_at_visits
 from medgraph.families.negative_binomial import NegativeBinomial
 from medgraph.families.normal import Normal
 from medgraph.families.piecewise_exponential import life_table
-from medgraph.missing.matrix_root import root_times
+from medgraph.missing.laplace import Laplace
 from medgraph.regression.derivatives import derivatives_at
-from medgraph.regression.fitting import Fit, Regression, WeightedDesign
 from medgraph.regression.misfit import non_normality
 from medgraph.regression.selection import PRIOR_PRECISION
 from medgraph.study.study import Study
 
-# The mode need only be found to a fraction of the noise that is then added to it.
-TOLERANCE = 1.0
 FEWEST_DONORS = 5
 DONOR_SHARE = 0.03  # of the observed rows, those nearest in predicted mean
 NOT_NORMAL = 3.0  # a z-score of the residuals' skewness or kurtosis
@@ -46,7 +43,7 @@ class Equation:
             self.family = IntervalCensored(variable, self.response, self.weights, Settings())
         self.data = self.family.observed(self.response)
         self.predictors: Ints = np.zeros(0, np.intp)  # rows of the design
-        self._fit: Fit | None = None
+        self._laplace = Laplace(self.family, self.response, self.weights)
 
     def draw_parameters(self, matrix: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """Coefficients (predictors x equations) and aux, from their posterior or its normal approximation."""
@@ -56,11 +53,7 @@ class Equation:
             return self._draw_linear(predictors, rng)
         if not (family.n_equations and (size or family.aux_names)):
             return np.zeros((size, 1)), np.zeros(0)
-        regression = Regression(family, WeightedDesign(predictors, self.weights), self.response, PRIOR_PRECISION)
-        self._fit = fit = regression.fit(np.arange(size), self._fit, TOLERANCE)._replace(rows=None)
-        noise = root_times(fit.covariance, rng.standard_normal(len(fit.covariance)))
-        size = fit.coefficients.size
-        return fit.coefficients + noise[:size].reshape(fit.coefficients.shape), family.tidy_aux(fit.aux + noise[size:])
+        return self._laplace.draw(predictors, rng)
 
     def _draw_linear(self, predictors: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
         size, roots = len(predictors), np.sqrt(self.weights)

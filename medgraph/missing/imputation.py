@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from medgraph.core.arrays import Ints, row_keys
+from medgraph.core.arrays import Ints, keep_freed_memory, row_keys
 from medgraph.core.progress import count_to, stage
 from medgraph.core.seeds import generator
 from medgraph.missing.chain import Chain, Forms, in_turn
@@ -63,6 +63,7 @@ def impute(
     order = np.arange(study.n_rows)
     if helpers:  # the rows' own order depends on which columns are modelled
         order = np.argsort(row_keys((wide.columns[name] for name in in_turn(wide)), study.n_rows), kind="stable")
+    keep_freed_memory()
     counted = count_to(copies * len(np.unique(arms)))
     for arm in np.unique(arms).tolist():
         rows = order[arms[order] == arm]

@@ -62,7 +62,7 @@ class RandomIntercept:
     def update(self, matrix: Floats, coefficients: Floats, aux: Floats, rng: np.random.Generator) -> None:
         """A Metropolis step from a Newton proposal (Gamerman, 1997), which for a normal column is an exact draw."""
         equation, slopes = self.equation, coefficients[-1]
-        fixed = coefficients[:-1].T @ matrix[equation.predictors[:-1]].take(equation.seen, axis=1)
+        fixed = (coefficients[:-1].T @ matrix[equation.predictors[:-1]]).take(equation.seen, axis=1)
 
         def around(values: Floats) -> tuple[Floats, Floats, Floats]:
             """Each person's log posterior, and the mean and precision of the proposal from there."""

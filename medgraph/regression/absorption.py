@@ -13,7 +13,7 @@ import numpy as np
 from medgraph.core.arrays import Flags, Floats, Ints, group_sums
 from medgraph.core.compiling import compiled
 from medgraph.families.family import Derivatives, Family, Response
-from medgraph.regression.derivatives import derivatives_at
+from medgraph.regression.derivatives import derivatives_at, parameter_gradient
 from medgraph.regression.fitting import SEPARATED, TOLERANCE, Fit, LeastSquares, Regression, WeightedDesign
 from medgraph.regression.newton import MOST_HALVINGS, MOST_STEPS, invert, shared_information
 from medgraph.regression.score_tests import score_statistics
@@ -93,7 +93,7 @@ class AbsorbingRegression(Regression):
             coefficients[design.among_others(start.active)], aux = start.coefficients, start.aux
         return np.append(coefficients[design.among_others(active)], aux)
 
-    def _fit_from(self, active: Ints, point: Floats, tolerance: float) -> Fit:
+    def fit_from(self, active: Ints, point: Floats, tolerance: float) -> Fit:
         """The steps of `newton`."""
         predictors = self.design.others[self.design.among_others(active)]
         value, step, promised = -np.inf, np.zeros(len(point)), 0.0
@@ -131,7 +131,7 @@ class AbsorbingRegression(Regression):
     def _profile(self, predictors: Floats, rows: Derivatives, shrinkage: Floats | None = None) -> Profile:
         """`shrinkage` is what the ridge takes off the gradient."""
         equations, design = len(rows.score), self.design
-        gradient = np.concatenate([(predictors @ (rows.score * self.weights).T).ravel(), rows.aux_score @ self.weights])
+        gradient = parameter_gradient(predictors, self.weights, rows)
         blocks = np.zeros((equations, design.n_levels, equations + len(gradient) + 1))
         _sum_by_level(predictors, self.weights, rows, design.level, blocks)
         if shrinkage is not None:
@@ -165,12 +165,15 @@ class AbsorbingRegression(Regression):
 
     def gains(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
         design, equations = self.design, self.family.n_equations
-        information, gradient = self._profile(design.others, self.derivatives(fit))[:2]
-        held = (equations * design.among_others(fit.active)[:, None] + np.arange(equations)).ravel()
-        held = np.append(held, np.arange(len(design.others) * equations, len(gradient)))
+        active = design.among_others(fit.active)
+        firsts, ends = design.place[[starts, stops]]
+        wanted = np.unique(np.concatenate([active, *map(np.arange, firsts, ends)]))
+        information, gradient = self._profile(design.others[wanted], self.derivatives(fit))[:2]
+        held = (equations * wanted.searchsorted(active)[:, None] + np.arange(equations)).ravel()
+        held = np.append(held, np.arange(len(wanted) * equations, len(gradient)))
         shared = information[held]
         solved = invert(shared.take(held, axis=1), self.ridge) @ shared
-        score, ranges = gradient - gradient[held] @ solved, equations * design.place[[starts, stops]]
+        score, ranges = gradient - gradient[held] @ solved, equations * wanted.searchsorted([firsts, ends])
         # The parameters are read flat, as though of one equation.
         return score_statistics(design.others, np.ones((1, 1, 1)), information, score, shared, solved, *ranges)
 

@@ -50,6 +50,11 @@ def parameter_scores(predictors: Floats, rows: Derivatives) -> Floats:
     return np.vstack([(predictors[:, None] * rows.score).reshape(-1, rows.score.shape[1]), rows.aux_score])
 
 
+def parameter_gradient(predictors: Floats, weights: Floats, rows: Derivatives) -> Floats:
+    """The weighted sum of those."""
+    return np.concatenate([predictors.dot((rows.score * weights).T).ravel(), rows.aux_score.dot(weights)])
+
+
 def information_of(predictors: Floats, weights: Floats, rows: Derivatives) -> Floats:
     """In the same order. For many predictors, where a matrix product is quicker than Newton's compiled loop."""
     equations, size = len(rows.score), len(predictors) * len(rows.score)
@@ -63,7 +68,9 @@ def information_of(predictors: Floats, weights: Floats, rows: Derivatives) -> Fl
         information[one:size:equations, one:size:equations] = scaled @ scaled.T
         information[size:, one:size:equations] = (rows.cross_curvature[:, one] * weights) @ predictors.T
     information[:size, size:] = information[size:, :size].T
-    information[size:, size:] = np.tril(rows.aux_curvature) + np.tril(rows.aux_curvature, -1).T
+    for one, curvatures in enumerate(rows.aux_curvature):
+        information[size + one, size : size + one + 1] = curvatures[: one + 1]
+        information[size : size + one, size + one] = curvatures[:one]
     return information
 
 

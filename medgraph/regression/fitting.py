@@ -9,7 +9,7 @@ import numpy as np
 from medgraph.core.arrays import Floats, Ints
 from medgraph.families.family import Derivatives, Family, Response
 from medgraph.families.normal import Normal
-from medgraph.regression.derivatives import derivatives_at, parameter_scores
+from medgraph.regression.derivatives import derivatives_at, parameter_gradient, parameter_scores
 from medgraph.regression.newton import invert, newton_for, shared_information
 from medgraph.regression.score_tests import score_statistics, wald_statistics
 
@@ -80,13 +80,13 @@ class Regression:
         self.weights = design.weights
 
     def fit(self, active: Ints, start: Fit | None = None, tolerance: float = TOLERANCE) -> Fit:
-        return self._fit_from(active, self._start(active, start), tolerance)
+        return self.fit_from(active, self._start(active, start), tolerance)
 
     def refined(self, fit: Fit) -> Fit:
         """Carries on with a fit that was stopped early."""
-        return self._fit_from(fit.active, fit.point, TOLERANCE)
+        return self.fit_from(fit.active, fit.point, TOLERANCE)
 
-    def _fit_from(self, active: Ints, point: Floats, tolerance: float) -> Fit:
+    def fit_from(self, active: Ints, point: Floats, tolerance: float) -> Fit:
         if not self.family.has_derivatives:
             return self._fit_by_trust_region(active, point)
         rows = Derivatives.zeros(self.family, len(self.weights))
@@ -158,7 +158,7 @@ class Regression:
     def _quadratic(self, fit: Fit, wanted: Ints) -> tuple[Floats, Floats]:
         """The information and gradient at a fit, in the coefficients of the wanted design rows and then the aux."""
         predictors, rows = self.design.matrix.take(wanted, axis=0), self.derivatives(fit)
-        gradient = np.concatenate([(predictors @ (rows.score * self.weights).T).ravel(), rows.aux_score @ self.weights])
+        gradient = parameter_gradient(predictors, self.weights, rows)
         return shared_information(predictors, self.weights, rows, predictors, True), gradient
 
     def working_products(self, fit: Fit, given: Ints, others: Ints) -> Floats:
@@ -184,13 +184,14 @@ class Regression:
 
     def gains(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
         """About twice the log likelihood gained by adding each range of design rows."""
-        matrix, rows = self.design.matrix, self.derivatives(fit)
-        shared = shared_information(matrix[fit.active], self.weights, rows, matrix, False)
-        scores, solved = matrix @ (self.weights * rows.score).T, fit.covariance @ shared
-        score = scores.ravel()
+        first, end = (starts.min(), stops.max()) if len(starts) else (0, 0)
+        matrix, predictors, rows = self.design.matrix[first:end], self.design.matrix[fit.active], self.derivatives(fit)
+        shared = shared_information(predictors, self.weights, rows, matrix, False)
+        score, solved = (matrix @ (self.weights * rows.score).T).ravel(), fit.covariance @ shared
         if fit.promised > TOLERANCE:  # less the part that is only there because the fit was stopped early
-            score = score - np.concatenate([scores[fit.active].ravel(), rows.aux_score @ self.weights]) @ solved
-        return score_statistics(matrix, self.weights * rows.curvature, NO_GRAM, score, shared, solved, starts, stops)
+            score = score - parameter_gradient(predictors, self.weights, rows) @ solved
+        curvature = self.weights * rows.curvature
+        return score_statistics(matrix, curvature, NO_GRAM, score, shared, solved, starts - first, stops - first)
 
     def losses(self, fit: Fit, starts: Ints, stops: Ints) -> Floats:
         """About twice the log likelihood lost by removing each range of design rows."""

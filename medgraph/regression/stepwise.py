@@ -21,11 +21,14 @@ from medgraph.study.study import Study
 MOST_IN_FULL_MODEL = 30  # with more open predictors, the backward pass starts from the forward result
 ROWS_A_COEFFICIENT = 5
 ROUGH = 0.01  # the tolerance of a fit that is stopped early
+REPEATED_TOLERANCES = 0.1, 0.01  # in a subsample: of such a fit, and of one that gives a link's evidence
 DOUBT = 3.0  # times what its last step promised is taken to bound the error of its deviance
 FEWEST_SWEPT = 5  # open predictors
 MOST_SWEPT = 150  # open coefficients
 SHORTEST_LEAP = 2  # moves
 LANDING_SLACK = 1.2
+ENTERING_SLACK = 1.3  # of the additions in a leap
+FAINT = 0.2  # the share of its price that a score statistic must reach, for a leap to weigh that variable
 
 Key = str | Term  # a variable, or a term that enters on its own
 
@@ -132,6 +135,7 @@ class Stepwise:
         equations = regression.family.n_equations
         self.room = n / ROWS_A_COEFFICIENT / equations
         self.starts = starts or {}
+        self.rough, self.fine = REPEATED_TOLERANCES if is_repeated else (ROUGH, TOLERANCE)
         self.can_sweep = is_repeated and scope.n_open >= FEWEST_SWEPT and len(scope.open_rows) * equations <= MOST_SWEPT
         is_roomy = len(scope.all_rows) <= self.room
         self.may_leap = self.can_sweep and is_roomy and not isinstance(regression, LeastSquares)
@@ -209,7 +213,7 @@ class Stepwise:
             n, scratch = float(self.regression.weights.sum()), np.empty_like(products)
             if climb_by_sweeping(products.copy(), end, scope.open_moves, self.prices, adding, room, n, scratch):
                 return self._in_states(end, None, TOLERANCE)
-        return self.climb(self._in_states(states, start, ROUGH), adding)
+        return self.climb(self._in_states(states, start, self.rough), adding)
 
     def climb(self, current: Selection, adding: bool) -> Selection:
         """Makes the best move until none gains."""
@@ -218,7 +222,7 @@ class Stepwise:
             moves, statistics = self._statistics(current, adding)
             better = current
             if may_leap and current.fit.is_regular and self._n_clear(moves, statistics, adding) > SHORTEST_LEAP:
-                landing = self._leap(current, adding)
+                landing = self._leap(current, moves, statistics, adding)
                 may_leap = landing is current or self._holds(landing, current, adding)
                 better = landing if may_leap else current
             if better is current:
@@ -245,16 +249,19 @@ class Stepwise:
         is_clear = statistics > slack * prices if adding else slack * statistics < prices
         return len(set(self.scope.variable[moves[is_clear]].tolist()))
 
-    def _leap(self, current: Selection, adding: bool) -> Selection:
+    def _leap(self, current: Selection, moves: Ints, statistics: Floats, adding: bool) -> Selection:
         """Past several moves at once, with no fit between them."""
         regression, scope, states = self.regression, self.scope, current.states.copy()
-        products = regression.working_products(current.fit, scope.forced_rows, scope.open_rows)
-        moves = scope.open_moves.copy()
-        moves[:, 3:] *= regression.family.n_equations
-        floor = LEAST_PIVOT * float(regression.weights.sum())
-        if leap_by_sweeping(products, states, moves, self.prices, adding, regression.slack, floor) < SHORTEST_LEAP:
+        is_weighed = states > 0
+        is_weighed[scope.variable[moves[statistics > FAINT * self.prices[moves]]]] = True
+        rows, kept = scope.open_rows[is_weighed[self.predictors.owner[scope.open_rows - 1]]], is_weighed[scope.variable]
+        products = regression.working_products(current.fit, scope.forced_rows, rows)
+        ranges = scope.open_moves[kept]
+        ranges[:, 3:] = regression.family.n_equations * rows.searchsorted([scope.starts[kept], scope.stops[kept]]).T
+        floor, slack = LEAST_PIVOT * float(regression.weights.sum()), ENTERING_SLACK if adding else regression.slack
+        if leap_by_sweeping(products, states, ranges, self.prices[kept], adding, slack, floor) < SHORTEST_LEAP:
             return current
-        return self._in_states(states, current.fit, ROUGH)
+        return self._in_states(states, current.fit, self.rough)
 
     def _holds(self, landing: Selection, origin: Selection, adding: bool) -> bool:
         """Whether, seen from where a leap ended, none of its moves comes near to being worth undoing."""
@@ -274,7 +281,7 @@ class Stepwise:
             if not hopes[place] < best_price - 2 * (best.fit.log_lik - current.fit.log_lik) - 1e-4:
                 break
             move = moves[place]
-            trial, price = self.moved(current, scope.variable[move], goal[move], ROUGH), prices[move]
+            trial, price = self.moved(current, scope.variable[move], goal[move], self.rough), prices[move]
             doubt = DOUBT * (trial.fit.promised + best.fit.promised)
             if abs(price - best_price - 2 * (trial.fit.log_lik - best.fit.log_lik)) < doubt:
                 trial, best = self._refined(trial), self._refined(best)

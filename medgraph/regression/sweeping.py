@@ -9,6 +9,7 @@ from medgraph.core.compiling import compiled
 
 LEAST_PIVOT = 1e-5  # as a share of the number of observations; sweeping on less would lose too many digits
 NEAR_TIE = 0.25  # the share of its statistic by which a move's place in the order is in doubt
+SWAY = 0.25  # the share of a move's margin by which others must shift it, for their order to matter
 
 
 @compiled(no_cpython_wrapper=True, _nrt=False)
@@ -97,13 +98,15 @@ def leap_by_sweeping(
 ) -> int:
     """Takes `states` through the clear moves of a quadratic log likelihood, and gives their number.
 
-    Moves that nearly tie could come in either order, which matters if one makes the other needless. So the leap ends
-    at the last point where every such rival has moved too. The arguments are those of `climb_by_sweeping`.
+    Moves that nearly tie could come in either order, which matters if one sways the other. So the leap ends at the last
+    point where every such rival has moved too. The arguments are those of `climb_by_sweeping`.
     """
     if _enter(products, states, moves, floor) < 0:
         return 0
     walked, is_rival, block = states.copy(), np.zeros(len(states)), products.copy()
     statistics, changes = np.zeros(len(moves)), np.zeros(len(moves))
+    # For a move that was passed over in a near tie: its statistic then, and how far that may shift.
+    tied_at, leeway = np.zeros(len(moves)), np.zeros(len(moves))
     sign, n_walked, n_safe = 1 if adding else -1, 0, 0
     while True:
         choice = 0
@@ -115,24 +118,11 @@ def leap_by_sweeping(
                 if math.isnan(left):
                     return n_safe
                 statistics[move] = abs(left - products[-1, -1])
+                if 0 < leeway[move] < abs(statistics[move] - tied_at[move]):
+                    is_rival[variable] = 1
                 changes[move] = sign * (prices[move] - statistics[move])
             if changes[move] < changes[choice]:
                 choice = move
-        if changes[choice] == np.inf or not _is_clear(sign * statistics[choice], sign * prices[choice], slack):
-            return n_safe
-        variable, low, high, start, stop = moves[choice]
-        for move in range(len(moves)):
-            if move == choice or changes[move] == np.inf:
-                continue
-            if moves[move, 0] == variable:  # the two differ by one step of that variable, which must be clear too
-                step = statistics[choice] - statistics[move], prices[choice] - prices[move]
-                if not _is_clear(sign * step[0], sign * step[1], slack):
-                    return n_safe
-            elif changes[move] - changes[choice] < NEAR_TIE * (statistics[move] + statistics[choice] + 1):
-                is_rival[moves[move, 0]] = 1
-        walked[variable], is_rival[variable], n_walked = high if adding else low, 0, n_walked + 1
-        for pivot in range(start, stop):
-            _sweep(products, pivot)
         n_rivals = 0.0
         for variable in range(len(states)):
             n_rivals += is_rival[variable]
@@ -140,6 +130,34 @@ def leap_by_sweeping(
             n_safe = n_walked
             for variable in range(len(states)):
                 states[variable] = walked[variable]
+        if changes[choice] == np.inf or not _is_clear(sign * statistics[choice], sign * prices[choice], slack):
+            return n_safe
+        variable, low, high, start, stop = moves[choice]
+        doubt = NEAR_TIE * (statistics[choice] + 1)
+        for move in range(len(moves)):
+            if move == choice or changes[move] == np.inf:
+                continue
+            if moves[move, 0] == variable:  # the two differ by one step of that variable, which must be clear too
+                step = statistics[choice] - statistics[move], prices[choice] - prices[move]
+                if not _is_clear(sign * step[0], sign * step[1], slack):
+                    return n_safe
+            elif not leeway[move] and changes[move] - changes[choice] < doubt + NEAR_TIE * statistics[move]:
+                tied_at[move] = statistics[move]
+                margin = min(_margin(moves, changes, move), _margin(moves, changes, choice))
+                leeway[move] = SWAY * margin + 1e-12
+        walked[variable], is_rival[variable], n_walked = high if adding else low, 0, n_walked + 1
+        for pivot in range(start, stop):
+            _sweep(products, pivot)
+
+
+@compiled(no_cpython_wrapper=True)
+def _margin(moves: Ints, changes: Floats, move: int) -> float:
+    """How far a move's change is from that of staying put, and from that of its variable's other move."""
+    margin = abs(changes[move])
+    for other in range(len(moves)):
+        if other != move and moves[other, 0] == moves[move, 0]:
+            margin = min(margin, abs(changes[other] - changes[move]))
+    return margin
 
 
 @compiled(no_cpython_wrapper=True)
