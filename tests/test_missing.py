@@ -191,3 +191,17 @@ def test_a_missing_status_is_imputed_from_its_known_time():
         for own, how in ((data, "impute"), (gappy, "impute"), (gappy, "drop"))
     )
     assert abs(imputed.estimate - full.estimate) < full.sd < abs(dropped.estimate - full.estimate) / 4
+
+
+def test_a_long_run_of_imputed_values_does_not_run_away():
+    """Dropouts lack 30 skewed columns, each imputed from those before it by a model of many terms."""
+    rng = np.random.default_rng(0)
+    values = np.exp(0.6 * rng.standard_normal((40, 200)))
+    values[::2] = rng.poisson(values[::2])
+    values[10:, :30] = np.nan
+    data = pd.DataFrame({f"c{place}": column for place, column in enumerate(values)}).assign(a=np.arange(200) % 2)
+    types = {f"c{place}": "count" for place in range(0, 40, 2)}
+    study = build_study(data, {"treatment": "a", "outcome": "c39", "candidates": "all", "types": types})
+    for name in ("c37", "c39"):
+        imputed = np.array([each.study.values(name) for each in impute(study, 5, 1)])
+        assert np.abs(imputed).max() < 3 * data[name].max()

@@ -150,3 +150,11 @@ def test_neither_parts_nor_threads_change_the_draws(monkeypatch, n_datasets):
     one, other = in_threads(lambda n_jobs: sampled(problems, replace(options, n_jobs=n_jobs)), [1, 2], 2)
     assert one.diagnostics.method == "Laplace with PSIS" and np.array_equal(one.free, other.free)
     np.testing.assert_allclose(one.free, whole.free, atol=1e-6)
+
+
+def test_a_mode_is_found_from_a_guess_that_is_impossible():
+    def density(point):
+        return (-np.inf, 0 * point) if abs(point[0]) > 5 else (-((point[0] - 1) ** 2) / 2, 1 - point)
+
+    mode, root = approximate(density, Approximation(np.array([60.0]), np.eye(1)))
+    assert (mode.item(), root.item()) == pytest.approx((1, 1), abs=1e-3)

@@ -3,9 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.formula.api as smf
 
 import medgraph as mg
 from medgraph.discovery.neighbourhoods import Sample
+from medgraph.discovery.path_slopes import path_slopes
 from medgraph.families.family import Response
 from medgraph.missing.laplace import Laplace
 from medgraph.regression.absorption import GroupedDesign
@@ -136,3 +138,16 @@ def test_leaps_save_fits_and_end_where_single_moves_do(monkeypatch):
     single = [selected(finder, sample, name) for sample in halves(finder, 5) for name in ("flag", "rank", "y")]
     assert [(each.chosen, each.agree) for each in leaping] == [(each.chosen, each.agree) for each in single]
     assert sum(len(each.stepwise.fitted) for each in leaping) < sum(len(each.stepwise.fitted) for each in single)
+
+
+@pytest.mark.parametrize("options", [{}, {"id": "person"}, {"weights": "weight"}])
+def test_the_reports_slopes_beside_absorbed_sites_are_those_of_statsmodels(options):
+    rng = np.random.default_rng(0)
+    a = rng.integers(0, 2, 300).repeat(2)
+    m = a + rng.standard_normal(600)
+    data = pd.DataFrame({"a": a, "m": m, "y": (m + rng.logistic(size=600) > 0.5) * 1, "person": np.arange(600) // 2})
+    data = data.assign(site=[f"site {person % 20}" for person in data["person"]], weight=2.5)
+    data = data.drop(columns=list({"person", "weight"} - set(options.values())))
+    found = mg.discover(data, treatment="a", outcome="y", candidates="m", baseline="site", form="linear", **options)
+    slope = smf.logit("y ~ a + m + site", data).fit(disp=0).params["m"] * m.std()
+    assert path_slopes(found.computed, ["m"])["m"][1].values == pytest.approx((slope,), rel=1e-3)

@@ -1,4 +1,4 @@
-"""Which stage is running, shown on standard error once it has lasted a second.
+"""Which stage is running, shown on standard error once a call has lasted a second.
 
 A public function opens `showing`. Any layer below may then open a `stage`, with no argument passed down to it. A stage
 in another thread or process does nothing, so workers are silent.
@@ -43,8 +43,8 @@ class Stage:
 class Line:
     """The open stages as one line of text. A thread keeps its time moving while the work says nothing."""
 
-    def __init__(self, stages: list[Stage], stream: TextIO) -> None:
-        self.stages, self.stream = stages, stream
+    def __init__(self, stages: list[Stage], stream: TextIO, call_began: float) -> None:
+        self.stages, self.stream, self.call_began = stages, stream, call_began
         self.is_terminal, self.next_logged = _is_terminal(stream), FIRST_LOGGED
 
     def start(self) -> None:
@@ -60,8 +60,10 @@ class Line:
         redraw = None
         with suppress(OSError, ValueError):  # a closed stream must not cost the analysis
             while not self.stopping.wait(TICK):
-                if not (lasting := [each for each in self.stages.copy() if each.seconds >= DELAY]):
+                stages = self.stages.copy()
+                if not stages or time.perf_counter() - self.call_began < DELAY:
                     continue
+                lasting = [stages[0], *(each for each in stages[1:] if each.seconds >= DELAY)]
                 from tqdm import tqdm  # only its static methods, as a bar would start a thread that never ends
 
                 seconds = lasting[0].seconds
@@ -115,6 +117,7 @@ class Watch:
     stages: list[Stage] = field(default_factory=list)  # those that are open, the outermost first
     seconds: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     line: Line | None = None
+    began: float = field(default_factory=time.perf_counter)
 
 
 _watch: ContextVar[Watch | None] = ContextVar("watch", default=None)
@@ -156,7 +159,7 @@ def stage(name: str) -> Iterator[None]:
     if watch is None:
         yield
         return
-    line = Line(watch.stages, sys.stderr) if watch.is_shown and not watch.line and sys.stderr else None
+    line = Line(watch.stages, sys.stderr, watch.began) if watch.is_shown and not watch.line and sys.stderr else None
     if line:
         line.start()
         watch.line = line

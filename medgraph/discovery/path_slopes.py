@@ -100,8 +100,8 @@ def _slope(shared: Regressions, response: str, predictor: str, given: Ints) -> S
     own, family = np.arange(start, end_of_line), regression.family
     others = given[((given < start) | (given >= end)) & ((given > 0) | family.has_intercept)]
     active = np.union1d(others, own)
-    # With competing causes, the first equation is the event's.
-    values = regression.fit(active).coefficients[active.searchsorted(own), 0]
+    places = regression.own_rows(active).searchsorted(regression.own_rows(own))  # an absorbed factor has no rows
+    values = regression.fit(active).coefficients[places, 0]  # with competing causes, the first equation is the event's
     if isinstance(family, Normal):
         values = values * family.unit / moments(study.values(response), study.weights)[1]
     return Slope(tuple(values.tolist())) if len(own) and np.all(np.abs(values) < SEPARATED) else None

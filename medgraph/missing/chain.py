@@ -31,6 +31,8 @@ SLOW_SPACING = 6  # sweeps, where imputed helpers or random intercepts tie each 
 MOST_SLOW_EQUATIONS = 40
 ROWS_A_PREDICTOR = 3
 PROPOSALS = 16
+MANY_GAPS = 3  # in a row
+REACH = 0.25  # beyond the observed rows' predictions, as a share of their range
 MOST_DEPENDENTS = 4  # of one column; the latest are taken, and the rest serve as plain predictors
 
 # By response, the curves and products that its model holds.
@@ -55,6 +57,7 @@ class Chain:
         gappy = [name for name in self.names if np.isnan(self.values[name]).any()]
         self.untimed = [name for name in gappy if study.variables[name].type == "survival"]
         self.equations = {name: Equation(study, name, rows) for name in gappy if name not in self.untimed}
+        self._has_many_gaps = sum((np.isnan(self.values[name]) for name in gappy), np.zeros(len(rows))) >= MANY_GAPS
         self.intercepts: dict[str, RandomIntercept] = {}
         forms = {name: _within_an_arm(terms, study) for name, terms in (forms or {}).items()}
         self.extra = _distinct([term for terms in forms.values() for term in terms])
@@ -211,6 +214,9 @@ class Chain:
         if intercept:
             intercept.update(self.matrix, coefficients, aux, rng)
         eta = coefficients.T.dot(self.matrix.take(equation.predictors[:, None] * len(self.rows) + gaps))
+        if (is_held := self._has_many_gaps[gaps]).any():
+            observed = coefficients.T.dot(self.matrix[equation.predictors])[:, equation.seen]
+            eta[:, is_held] = _within_reach(eta[:, is_held], observed)
         return Conditional(equation.family, self.rows[gaps], eta, aux, equation.like), coefficients
 
     def _update(self, equation: Equation) -> Drawn:
@@ -269,6 +275,15 @@ class Chain:
         known = np.isin(values, dependent.response.values) if dependent.family.variable.levels else ~np.isnan(values)
         response = Response(np.where(known, values, dependent.response.values[0]), exposure)
         return log_likelihoods(dependent.family, response, eta, aux) * known
+
+
+def _within_reach(eta: Floats, observed: Floats) -> Floats:
+    """Held near the range of the observed rows' predictions.
+
+    A person with many gaps is imputed from imputed values. In a small study, one far value would lead to farther ones.
+    """
+    low, high = observed.min(axis=1, keepdims=True), observed.max(axis=1, keepdims=True)
+    return np.clip(eta, low - REACH * (high - low), high + REACH * (high - low))
 
 
 def in_turn(study: Study) -> list[str]:

@@ -79,6 +79,10 @@ def _bfgs(
 
 def approximate(density: LogDensity, guess: Approximation) -> Approximation:
     """The Laplace approximation. Its root is the one nearest the guess's, so that draws carry over between the two."""
+    for _ in range(MOST_CUTS):  # another imputation's mode can be impossible here, and zero never is
+        if density(guess.mode)[0] > -np.inf:
+            break
+        guess = guess._replace(mode=guess.mode / 4)
     mode, is_found = _bfgs(density, guess, 1e-3, lambda: False, MOST_STEPS_FROM_AFAR)
     if not is_found:
         mode = find_mode(density, guess._replace(mode=mode), 1e-3)
