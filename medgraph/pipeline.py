@@ -189,19 +189,21 @@ def _stages(
         if targets.parts:
             with stage("Effects"):
                 effects = estimate_targets(second, targets._replace(notes=(*overlap_notes, *targets.notes)))
-            if mediators and confounder.delta:
-                with stage("Sensitivity to a confounder"):
-                    sensitivity = sweep_delta(effects, confounder)
-            if will_shift:
-                with stage("Sensitivity to missing values"):
-                    missingness = sweep_shift(effects, shifting)
-            elif shifting.shift:
-                notes.append(Note("nothing_to_shift", column=shifting.column))
-        if discovery is not None:
-            with stage("Possible mediators"):
-                possible, left_out = estimate_possible(discovery, second, options, is_split=split is not None)
-            notes += left_out
         stability = finish_stability()
+    # The subsamples' workers have ended, which lets the later stages start their own.
+    if effects is not None:
+        if mediators and confounder.delta:
+            with stage("Sensitivity to a confounder"):
+                sensitivity = sweep_delta(effects, confounder)
+        if will_shift:
+            with stage("Sensitivity to missing values"):
+                missingness = sweep_shift(effects, shifting)
+        elif shifting.shift:
+            notes.append(Note("nothing_to_shift", column=shifting.column))
+    if discovery is not None:
+        with stage("Possible mediators"):
+            possible, left_out = estimate_possible(discovery, second, options, is_split=split is not None)
+        notes += left_out
     corrected = possible.reliability if possible else {}
     if unused := [name for name in options.reliability if name in passed_over and name not in corrected]:
         notes.append(Note("reliability_unused", names=unused))

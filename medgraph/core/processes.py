@@ -34,6 +34,15 @@ def can_fork() -> bool:
     return sys.platform == "linux" and n_threads == 1 and not multiprocessing.current_process().daemon
 
 
+def shared_cores(n_jobs: int, n_tasks: int) -> tuple[int, int]:
+    """How many forked workers so many tasks should get, and how many cores each may then use for its own threads.
+
+    Threads gain little where the time is spent in the interpreter, so whole tasks go to processes where they can.
+    """
+    n_workers = min(core_count(n_jobs), n_tasks) if can_fork() else 1
+    return max(n_workers, 1), core_count(n_jobs) // max(n_workers, 1)
+
+
 @contextmanager
 def in_processes(
     work: Callable[[Item], Outcome], items: Sequence[Item], n_jobs: int, scheduler: str | None = None

@@ -40,7 +40,11 @@ def _logistic_cumulative(cuts: Floats, eta: Floats) -> Floats:
     return np.divide(odds, total, out=total)
 
 
+def _normal_cumulative(cuts: Floats, eta: Floats) -> Floats:
+    return special.ndtr(cuts - eta)
+
+
 LINKS = {
     "logit": Link("logistic", 0, special.expit, logit, _logistic_cumulative),
-    "probit": Link("probit", 1, special.ndtr, special.ndtri, lambda cuts, eta: special.ndtr(cuts - eta)),
+    "probit": Link("probit", 1, special.ndtr, special.ndtri, _normal_cumulative),
 }

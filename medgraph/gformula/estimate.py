@@ -108,6 +108,9 @@ class Estimate:
             and (key.subgroup, key.visit) == (None, self.last_visit)
         }
 
+    def on_cores(self, n_jobs: int) -> Self:
+        return replace(self, options=replace(self.options, n_jobs=n_jobs))
+
     def unpack(self, frees: Sequence[Floats], hidden: Floats | None = None) -> Draws:
         corrections = {model: own.spread_over(len(frees[0])) for model, own in self.corrections.items()}
         return Draws([model.unpack(free) for model, free in zip(self.models, frees, strict=True)], hidden, corrections)

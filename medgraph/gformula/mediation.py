@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from medgraph.core.errors import MedgraphError, NothingLeft, check_flag
 from medgraph.core.notes import Note
 from medgraph.core.options import EffectOptions
+from medgraph.core.processes import in_processes, shared_cores
+from medgraph.core.progress import counting
 from medgraph.core.threads import core_count, single_blas_thread
 from medgraph.gformula.effects import Estimates
 from medgraph.gformula.estimate import Estimate, run_gformula
@@ -77,13 +79,20 @@ def named_targets(study: Study, options: EffectOptions, separately: bool) -> Tar
 
 
 def estimate_targets(study: Study, targets: Targets) -> Estimates:
-    estimates, notes = [], list(targets.notes)
-    for part in targets.parts:
-        terms, dropped = kept_terms(study, part, targets.options.terms)
+    parts, notes = targets.parts, list(targets.notes)
+    kept = [kept_terms(study, part, targets.options.terms) for part in parts]
+    for part, (terms, dropped) in zip(parts, kept, strict=True):
         if targets.are_nominated:
             check_paths_are_open(part, terms)
-        estimates.append(_estimate_part(study, part, replace(targets.options, terms=terms)))
         notes += dropped
+    n_workers, cores = shared_cores(targets.options.n_jobs, len(parts))
+
+    def estimate(place: int) -> Estimate:
+        return _estimate_part(study, parts[place], replace(targets.options, terms=kept[place][0], n_jobs=cores))
+
+    with in_processes(estimate, range(len(parts)), n_workers) as coming:
+        found = coming if len(parts) == 1 else (each for _, each in zip(counting(parts), coming, strict=True))
+        estimates = [each.on_cores(targets.options.n_jobs) for each in found]
     return Estimates(tuple(estimates), targets.level, tuple(notes))
 
 

@@ -10,7 +10,8 @@ import pandas as pd
 from medgraph.core.arrays import Floats
 from medgraph.core.errors import MedgraphError, check_between, nearest
 from medgraph.core.options import ConfounderOptions
-from medgraph.core.progress import count_to, stage
+from medgraph.core.processes import in_processes, shared_cores
+from medgraph.core.progress import counting, stage
 from medgraph.core.threads import single_blas_thread
 from medgraph.gformula.effects import Estimates, reported
 from medgraph.gformula.estimate import Estimate, Key
@@ -52,17 +53,21 @@ def sweep_delta(effects: Estimates, options: ConfounderOptions) -> DeltaSweep:
     check_feedback(options, effects.parts[0].study)
     draws: dict[float, dict[Key, Floats]] = {value: {} for value in deltas}
     failed = dict.fromkeys(deltas, 0.0)
-    refits = [Confounded(estimate) for estimate in effects.parts]
-    counted = count_to(len(refits) * len(deltas))
-    for estimate, confounded in zip(effects.parts, refits, strict=True):
-        for value in deltas:
-            refitted = _at_delta(confounded, value, _middle(center, estimate), options)
+    tasks = [(place, value) for place in range(len(effects.parts)) for value in deltas]
+    n_workers, cores = shared_cores(effects.options.n_jobs, len(tasks))
+    refits = [Confounded(estimate.on_cores(cores)) for estimate in effects.parts]
+
+    def refit(task: tuple[int, float]) -> Refitted:
+        confounded = refits[task[0]]
+        return _at_delta(confounded, task[1], _middle(center, confounded.estimate), options)
+
+    with in_processes(refit, tasks, n_workers) as coming:
+        with stage("tipping points"):
+            points, by_rho = tipping_points(refits, effects.level)
+        for (_, value), refitted in zip(counting(tasks), coming, strict=True):
             draws[value] |= refitted.draws or {}
             failed[value] = max(failed[value], refitted.failed)
-            counted.done += 1
     tables = [_table(effects, draws[value], options.randomized).assign(delta=value) for value in deltas]
-    with stage("tipping points"):
-        points, by_rho = tipping_points(refits, effects.level)
     table = pd.concat(tables, ignore_index=True)
     return DeltaSweep(effects, table, points, replace(options, center=center), by_rho, failed)
 
