@@ -7,7 +7,10 @@ import numpy as np
 from measuring import header, row, seconds
 from shortcut_cases import discovery, gformula, posterior, report, sensitivity
 
+from medgraph.core.threads import single_blas_thread
 
+
+@single_blas_thread()  # as in the public functions, which some cases go around
 def shortcuts(settings):
     header("Shortcut", "Case", "With it, s", "Without, s", "Gain")
     for layer in (discovery, posterior, gformula, sensitivity, report):

@@ -191,7 +191,7 @@ def test_a_cluster_of_one_core_gives_the_numbers_of_one_core(on_one_core):
 
 def test_forked_estimates_and_deltas_give_the_numbers_of_one_core(tmp_path):
     COMPLETE[:150].to_csv(tmp_path / "trial.csv", index=False)
-    flags = "--treatment a --outcome y --mediator m1 m2 --separately --form linear --draws 1000 --json --quiet --n-jobs"
+    flags = "--treatment a --outcome y --mediator c0 c1 --separately --form linear --draws 1000 --json --quiet --n-jobs"
     command = [sys.executable, "-m", "medgraph", "sensitivity", "trial.csv", *flags.split()]
     one, two = (subprocess.run([*command, n], cwd=tmp_path, check=True, capture_output=True).stdout for n in "12")
     assert one == two and b'"delta"' in one

@@ -1,5 +1,6 @@
 """The shortcuts in sampling a posterior. Each case times the outcome's model alone."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -44,9 +45,10 @@ def cases(rng):
     gradients = {"medgraph.posterior.stan_runners.FEWEST_FOR_VALUES_ALONE": np.inf}
     yield "Weights without gradients", "survival, 5,000 rows", outcome_model("survival", 5000), gradients
     whole = {"medgraph.posterior.sampling.ROWS_A_PART": 10**9}
-    yield "Rows taken in parts", "binary, 60,000 rows", outcome_model("binary", 60_000), whole
+    on_two_cores = partial(outcome_model("binary", 60_000), options=replace(OPTIONS, n_jobs=2))
+    yield "Rows taken in parts", "binary, 60,000 rows, two cores", on_two_cores, whole
 
 
-def _sample(model, prior, study):
+def _sample(model, prior, study, options=OPTIONS):
     problems = [Problem([model], [prior], study)]
-    return sample_posterior(model.name, problems, model.start(study), OPTIONS, np.random.default_rng(0))
+    return sample_posterior(model.name, problems, model.start(study), options, np.random.default_rng(0))
