@@ -146,3 +146,12 @@ def test_help_defines_the_short_names_of_types(name):
     function = getattr(mg, name)
     for short in re.findall(r"\b(Level|Names|Numbers|Pairs)\b", str(inspect.signature(function))):
         assert f"`{short}` is " in function.__doc__
+
+
+@pytest.mark.parametrize("name", mg.__all__)
+def test_every_public_signature_can_be_shown(name):
+    """Python evaluates annotations when it shows one, and some types are imported only for type checking."""
+    public = getattr(mg, name)
+    for _, function in [(name, public), *inspect.getmembers(public)]:
+        if inspect.isfunction(function):
+            assert str(inspect.signature(function)).startswith("(")

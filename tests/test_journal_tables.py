@@ -118,7 +118,7 @@ def test_a_binary_outcome_gets_ratios_and_four_parts():
     tables = by_key(effect_tables(mg.analyze(data, **ROLES, mediator="up", **QUICK).computed))
     total, *parts = (value(own[0]) for own in cells(tables["four_way"]).values())
     assert len(parts) == 4 and sum(parts) == pytest.approx(total, abs=0.003)
-    control, treated = map(value, *cells(tables["arm_means"]).values())
+    control, treated = map(value, *cells(tables["arm_means"]).values(), strict=True)
     assert value(cells(tables["ratios"])["Total effect"][0]) == pytest.approx(treated / control, abs=0.03)
 
 

@@ -12,7 +12,7 @@ from medgraph.posterior.sampling import CHAINS
 
 
 def to_arviz(effects: Estimates) -> Any:
-    """The effects and the coefficients, as a DataTree for ArviZ 1 or as InferenceData for ArviZ 0."""
+    """The effects and the coefficients, as a DataTree for ArviZ."""
     try:
         import arviz
         import xarray
@@ -36,6 +36,4 @@ def to_arviz(effects: Estimates) -> Any:
         )
         for name, group in groups.items()
     }
-    # Python 3.11 has only ArviZ 0.
-    convert = getattr(arviz, "convert_to_datatree", None) or arviz.convert_to_inference_data
-    return convert(xarray.Dataset(arrays))
+    return arviz.convert_to_datatree(xarray.Dataset(arrays))

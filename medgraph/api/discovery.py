@@ -1,5 +1,7 @@
 """The results of `discover` and `assess_stability`."""
 
+from __future__ import annotations  # so that a signature can be shown before its types are imported
+
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -56,7 +58,7 @@ class Discovery(Result):
         return self.computed.finding.agree
 
     @property
-    def graph(self) -> "networkx.Graph":
+    def graph(self) -> networkx.Graph:
         """Each node has a `role`."""
         return self.computed.graph.copy()
 

@@ -1,5 +1,7 @@
 """The result of `mediate`."""
 
+from __future__ import annotations  # so that a signature can be shown before its types are imported
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -53,20 +55,20 @@ class Effects(Result):
         """One row a model: its family, terms, curves and products, and what each arm has of its own."""
         return form_text.form_table(self.computed)
 
-    def plot_paths(self) -> "Figure":
+    def plot_paths(self) -> Figure:
         """The path diagram, with an estimate and its interval on each path."""
         from medgraph.report.path_figure import path_figure
 
         return path_figure(self.computed)
 
-    def plot_fits(self) -> "Figure":
+    def plot_fits(self) -> Figure:
         """Each fitted path over the binned data."""
         from medgraph.gformula.fitted_paths import fitted_paths
         from medgraph.report.fit_figure import fit_figure
 
         return fit_figure(fitted_paths(self.computed), self.computed.parts[0].study)
 
-    def plot_subgroups(self) -> "Figure":
+    def plot_subgroups(self) -> Figure:
         """With a moderator, the effects in each subgroup and their differences, or the effects against its value."""
         from medgraph.report.subgroup_figure import subgroup_figure
 
@@ -82,7 +84,7 @@ class Effects(Result):
         """
         return self._with_curves().curves.copy()
 
-    def plot_curves(self) -> "Figure":
+    def plot_curves(self) -> Figure:
         """The curves of `curves()`, over the Kaplan-Meier or Aalen-Johansen estimates."""
         from medgraph.report.curve_figure import curve_figure
 
@@ -93,7 +95,7 @@ class Effects(Result):
             raise MedgraphError("Curves are for a survival outcome. Name its follow-up column with time.")
         return self.computed
 
-    def plot_visits(self) -> "Figure":
+    def plot_visits(self) -> Figure:
         """With `visit`, the effects at each visit."""
         from medgraph.report.visit_figure import visit_figure
 
@@ -110,7 +112,7 @@ class Effects(Result):
         sweep = sweep_reliability(self.computed, reliabilities)
         return shown(sweep.table[sweep.columns(details=False)])
 
-    def plot_reliability(self, reliabilities: float | Sequence[float] | None = None) -> "Figure":
+    def plot_reliability(self, reliabilities: float | Sequence[float] | None = None) -> Figure:
         """The effects of `by_reliability()`, with their intervals."""
         from medgraph.report.plots import plot
 
@@ -124,7 +126,7 @@ class Effects(Result):
         """For a cohort, one row a contrast: how much the arms' propensity scores have in common."""
         return overlap_table(self._cohort())
 
-    def plot_overlap(self) -> "Figure":
+    def plot_overlap(self) -> Figure:
         """For a cohort, the standardised differences and each arm's propensity scores."""
         from medgraph.report.overlap_figure import overlap_figure
 
@@ -151,7 +153,7 @@ class Effects(Result):
         return self.computed.predictive_checks.copy()
 
     def to_arviz(self) -> Any:
-        """The effects and the coefficients, as a DataTree for ArviZ 1 or as InferenceData for ArviZ 0."""
+        """The effects and the coefficients, as a DataTree for ArviZ."""
         return to_arviz(self.computed)
 
     def tidy(self, details: bool = False) -> pd.DataFrame:

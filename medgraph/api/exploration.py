@@ -21,7 +21,7 @@ class ExploredGraph(Discovery):
     computed: UndirectedGraph
 
     @classmethod
-    def of(cls, graph: SelectedGraph) -> "ExploredGraph":
+    def of(cls, graph: SelectedGraph) -> ExploredGraph:
         assert isinstance(graph, UndirectedGraph)
         return cls(graph)
 

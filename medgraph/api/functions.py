@@ -3,7 +3,7 @@
 Each imports its stage when it is called, so that `medgraph --help` waits for no numerical library.
 """
 
-from __future__ import annotations
+from __future__ import annotations  # so that a signature can be shown before its types are imported
 
 import os
 import sys

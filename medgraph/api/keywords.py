@@ -5,14 +5,12 @@ import inspect
 import re
 import textwrap
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 from medgraph.core.errors import MedgraphError, NothingLeft, nearest
 from medgraph.core.options import OPTIONS
 from medgraph.core.progress import showing
 
-Parameters = ParamSpec("Parameters")
-Returned = TypeVar("Returned")
 # Keywords that people bring from elsewhere, where the nearest spelling would mislead: the one meant, and the hint.
 MEANT = {
     "covariate": ("baseline", "Give covariates that were measured before treatment as 'baseline'."),
@@ -40,7 +38,7 @@ def options_among(arguments: Mapping[str, Any], function: Callable[..., Any]) ->
     return {name: arguments[name] for name in keywords_of(function)}
 
 
-def public(function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
+def public[**Parameters, Returned](function: Callable[Parameters, Returned]) -> Callable[Parameters, Returned]:
     """The docstring's `{options}` becomes an entry for each keyword, with the help text of `core/options.py`."""
     keywords, known = keywords_of(function), inspect.signature(function).parameters
     required = [name for name, keyword in keywords.items() if keyword.default is keyword.empty]

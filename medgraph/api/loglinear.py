@@ -1,5 +1,7 @@
 """The results of `fit_loglinear` and `search_loglinear`."""
 
+from __future__ import annotations  # so that a signature can be shown before its types are imported
+
 import html
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -33,7 +35,7 @@ class LoglinearFit(Result):
         return self.computed.name
 
     @property
-    def graph(self) -> "networkx.Graph":
+    def graph(self) -> networkx.Graph:
         """The interaction graph."""
         return self.computed.graph
 
@@ -91,7 +93,7 @@ class LoglinearFit(Result):
         """Observed and fitted counts with residuals, indexed by cell. A wide table lists only its occupied cells."""
         return self.computed.fitted()
 
-    def compare(self, larger: "LoglinearFit") -> "Comparison":
+    def compare(self, larger: LoglinearFit) -> Comparison:
         """The likelihood-ratio test of this model within a larger one of the same table."""
         if not isinstance(larger, LoglinearFit):
             raise MedgraphError("compare takes another fit on the same variables, as fit_loglinear returns it.")

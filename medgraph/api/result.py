@@ -1,5 +1,7 @@
 """What every result can do."""
 
+from __future__ import annotations  # so that a signature can be shown before its types are imported
+
 import html
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -33,7 +35,7 @@ class Result(ABC):
     def to_dict(self) -> dict[str, Any]:
         """Everything that `--json` prints."""
 
-    def plot(self) -> "Figure":
+    def plot(self) -> Figure:
         """A matplotlib figure, which a notebook shows and `savefig` writes."""
         from medgraph.report.plots import plot
 

@@ -1,5 +1,7 @@
 """The results of `assess_sensitivity` and `assess_missingness`."""
 
+from __future__ import annotations  # so that a signature can be shown before its types are imported
+
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -48,7 +50,7 @@ class Sensitivity(SweepResult):
         """Each indirect effect at each correlation between the errors of the mediator and the outcome."""
         return self.computed.by_rho.copy()
 
-    def plot_rho(self) -> "Figure":
+    def plot_rho(self) -> Figure:
         """Those effects and their intervals, with the tipping points marked."""
         from medgraph.report.tipping_figure import tipping_figure
 

@@ -16,7 +16,7 @@ USER_ERROR = 2
 INTERRUPTED = 130
 
 
-def _repeat_lost_interrupt(event: "sys.UnraisableHookArgs") -> None:
+def _repeat_lost_interrupt(event: sys.UnraisableHookArgs) -> None:
     """Ctrl-C during one of numba's compiler callbacks cannot leave it, so it is sent again."""
     if isinstance(event.exc_value, KeyboardInterrupt):
         threading.Timer(0.1, _thread.interrupt_main).start()

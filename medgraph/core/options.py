@@ -242,7 +242,7 @@ class EffectOptions(StageOptions):
         if self.horizon is not None:
             check_between("horizon", self.horizon, 0, math.inf)
 
-    def without(self, unmodelled: Collection[str], not_mediators: Collection[str]) -> "EffectOptions":
+    def without(self, unmodelled: Collection[str], not_mediators: Collection[str]) -> EffectOptions:
         """Less the priors and fixed values of columns that play no such part in one analysis."""
 
         def kept(setting: Any, dropped: Collection[str]) -> Any:

@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 import uuid
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import contextmanager, suppress
@@ -22,7 +23,7 @@ import numpy as np
 from medgraph.core.arrays import Ints
 from medgraph.core.errors import MedgraphError
 from medgraph.core.progress import is_ticking, paused
-from medgraph.core.threads import Item, Outcome, core_count, single_blas_thread
+from medgraph.core.threads import core_count, single_blas_thread
 
 CONNECT_SECONDS = 10
 _received: dict[str, Callable[[Any], Any]] = {}  # in a worker, by the name of the run
@@ -44,7 +45,7 @@ def shared_cores(n_jobs: int, n_tasks: int) -> tuple[int, int]:
 
 
 @contextmanager
-def in_processes(
+def in_processes[Item, Outcome](
     work: Callable[[Item], Outcome], items: Sequence[Item], n_jobs: int, scheduler: str | None = None
 ) -> Iterator[Iterator[Outcome]]:
     """Starts the work, and gives its outcomes in order as they come. An error within the block stops the workers."""
@@ -59,7 +60,7 @@ def in_processes(
             yield _outlasting_workers(outcomes, work, items)
 
 
-def _outlasting_workers(
+def _outlasting_workers[Item, Outcome](
     outcomes: Iterator[Outcome], work: Callable[[Item], Outcome], items: Sequence[Item]
 ) -> Iterator[Outcome]:
     """If a worker is killed, as for lack of memory, this process does the rest."""
@@ -81,7 +82,9 @@ def _forked(name: str, work: Callable[[Any], Any], items: Sequence[Any], n_worke
     others = set(multiprocessing.active_children())
     with ProcessPoolExecutor(n_workers, multiprocessing.get_context("fork"), _begin_fork, (name, work)) as pool:
         try:
-            with paused():
+            with paused(), warnings.catch_warnings():
+                # No other Python thread runs, but Python also counts the idle pools of BLAS and Arrow.
+                warnings.filterwarnings("ignore", ".* is multi-threaded, use of fork", DeprecationWarning)
                 futures = [pool.submit(_run, name, item) for item in items]
             yield (future.result() for future in futures)
         except BaseException:
@@ -158,7 +161,7 @@ def _on_cluster(name: str, work: Callable[[Any], Any], items: Sequence[Any], sch
 
     try:
         client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise MedgraphError(
             f"No Dask scheduler answers at '{scheduler}'. Check the address, such as tcp://host:8786."
         ) from None

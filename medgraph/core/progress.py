@@ -13,9 +13,8 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import TextIO, TypeVar
+from typing import TextIO
 
-Item = TypeVar("Item")
 # In seconds.
 DELAY = 1.0
 TICK = 0.2
@@ -93,14 +92,14 @@ def _worded(stages: list[Stage], width: int | None) -> str:
 def _is_terminal(stream: TextIO) -> bool:
     try:
         return stream.isatty()
-    except (AttributeError, ValueError):
+    except AttributeError, ValueError:
         return False
 
 
 def _width(stream: TextIO) -> int:
     try:
         return os.get_terminal_size(stream.fileno()).columns or 80
-    except (AttributeError, OSError):
+    except AttributeError, OSError:
         return 80
 
 
@@ -185,7 +184,7 @@ def count_to(total: int) -> Stage:
     return counted
 
 
-def counting(items: Collection[Item]) -> Iterator[Item]:
+def counting[Item](items: Collection[Item]) -> Iterator[Item]:
     """The items, as the steps of the innermost stage."""
     counted = count_to(len(items))
     for item in items:

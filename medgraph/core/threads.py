@@ -4,15 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
 
 from medgraph.core.errors import MedgraphError, check_whole
-
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 
 
 def core_count(n_jobs: int) -> int:
@@ -41,12 +37,14 @@ def single_blas_thread() -> Iterator[None]:
         yield
 
 
-def in_threads(work: Callable[[Item], Outcome], items: Sequence[Item], n_jobs: int) -> list[Outcome]:
+def in_threads[Item, Outcome](work: Callable[[Item], Outcome], items: Sequence[Item], n_jobs: int) -> list[Outcome]:
     """For work that spends its time outside the interpreter."""
     return list(from_threads(work, items, n_jobs))
 
 
-def from_threads(work: Callable[[Item], Outcome], items: Sequence[Item], n_jobs: int) -> Iterator[Outcome]:
+def from_threads[Item, Outcome](
+    work: Callable[[Item], Outcome], items: Sequence[Item], n_jobs: int
+) -> Iterator[Outcome]:
     """The outcomes in order, as they come."""
     if min(core_count(n_jobs), len(items)) <= 1:
         yield from map(work, items)

@@ -161,7 +161,7 @@ class OverVisits(Ordered):
             moved, outcome, routes, Finding(self.model_name(edges), edges, mediators, outcome.agree), lagged.links
         )
 
-    def discover(self) -> "VisitGraph":
+    def discover(self) -> VisitGraph:
         chain = self.chain(self.regressions.whole)
         return VisitGraph(self, chain.finding, (self.outcome,), chain)
 

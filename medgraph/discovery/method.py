@@ -41,7 +41,7 @@ class Method(ABC):
     releases_lock = False
 
     @abstractmethod
-    def discover(self) -> "SelectedGraph": ...
+    def discover(self) -> SelectedGraph: ...
 
     @abstractmethod
     def findings(self, counts: Floats) -> tuple[list[Finding], Ints]:
@@ -114,7 +114,7 @@ class SelectedGraph(ABC):
         return {}
 
     @cached_property
-    def graph(self) -> "networkx.Graph":
+    def graph(self) -> networkx.Graph:
         """Each node has a `role`."""
         import networkx
 

@@ -83,7 +83,7 @@ class Regressions:
         self.starts: dict[str, dict[bytes, Fit]] = {}  # by response, the fits of the whole study's selection
 
     @cached_property
-    def whole(self) -> "Sample":
+    def whole(self) -> Sample:
         return Sample(self, self.stack.study.weights)
 
     def adjustment(self, response: str) -> Sequence[Term]:
@@ -233,7 +233,7 @@ class Sample:
 
     def select(
         self, name: str, forced: Sequence[str], open_: Sequence[str], moved: Sequence[str] = ()
-    ) -> "Neighbourhood":
+    ) -> Neighbourhood:
         if self.regression(name) is None:
             return Neighbourhood(self, None, None, np.ones(0))
         inflation = self.shared.inflation(name, forced, open_)

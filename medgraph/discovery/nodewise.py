@@ -45,7 +45,7 @@ class Nodewise(Method):
         self.given, self.names = _given_and_searched(study)
 
     @classmethod
-    def of(cls, study: Study, settings: SearchSettings, seed: int, is_adaptive: bool) -> "Nodewise":
+    def of(cls, study: Study, settings: SearchSettings, seed: int, is_adaptive: bool) -> Nodewise:
         forms = nodewise_forms(study, settings.criterion, *_given_and_searched(study)) if is_adaptive else None
         return cls(study, settings, Stack.of(study, seed, forms=forms.by_response() if forms else None), forms)
 
@@ -68,7 +68,7 @@ class Nodewise(Method):
         agree = all(fit.agree for fit in fits.values())
         return Finding("; ".join(sorted(map(edge_name, edges))), tuple(edges), nomination.mediators, agree), nomination
 
-    def discover(self) -> "NodewiseGraph":
+    def discover(self) -> NodewiseGraph:
         finding, nomination = self.run(self.regressions.whole)
         return NodewiseGraph(self, finding, outcomes_of(self.study, nomination), nomination)
 

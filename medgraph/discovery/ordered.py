@@ -182,7 +182,7 @@ class Ordered(Method):
                         pending.append((other, route.is_declared))
         return routes, neighbours
 
-    def discover(self) -> "ChainGraph":
+    def discover(self) -> ChainGraph:
         chain = self.chain(self.regressions.whole)
         return ChainGraph(self, chain.finding, (self.outcome,), chain)
 

@@ -78,7 +78,7 @@ class Tabular(Method):
             self._findings[model] = Finding(model_name(model, names), edges, self.nominate(model).mediators, True)
         return self._findings[model] if ends.forward == ends.backward else self._findings[model]._replace(agree=False)
 
-    def discover(self) -> "TabularGraph":
+    def discover(self) -> TabularGraph:
         search = TableSearch(self.space, self.space.trace(), self.zeros, self.seed)
         nomination = self.nominate(search.trace.ends.chosen)
         return TabularGraph(

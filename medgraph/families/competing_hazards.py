@@ -95,7 +95,7 @@ class CompetingHazards(Family):
 
     @property
     def departures(self) -> Floats:
-        return block_diag(*map(zero_sum_waves, np.bincount(self.equation_of)))
+        return block_diag(*map(zero_sum_waves, np.bincount(self.equation_of).tolist()))
 
     @property
     def n_shifted_equations(self) -> int:

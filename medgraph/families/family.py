@@ -23,11 +23,11 @@ class Response(NamedTuple):
     exposure: Floats  # follow-up time, or a count's exposure; ones where there is none
 
     @classmethod
-    def of(cls, study: Study, name: str) -> "Response":
+    def of(cls, study: Study, name: str) -> Response:
         source = study.variables[name].exposure
         return cls(study.values(name), np.ones(len(study.weights)) if source is None else study.values(source))
 
-    def rows(self, chosen: Ints | Flags) -> "Response":
+    def rows(self, chosen: Ints | Flags) -> Response:
         return Response(self.values[chosen], self.exposure[chosen])
 
 
@@ -63,7 +63,7 @@ class Derivatives(NamedTuple):
     aux_curvature: Floats  # aux x aux, summed with the weights; the lower triangle is read
 
     @classmethod
-    def zeros(cls, family: "Family", n_rows: int) -> "Derivatives":
+    def zeros(cls, family: Family, n_rows: int) -> Derivatives:
         equations, aux = family.n_equations, len(family.aux_names)
         by_equation = np.zeros((equations, n_rows)), np.zeros((equations, equations, n_rows))
         by_aux = np.zeros((aux, n_rows)), np.zeros((aux, equations, n_rows)), np.zeros((aux, aux))

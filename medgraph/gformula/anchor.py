@@ -71,7 +71,7 @@ class Anchor:
         weighted = self.population.bootstrap_means(self.means.reshape(-1, len(self.order)), dataset, len(chosen), rng)
         return weighted.T.reshape(*self.means.shape[:2], -1) - self.level(dataset)
 
-    def _corrected_moves(self, plain: "Anchor", dataset: int, chosen: Ints) -> Floats:
+    def _corrected_moves(self, plain: Anchor, dataset: int, chosen: Ints) -> Floats:
         """The plain moves plus the correction's, so a world that needs no correction keeps its bootstrap draws.
 
         Over the patterns, the correction is split into a part that follows the plain means and an uncorrelated rest.

@@ -30,7 +30,7 @@ class Averager:
         self.pilot = np.linspace(0, self.n_draws - 1, min(PILOT_DRAWS, self.n_draws)).astype(int)
         self.resolution: int = self.uncorrected()._choose_resolution()
 
-    def uncorrected(self) -> "Averager":
+    def uncorrected(self) -> Averager:
         """Without the correction for measurement error. Nodes and rows are chosen on this, so the total stays put."""
         plain = copy(self)
         plain.draws = self.draws._replace(corrections={})

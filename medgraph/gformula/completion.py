@@ -64,7 +64,7 @@ def imputed_columns(study: Study, completed: Study) -> set[str]:
 
 def imputations(
     study: Study, models: Specification, options: EffectOptions, replayed: str | None = None
-) -> list["Completed"]:
+) -> list[Completed]:
     from medgraph.missing.imputation import impute  # complete data do without numba
 
     forms = imputation_forms(study, models, options)

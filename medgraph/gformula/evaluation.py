@@ -30,7 +30,7 @@ class Rows(NamedTuple):
     values: Mapping[str, Floats]  # the baseline, and the exposures of counts
     dose: Floats  # its own treatment, which tells of a hidden confounder
 
-    def take(self, chosen: Ints) -> "Rows":
+    def take(self, chosen: Ints) -> Rows:
         return Rows({name: column[chosen] for name, column in self.values.items()}, self.dose[chosen])
 
 
@@ -40,7 +40,7 @@ class Draws(NamedTuple):
     hidden: Floats | None = None
     corrections: Mapping[Model, Correction] = {}  # for measurement error
 
-    def take(self, chosen: Ints) -> "Draws":
+    def take(self, chosen: Ints) -> Draws:
         hidden = None if self.hidden is None else self.hidden[:, chosen]
         corrections = {model: own.take(chosen) for model, own in self.corrections.items()}
         return Draws([part.take(chosen) for part in self.parameters], hidden, corrections)
@@ -52,7 +52,7 @@ class Draws(NamedTuple):
         parts += [] if self.hidden is None else [self.hidden]
         return np.vstack([part.reshape(-1, n_draws) for part in parts])
 
-    def with_mean(self) -> "Draws":
+    def with_mean(self) -> Draws:
         """These draws, and their mean as one more."""
 
         def extended(values: Floats, axis: int) -> Floats:
@@ -196,7 +196,7 @@ class Evaluator:
             return np.concatenate(parts, axis=-1)[..., np.argsort(np.concatenate(members))]
         return sum(parts[1:], parts[0])
 
-    def block(self, draws: Draws, rows: Rows, uniforms: Floats, shifts: Floats | None) -> "Block":
+    def block(self, draws: Draws, rows: Rows, uniforms: Floats, shifts: Floats | None) -> Block:
         return Block(self, draws, rows, uniforms, shifts)
 
 

@@ -34,13 +34,13 @@ class Correction(NamedTuple):
     gains: Floats  # draws x arms x names x (names, then the neighbours' columns)
     moderator: str | None = None  # if it has levels; the arms of `gains` then repeat for each
 
-    def take(self, draws: Ints) -> "Correction":
+    def take(self, draws: Ints) -> Correction:
         return self._replace(gains=self.gains[draws])
 
-    def with_mean(self) -> "Correction":
+    def with_mean(self) -> Correction:
         return self._replace(gains=np.concatenate([self.gains, self.gains.mean(axis=0, keepdims=True)]))
 
-    def spread_over(self, n_draws: int) -> "Correction":
+    def spread_over(self, n_draws: int) -> Correction:
         """For another number of draws. A single one is a point estimate."""
         if n_draws == 1:
             return self.with_mean().take(np.array([-1]))

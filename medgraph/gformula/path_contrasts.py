@@ -126,7 +126,7 @@ class PathContrasts:
             low, high = sorted((low, np.quantile(values, 0.5, weights=weights, method="inverted_cdf")))
         return float(low), float(high)
 
-    def _draws(self, quantity: Callable[["_Sample"], Floats]) -> Floats:
+    def _draws(self, quantity: Callable[[_Sample], Floats]) -> Floats:
         """A control variate: many rows give the value at the posterior mean, and few each draw's distance from it."""
         rough = quantity(self.few)
         return rough[:-1] - rough[-1] + quantity(self.many)[0]
@@ -136,7 +136,7 @@ class PathContrasts:
 
 
 @lru_cache(maxsize=1)  # the abstract and the diagram both need them
-def _samples(estimate: Estimate) -> tuple["_Sample", "_Sample"]:
+def _samples(estimate: Estimate) -> tuple[_Sample, _Sample]:
     """Few rows at many draws, which end with the posterior mean, and many rows at that alone."""
     size = min(len(posterior.free) for posterior in estimate.posteriors)
     chosen = np.linspace(0, size - 1, min(size, MOST_DRAWS)).astype(np.intp)

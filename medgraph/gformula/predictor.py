@@ -48,7 +48,7 @@ class Layout(NamedTuple):
     stages: dict[str, Stage]
 
     @classmethod
-    def of(cls, model: Model, earlier: Sequence[Model], treatment: str) -> "Layout":
+    def of(cls, model: Model, earlier: Sequence[Model], treatment: str) -> Layout:
         left, stages = list(model.terms), {}
         for parent in reversed(earlier):
             own = [term for term in left if parent.name in term.variables]
@@ -140,5 +140,5 @@ class Predictor:
 
 def _plus(fresh: Floats, other: Floats) -> Floats:
     """Their sum, in the first array where it fits."""
-    fits = fresh.shape == other.shape or all(map(int.__ge__, fresh.shape, other.shape))
+    fits = fresh.shape == other.shape or all(map(int.__ge__, fresh.shape, other.shape, strict=True))
     return np.add(fresh, other, out=fresh if fits else None)

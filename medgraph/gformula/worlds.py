@@ -137,7 +137,7 @@ class Step:
     model: Model
     arm: float
     copy: Copy
-    parents: Mapping[str, "Step | Floats"]
+    parents: Mapping[str, Step | Floats]
 
 
 class Recipes:

@@ -35,7 +35,7 @@ def model_name(generators: Iterable[int], names: Sequence[str]) -> str:
     return "".join(f"[{','.join(term)}]" for term in named(generators, names))
 
 
-def interaction_graph(generators: Iterable[int], names: Sequence[str]) -> "networkx.Graph":
+def interaction_graph(generators: Iterable[int], names: Sequence[str]) -> networkx.Graph:
     import networkx
 
     graph: networkx.Graph = networkx.Graph()
@@ -74,7 +74,7 @@ class FittedTable:
         return model_name(self.solution.generators, self.table.names)
 
     @property
-    def graph(self) -> "networkx.Graph":
+    def graph(self) -> networkx.Graph:
         return interaction_graph(self.solution.generators, self.table.names)
 
     @property
@@ -166,7 +166,7 @@ class FittedTable:
             ),
         )
 
-    def compare(self, larger: "FittedTable") -> "NestedTest":
+    def compare(self, larger: FittedTable) -> NestedTest:
         """The likelihood-ratio test of this model within a larger one of the same table."""
         if set(larger.table.names) != set(self.table.names):
             raise MedgraphError("compare takes another fit on the same variables. Give both models every main effect.")

@@ -134,7 +134,7 @@ class Solution:
             return not self.is_full
         return self.n_cells < round(float(count_cells([(piece.mask, piece.possible) for piece in self.pieces])))
 
-    def rank_within(self, smaller: "Solution") -> int:
+    def rank_within(self, smaller: Solution) -> int:
         """The parameters of this model that the cells of a nested model's fit can identify."""
         if smaller.is_full:
             return self.n_parameters

@@ -80,7 +80,9 @@ def count_cells(factors: Sequence[tuple[int, Flags]], keep: int = 0) -> NDArray[
         places = members(union(mask for mask, _ in parts))
         total = np.ones(())
         for mask, values in parts:
-            total = total * np.expand_dims(values, [axis for axis, place in enumerate(places) if not mask >> place & 1])
+            total = total * np.expand_dims(
+                values, tuple(axis for axis, place in enumerate(places) if not mask >> place & 1)
+            )
         return total.sum(axis=tuple(axis for axis, place in enumerate(places) if not result >> place & 1))
 
     while left := union(mask for mask, _ in pending) & ~keep:

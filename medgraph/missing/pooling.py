@@ -30,7 +30,7 @@ class Stack:
     original: Study
 
     @classmethod
-    def of(cls, study: Study, seed: int, leave_missing: str | None = None, forms: Forms | None = None) -> "Stack":
+    def of(cls, study: Study, seed: int, leave_missing: str | None = None, forms: Forms | None = None) -> Stack:
         rows = np.arange(study.n_rows)
         filled = [name for name in study.incomplete if name != leave_missing]
         if not filled:

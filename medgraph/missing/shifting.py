@@ -23,7 +23,7 @@ class Drawn(NamedTuple):
     response: Response
 
     @classmethod
-    def of(cls, conditional: Conditional, coefficients: Floats, rng: np.random.Generator) -> "Drawn":
+    def of(cls, conditional: Conditional, coefficients: Floats, rng: np.random.Generator) -> Drawn:
         return cls(conditional, coefficients, rng.bit_generator.state, conditional.draw(rng))
 
     def write_shifted(self, study: Study, shift: Floats | float) -> None:

@@ -26,7 +26,7 @@ class People:
         self.sizes = np.bincount(self.of_row, counts)
 
     @classmethod
-    def of(cls, study: Study, rows: Ints) -> "People | None":
+    def of(cls, study: Study, rows: Ints) -> People | None:
         """None unless enough people have several visits in these rows. Without visits, clusters take their place."""
         if study.cluster is None:
             return None

@@ -87,7 +87,7 @@ class Problem:
         n_made_up = model.n_strata * len(model.family.aux_names) * len(model.labels)
         return looked_up_factor(model) is None or LEAST_CONDENSING * n_made_up < self.distinct.n_rows
 
-    def parts(self, n_parts: int) -> list["Problem"]:
+    def parts(self, n_parts: int) -> list[Problem]:
         """Shares of the rows, weighted up so that the mean of their log densities is the whole's. Not with a bias."""
         study = self.distinct
         shares = (np.arange(first, study.n_rows, n_parts) for first in range(n_parts))

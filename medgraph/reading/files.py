@@ -75,7 +75,7 @@ def read_file(
 def _check_encoding(encoding: str | None) -> None:
     try:
         "a".encode("utf-8" if encoding is None else encoding)
-    except (LookupError, TypeError):
+    except LookupError, TypeError:
         raise MedgraphError(f"encoding is {encoding!r}. Give a name such as 'utf-8', 'cp1252' or 'cp1250'.") from None
 
 

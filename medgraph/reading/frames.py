@@ -49,7 +49,7 @@ def numeric_columns(frame: pd.DataFrame) -> Flags:
 
 def is_wide(frame: pd.DataFrame) -> bool:
     """Whether it holds an array: so many numeric columns that nothing may be done to each in turn."""
-    return frame.shape[1] > limits.WIDE and numeric_columns(frame).sum() > limits.WIDE
+    return frame.shape[1] > limits.WIDE and int(numeric_columns(frame).sum()) > limits.WIDE
 
 
 def _are_clean(labels: list[Any]) -> bool:

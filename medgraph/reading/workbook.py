@@ -21,7 +21,7 @@ def choose_table(names: Sequence[str], sheet: str | None) -> str:
 
 def read(path: Path, sheet: str | None, encoding: str | None, notes: list[Note]) -> pd.DataFrame:
     """A workbook states its own encoding."""
-    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+    from python_calamine import MergedCellsNotSupported, SheetTypeEnum, SheetVisibleEnum
 
     with pd.ExcelFile(path, engine="calamine") as file:
         sheets = [found for found in file.book.sheets_metadata if found.typ == SheetTypeEnum.WorkSheet]
@@ -32,7 +32,10 @@ def read(path: Path, sheet: str | None, encoding: str | None, notes: list[Note])
         grids = pd.read_excel(file, names, header=None, dtype=object, keep_default_na=False)
         tables = [name for name, grid in grids.items() if sheet is not None or _is_table(grid)]
         name = choose_table(tables, sheet)
-        merged = file.book.get_sheet_by_name(name).merged_cell_ranges
+        try:
+            merged = file.book.get_sheet_by_name(name, load_merged_cells=True).merged_cell_ranges
+        except MergedCellsNotSupported:  # an OpenDocument file
+            merged = None
     grid = _unmerged(grids[name], merged) if merged else grids[name]
     rows = grid.head(SAMPLE_ROWS).fillna("").map(str).to_numpy().tolist()
     top = find_header(rows)

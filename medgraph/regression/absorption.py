@@ -167,7 +167,7 @@ class AbsorbingRegression(Regression):
         design, equations = self.design, self.family.n_equations
         active = design.among_others(fit.active)
         firsts, ends = design.place[[starts, stops]]
-        wanted = np.unique(np.concatenate([active, *map(np.arange, firsts, ends)]))
+        wanted = np.unique(np.concatenate([active, *map(np.arange, firsts, ends, strict=True)]))
         information, gradient = self._profile(design.others[wanted], self.derivatives(fit))[:2]
         held = (equations * wanted.searchsorted(active)[:, None] + np.arange(equations)).ravel()
         held = np.append(held, np.arange(len(wanted) * equations, len(gradient)))

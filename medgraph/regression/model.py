@@ -23,7 +23,7 @@ class Parameters(NamedTuple):
     coefficients: Floats  # equations x draws x columns
     aux: Floats  # strata x aux x draws
 
-    def take(self, draws: Ints) -> "Parameters":
+    def take(self, draws: Ints) -> Parameters:
         return Parameters(self.coefficients[:, draws], self.aux[..., draws])
 
 

@@ -30,7 +30,7 @@ class Figure(NamedTuple):
 class Section(NamedTuple):
     key: str  # its anchor
     title: str
-    blocks: Sequence["Block"]
+    blocks: Sequence[Block]
 
 
 Block = Paragraph | Bullets | Table | Figure | Section

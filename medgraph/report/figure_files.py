@@ -34,8 +34,8 @@ def figure_files(figure: Figure) -> dict[str, bytes]:
     FigureCanvasAgg(figure)  # so that the layout and the PNG share their measurements of text
     _fix_layout(figure)
     texts = [text for text in figure.findobj(Text) if text.get_visible()]
-    # From matplotlib 3.11 a ligature such as "ff" makes a PDF embed its font a second time, which is slow.
-    for text in texts if hasattr(Text, "set_fontfeatures") else ():
+    # A ligature such as "ff" makes a PDF embed its font a second time, which is slow.
+    for text in texts:
         text.set_fontfeatures(["-liga"])
     files = {"png": _saved(figure, "png"), "svg": _saved(figure, "svg")}
     _use_small_fonts([text for text in texts if text.get_text()])

@@ -47,7 +47,7 @@ def check_folder(folder: Path, names: Collection[str], rerun_of: Path | None = N
     try:
         _earlier_results(folder, names, rerun_of)
         target = folder.resolve()
-        place = next((place for place in (target, *target.parents) if place.exists()), target)
+        place = next((place for place in (target, *target.parents) if _exists(place)), target)
         _new_scratch(place).rmdir()  # os.access does not see Windows' access lists, or a network share's rules
     except OSError as error:
         raise MedgraphError(
@@ -62,7 +62,7 @@ def write_folder(folder: Path, contents: Mapping[str, bytes], rerun_of: Path | N
     files, target = {MANIFEST: manifest, **contents}, folder.resolve()
     try:
         earlier = _earlier_results(folder, contents, rerun_of)
-        if target.exists():
+        if _exists(target):
             _replace_within(target, files, earlier)
         else:
             _create(target, files)
@@ -76,13 +76,22 @@ def is_among(name: str, patterns: Collection[str]) -> bool:
     return any(fnmatchcase(name.casefold(), pattern) for pattern in patterns)
 
 
+def _exists(path: Path) -> bool:
+    """Unlike `Path.exists`, this raises where it cannot tell, as for a name that is too long."""
+    try:
+        path.stat()
+    except FileNotFoundError, NotADirectoryError:
+        return False
+    return True
+
+
 def _digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
 def _earlier_results(folder: Path, names: Collection[str], rerun_of: Path | None) -> list[str]:
     """The files of medgraph's that new results replace, the manifest last. Raises if anything else would be lost."""
-    if not folder.exists():
+    if not _exists(folder):
         return []
     if not folder.is_dir():
         raise MedgraphError(f"'{folder}' is a file. Name a new folder for the results.")
@@ -91,7 +100,7 @@ def _earlier_results(folder: Path, names: Collection[str], rerun_of: Path | None
     )
     try:
         written = dict(json.loads((folder / MANIFEST).read_bytes())) if entries else {}
-    except (FileNotFoundError, ValueError, TypeError):
+    except FileNotFoundError, ValueError, TypeError:
         raise MedgraphError(
             f"The folder '{folder}' holds files that medgraph did not write. Name a new or empty one."
         ) from None
@@ -111,7 +120,7 @@ def _earlier_results(folder: Path, names: Collection[str], rerun_of: Path | None
         raise MedgraphError(
             f"'{folder}' holds {quoted(clashes)}, which medgraph did not write. Rename it, or name another folder."
         )
-    return [entry.name for entry in (*ours, folder / MANIFEST) if entry.exists()]
+    return [entry.name for entry in (*ours, folder / MANIFEST) if _exists(entry)]
 
 
 def _new_scratch(parent: Path) -> Path:
@@ -156,7 +165,7 @@ def _replace_within(target: Path, files: Mapping[str, bytes], earlier: list[str]
 def _undo(moves: list[tuple[Path, Path]], old: Path) -> None:
     try:
         for origin, destination in reversed(moves):
-            if not origin.exists():  # the last move may not have happened
+            if not _exists(origin):  # the last move may not have happened
                 destination.rename(origin)
     except OSError as error:
         raise MedgraphError(

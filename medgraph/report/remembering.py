@@ -2,14 +2,10 @@
 
 from collections.abc import Callable
 from functools import wraps
-from typing import TypeVar
 from weakref import WeakKeyDictionary
 
-Result = TypeVar("Result")
-Words = TypeVar("Words")
 
-
-def remembered(function: Callable[[Result], Words]) -> Callable[[Result], Words]:
+def remembered[Result, Words](function: Callable[[Result], Words]) -> Callable[[Result], Words]:
     """Like `functools.cache`, but it keeps no result alive. Callers share the answer, and must not change it."""
     answers: WeakKeyDictionary[Result, Words] = WeakKeyDictionary()
 

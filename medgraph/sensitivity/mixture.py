@@ -79,7 +79,7 @@ class Mixture:
             yield CorrectedDensity(sampled, density.at(point))
 
     @cached_property
-    def _sample(self) -> tuple["Mixture", Floats]:
+    def _sample(self) -> tuple[Mixture, Floats]:
         rows = leverage_sample(self.models, self.normals, self.study, self._n_sampled)
         sample, identity = Mixture(self.models, self.priors, self.normals, rows), np.eye(len(self.plain.mode))
         with sample.given(np.zeros(self.n_bias)) as density:

@@ -36,7 +36,7 @@ class PathModel(NamedTuple):
     correlations: Floats  # groups x draws x responses x responses; each arm is a group if the slopes differ by arm
     covariates: dict[str, Floats]  # responses x responses: the covariance that each would add, were it hidden
     size: float = 1.0  # of a subgroup: its share of the people, times its outcome's error SD over everyone's
-    subgroups: tuple["PathModel", ...] = ()  # with a moderator, the effects are a sum over these
+    subgroups: tuple[PathModel, ...] = ()  # with a moderator, the effects are a sum over these
 
 
 def path_model(estimate: Estimate, contrast: Contrast, n_draws: int) -> PathModel:

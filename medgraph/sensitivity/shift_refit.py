@@ -31,7 +31,7 @@ class Pooled(NamedTuple):
     covariance: Floats
 
     @classmethod
-    def of(cls, normals: Sequence[Approximation]) -> "Pooled":
+    def of(cls, normals: Sequence[Approximation]) -> Pooled:
         modes = np.array([normal.mode for normal in normals])
         within = np.mean([normal.root @ normal.root.T for normal in normals], axis=0)
         return cls(modes.mean(axis=0), within + np.cov(modes.T))

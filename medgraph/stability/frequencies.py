@@ -32,7 +32,7 @@ class Tally:
         for name in finding.mediators:
             self._count(("mediator", name), times)
 
-    def merge(self, other: "Tally") -> None:
+    def merge(self, other: Tally) -> None:
         for key, times in other.counts.items():
             self._count(key, times)
 
@@ -44,7 +44,7 @@ class Frequencies:
     curves: Mapping[tuple[str, str], Floats]  # frequencies by kind and name
 
     @classmethod
-    def of(cls, discovery: SelectedGraph, replicates: Mapping[float, int], tally: Tally) -> "Frequencies":
+    def of(cls, discovery: SelectedGraph, replicates: Mapping[float, int], tally: Tally) -> Frequencies:
         finding = discovery.finding
         always = [
             ("model", finding.model),

@@ -22,7 +22,7 @@ def checked_design(fractions: Any, replicates: Any) -> dict[float, int]:
     check_whole("replicates", replicates, 1, limits.SUBSAMPLES)
     try:
         shares = sorted({float(share) for share in as_list(fractions)})
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         shares = []
     if not shares or not all(0 < share <= 1 for share in shares):
         raise MedgraphError(

@@ -28,7 +28,7 @@ class Array:
     settings: ColumnSettings
 
     @classmethod
-    def of(cls, frame: pd.DataFrame, roles: Roles, by_pattern: set[str]) -> "Array | None":
+    def of(cls, frame: pd.DataFrame, roles: Roles, by_pattern: set[str]) -> Array | None:
         """The numeric candidates that only a pattern brought in, if they are many."""
         if len(by_pattern) <= limits.WIDE:
             return None

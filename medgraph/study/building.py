@@ -255,7 +255,7 @@ def _contrasts(study: Study) -> tuple[Contrast, ...]:
         try:
             low = float(low if roles.control is None else str(without_unit(roles.control)))
             high = float(high if roles.treated is None else str(without_unit(roles.treated)))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             low = high = np.nan
         if not np.isfinite([low, high]).all():
             raise MedgraphError(f"'{treatment.name}' is continuous, so control and treated must be numbers.")

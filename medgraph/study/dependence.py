@@ -45,7 +45,7 @@ def _repeats_within(cells: pd.Series, cluster: Ints) -> bool:
     """Each cluster may number its own people."""
     codes = grouped(cells)[0]
     known = codes >= 0
-    return len(group_rows([cluster[known], codes[known]], int(known.sum()))[0]) < known.sum()
+    return len(group_rows([cluster[known], codes[known]], int(known.sum()))[0]) < int(known.sum())
 
 
 def is_covered(cells: pd.Series, cluster: Ints | None) -> bool:
@@ -84,10 +84,12 @@ def _are_units_of_assignment(name: str, columns: Mapping[str, pd.Series], arms: 
     if names_quantity(name) and pd.api.types.is_numeric_dtype(columns[name].dtype):  # the arms were cut from it
         return False
     if len(labels) >= MANY_GROUPS:
-        return groups_by_arm.min() > 1 or len(groups_by_arm) >= MANY_GROUPS or groups_by_arm.max() < len(labels) - 1
+        return bool(
+            groups_by_arm.min() > 1 or len(groups_by_arm) >= MANY_GROUPS or groups_by_arm.max() < len(labels) - 1
+        )
     # A dose or a count of sessions has one value in the control arm, and so restates it.
     others = (grouped(cells)[0][known] for other, cells in columns.items() if other != name)
-    return groups_by_arm.min() > 1 and not any(_is_crossing(codes[known], arms[known], other) for other in others)
+    return int(groups_by_arm.min()) > 1 and not any(_is_crossing(codes[known], arms[known], other) for other in others)
 
 
 def determines(groups: Ints, values: NDArray[Any]) -> bool:

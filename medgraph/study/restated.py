@@ -47,7 +47,7 @@ def without_restatements(
 
 def _found(
     assembly: Assembly, columns: Mapping[str, Column], name: str | None, cluster: Ints | None, n_left_out: int = 0
-) -> "dict[str, Restatement]":
+) -> dict[str, Restatement]:
     from medgraph.study.restatements import restatements  # it loads SciPy, which inspect does without
 
     read = assembly.columns

@@ -49,8 +49,8 @@ def weighted_rows(
         )
     if (wrong := (weights < 0) | np.isinf(weights)).any():
         raise MedgraphError(
-            f"Weights must be finite and not negative, but '{name}' is not in {counted(wrong.sum(), 'row')}, where it "
-            f"has values such as {weights[wrong][0]:g}. A weight of 0 leaves its row out."
+            f"Weights must be finite and not negative, but '{name}' is not in {counted(int(wrong.sum()), 'row')}, "
+            f"where it has values such as {weights[wrong][0]:g}. A weight of 0 leaves its row out."
         )
     if not weights.any():
         raise MedgraphError(f"Every weight in column '{name}' is zero.")

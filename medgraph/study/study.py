@@ -173,13 +173,13 @@ class Study:
         """The arm of each row. A continuous exposure has one."""
         return self.columns[self.roles.treatment] if self.treatment.levels else np.zeros(self.n_rows, np.int16)
 
-    def widened(self) -> "Study":
+    def widened(self) -> Study:
         """With the helpers as its first variables, which is how imputation takes them."""
         variables = {name: helper.variable for name, helper in self.helpers.items()} | dict(self.variables)
         columns = {name: helper.values for name, helper in self.helpers.items()} | dict(self.columns)
         return replace(self, variables=variables, columns=columns, helpers={})
 
-    def collapsed(self) -> "Study":
+    def collapsed(self) -> Study:
         keys = [*(codes for codes in (self.cluster, self.person) if codes is not None), *self.columns.values()]
         keys += [helper.values for helper in self.helpers.values()]
         keys += [part for part in (self.stratum, self.sampling_weights, self.source_rows) if part is not None]
@@ -193,7 +193,7 @@ class Study:
             counts, weights = np.repeat(counts / repeats, repeats), np.repeat(weights / repeats, repeats)
         return self.rows(example, counts, weights)
 
-    def rows(self, chosen: Ints | Flags, counts: Floats | None = None, weights: Floats | None = None) -> "Study":
+    def rows(self, chosen: Ints | Flags, counts: Floats | None = None, weights: Floats | None = None) -> Study:
         """These rows, with every level kept. Unless `weights` is given, each observation keeps its weight."""
         counts = self.counts[chosen] if counts is None else counts
         weights = counts * (self.weights[chosen] / self.counts[chosen]) if weights is None else weights
@@ -216,7 +216,7 @@ class Study:
             source_rows=None if self.source_rows is None else self.source_rows[chosen],
         )
 
-    def with_scaled_weights(self) -> "Study":
+    def with_scaled_weights(self) -> Study:
         """Sampling weights get a mean of one, so that they add up to the sample's size. Equal ones are none."""
         if self.sampling_weights is None:
             return self
@@ -225,7 +225,7 @@ class Study:
         each = self.sampling_weights / np.average(self.sampling_weights, weights=self.counts)
         return replace(self, weights=self.counts * each, sampling_weights=each)
 
-    def part(self, counts: Floats) -> "Study":
+    def part(self, counts: Floats) -> Study:
         """The rows at these counts as a study of their own, with its own levels and counts of missing values."""
         part = self.rows(counts > 0, counts[counts > 0]).without_empty_levels().with_scaled_weights()
         return replace(part, missing_counts=part.count_missing()) if self.incomplete else part
@@ -245,7 +245,7 @@ class Study:
             pd.DataFrame(rows, columns=["variable", "arm", "missing", "observations"]) if rows else self.missing_counts
         )
 
-    def without_empty_levels(self) -> "Study":
+    def without_empty_levels(self) -> Study:
         """Levels that no row has are dropped, except those of the treatment, which the contrasts refer to."""
         variables, columns = dict(self.variables), dict(self.columns)
         for name, variable in self.variables.items():
@@ -255,7 +255,7 @@ class Study:
                 variables[name] = replace(variable, type="binary") if len(used) <= 2 else variable
         return replace(self, variables=variables, columns=columns)
 
-    def with_roles(self, **changes: Any) -> "Study":
+    def with_roles(self, **changes: Any) -> Study:
         """The same observations under other roles, where a column that loses its role becomes a helper."""
         roles = replace(self.roles, **changes)
         names = columns_in_use(roles, self.variables)

@@ -42,7 +42,7 @@ class Table:
     @classmethod
     def of(
         cls, variables: Sequence[Variable], columns: Sequence[NDArray[Any]], counts: Floats, notes: Sequence[Note] = ()
-    ) -> tuple["Table", NDArray[Any]]:
+    ) -> tuple[Table, NDArray[Any]]:
         """The table, and the cell of each row."""
         limits.check(len(variables), limits.LOGLINEAR_VARIABLES, "variables in a table", "Name fewer.")
         example, cell = group_rows(columns, len(counts))
@@ -51,7 +51,7 @@ class Table:
             row[:] = column[example]
         return cls(tuple(variables), codes, np.bincount(cell, counts), tuple(notes)), cell
 
-    def keeping(self, places: Sequence[int]) -> "Table":
+    def keeping(self, places: Sequence[int]) -> Table:
         return Table.of([self.variables[place] for place in places], list(self.codes[list(places)]), self.counts)[0]
 
 

@@ -99,7 +99,7 @@ def _numbers(cells: pd.Series) -> Floats:
             numbers = pd.to_numeric(pd.Series(list(map(str, labels)), dtype=object), errors="coerce")
             return np.append(numbers.to_numpy(float), np.nan)[codes]
         return cells.to_numpy(float, na_value=np.nan)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return np.full(len(cells), np.nan)
 
 

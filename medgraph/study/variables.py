@@ -83,7 +83,7 @@ def grouped(column: pd.Series) -> tuple[NDArray[Any], list[Any]]:
     """Each row's place among the column's values, in order of appearance. Lists and the like count as empty."""
     try:
         codes, distinct = pd.factorize(column)
-    except (TypeError, ValueError, NotImplementedError):
+    except TypeError, ValueError, NotImplementedError:
         return np.full(len(column), ABSENT), []
     return codes, distinct.tolist()
 

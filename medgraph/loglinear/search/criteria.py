@@ -22,7 +22,7 @@ class Criterion:
     is_default: bool = field(default=False, compare=False)  # the user named none, so a search may choose its own
 
     @classmethod
-    def of(cls, rule: object, alpha: float = DEFAULT.alpha) -> "Criterion":
+    def of(cls, rule: object, alpha: float = DEFAULT.alpha) -> Criterion:
         check_between("alpha", alpha, 0, 1)
         if isinstance(rule, str) and rule.lower() in CRITERIA:
             return cls(rule.lower(), alpha)
@@ -53,7 +53,7 @@ class SearchSettings:
     forbidden: Any = None
 
     @classmethod
-    def of(cls, options: DiscoveryOptions, usual_rule: str) -> "SearchSettings":
+    def of(cls, options: DiscoveryOptions, usual_rule: str) -> SearchSettings:
         criterion = Criterion.of(usual_rule if options.criterion is None else options.criterion, options.alpha)
         criterion = replace(criterion, is_default=options.criterion is None)
         space = DEFAULT.space if options.space is None else options.space

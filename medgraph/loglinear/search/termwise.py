@@ -70,7 +70,7 @@ class Termwise(Space):
         p_value = chi_squared_p(gain, df)
         return (math.log(p_value) if p_value > 0 else -750 - gain) - math.log(self.criterion.alpha)
 
-    def _climb(self, scorer: Scorer, model: Generators, adding: bool, log: "_Log") -> Generators:
+    def _climb(self, scorer: Scorer, model: Generators, adding: bool, log: _Log) -> Generators:
         while True:
             best, choice = 0.0, None
             for term, other in self.additions(model) if adding else self.removals(model):
@@ -89,7 +89,7 @@ class Termwise(Space):
             shown = self.criterion.alpha * math.exp(best if adding else -best) if self.criterion.is_test else best
             log.steps.append(Step("forward" if adding else "backward", term, shown))
 
-    def _search(self, scorer: Scorer, log: "_Log") -> Ends:
+    def _search(self, scorer: Scorer, log: _Log) -> Ends:
         limits.check(
             len(self.table.variables),
             limits.TERMWISE_VARIABLES,
@@ -115,7 +115,7 @@ class Termwise(Space):
         return [self._search(Scorer(Margins(self.table, row)), _Log()) for row in counts], np.arange(len(counts))
 
     @cached_property
-    def _traced(self) -> tuple[Ends, "_Log"]:
+    def _traced(self) -> tuple[Ends, _Log]:
         log = _Log()
         return self._search(self.scorer, log), log
 

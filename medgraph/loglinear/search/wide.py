@@ -69,7 +69,7 @@ class WideGraphical(Space):
         return [Ends(model, model, model) for model in models], np.arange(len(counts))
 
     @cached_property
-    def _traced(self) -> "Selection":
+    def _traced(self) -> Selection:
         return Selection(self, self.table.counts).select()
 
     def _step(self, direction: str, pair: Pair, evidence: float) -> Step:
@@ -129,7 +129,7 @@ class Selection:
         self._log_levels = np.log(space.table.shape)
         self._known: dict[tuple[Any, ...], float] = {}
 
-    def select(self) -> "Selection":
+    def select(self) -> Selection:
         for place in range(len(self.graph)):
             chosen = self._propose(place)
             self.graph[place, chosen] = self.graph[chosen, place] = True

@@ -26,7 +26,7 @@ class Term(ABC):
 
     @property
     @abstractmethod
-    def parts(self) -> tuple["Basis", ...]:
+    def parts(self) -> tuple[Basis, ...]:
         """The terms of one variable that it is the product of."""
 
     @cached_property
@@ -61,7 +61,7 @@ class Basis(Term):
         return cls(study.variables[name], np.zeros(0), np.zeros(0)).standardised_on(study)
 
     @classmethod
-    def as_written(cls, study: Study, name: str) -> list["Basis"]:
+    def as_written(cls, study: Study, name: str) -> list[Basis]:
         """The terms that `function(name)` stands for."""
         return [cls.of(study, name)]
 
@@ -81,7 +81,7 @@ class Basis(Term):
         return self.variable.name if self.function is None else f"{self.function}({self.variable.name})"
 
     @property
-    def parts(self) -> tuple["Basis", ...]:
+    def parts(self) -> tuple[Basis, ...]:
         return (self,)
 
     @property
