@@ -1,9 +1,10 @@
 """Each effect as a weighted sum of the outcome's means in counterfactual worlds."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +44,13 @@ class Plan:
     @property
     def main_weights(self) -> Floats:
         return self.weights[[estimand.effect not in (*INTERACTIONS, "remainder") for estimand in self.estimands]]
+
+    def only(self, effects: Collection[str]) -> Plan:
+        """These effects, and the worlds that they need."""
+        kept = np.array([estimand.effect in effects for estimand in self.estimands])
+        needed = self.weights[kept].any(axis=0)
+        worlds, estimands = list(compress(self.worlds, needed)), list(compress(self.estimands, kept))
+        return Plan(worlds, estimands, self.weights[kept][:, needed])
 
 
 Sum = list[tuple[float, World]]

@@ -1,5 +1,7 @@
 """The effects over the range of a continuous moderator, for a figure."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -16,7 +18,7 @@ SHOWN = (0.025, 0.975)  # as quantiles; beyond these a curve rests on few people
 
 @single_blas_thread()
 def moderator_curve(effects: Estimates, estimate: Estimate) -> pd.DataFrame:
-    """The rows of an effects table at evenly spaced values, which a further column, `at`, holds."""
+    """The indirect, direct and total effects at evenly spaced values, which a further column, `at`, holds."""
     assert estimate.subgroups is not None
     ends = [*quantiles(estimate.study, estimate.subgroups.moderator.name, SHOWN), *estimate.subgroups.needed]
     # A figure needs fewer draws than a table. Every chain and imputation keeps its share.
@@ -24,6 +26,7 @@ def moderator_curve(effects: Estimates, estimate: Estimate) -> pd.DataFrame:
     most = len(estimate.posteriors[0].free) // FEWEST_DRAWS
     step = max(each for each in range(1, most + 1) if stretch % each == 0)
     frees = [posterior.free[::step] for posterior in estimate.posteriors]
+    estimate = replace(estimate, plan=estimate.plan.only(("nie", "nde", "total")))
     tables = [
         effects.summarise(estimate.at(value).standardise(frees)[0]).assign(at=value)
         for value in np.linspace(min(ends), max(ends), POINTS).tolist()

@@ -23,6 +23,7 @@ from medgraph.study.roles import as_list
 from medgraph.study.study import Study
 
 LARGEST_DELTA = 10
+MOST_FORKED = 200_000  # rows x models x imputations, since each process builds its own densities for them all
 NUMBERS = ["estimate", "lower", "upper", "sd", "mc_error"]
 
 
@@ -54,7 +55,8 @@ def sweep_delta(effects: Estimates, options: ConfounderOptions) -> DeltaSweep:
     draws: dict[float, dict[Key, Floats]] = {value: {} for value in deltas}
     failed = dict.fromkeys(deltas, 0.0)
     tasks = [(place, value) for place in range(len(effects.parts)) for value in deltas]
-    n_workers, cores = shared_cores(effects.options.n_jobs, len(tasks))
+    size = sum(each.study.n_rows * len(each.models) * len(each.datasets) for each in effects.parts)
+    n_workers, cores = shared_cores(effects.options.n_jobs, len(tasks) if size <= MOST_FORKED else 1)
     refits = [Confounded(estimate.on_cores(cores)) for estimate in effects.parts]
 
     def refit(task: tuple[int, float]) -> Refitted:
