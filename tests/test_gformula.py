@@ -200,8 +200,24 @@ def test_a_failed_fit_is_rerun_and_then_refused(monkeypatch):
     assert set(diagnostics["method"]) == {"NUTS, rerun with safer settings"}
     assert diagnostics["r_hat"].max() <= 1.01 and diagnostics["divergences"].sum() == 0
     monkeypatch.setattr(sampling, "SAFER", sampling.USUAL)
-    with pytest.raises(mg.MedgraphError, match="failed its diagnostics twice"):
+    with pytest.raises(mg.MedgraphError, match="failed its diagnostics, even with safer settings"):
         mg.mediate(data, **ROLES, draws=1000)
+
+
+def test_chains_that_mix_but_diverge_get_shorter_steps_before_they_are_refused(monkeypatch):
+    tried, real = [], sampling.run_nuts
+
+    def diverging(*given):
+        tried.append(given[5].acceptance)
+        return real(*given)._replace(divergences=int(tried[-1] < enough))
+
+    monkeypatch.setattr(sampling, "run_nuts", diverging)
+    data, enough = linear_trial(60), 0.99
+    effects = mg.mediate(data, **ROLES, form="linear", draws=1000, n_jobs=1)
+    assert tried == [0.85, 0.98, 0.998] * 2 and not effects.diagnostics["divergences"].any()
+    enough = 1
+    with pytest.raises(mg.MedgraphError, match="1 divergences"):
+        mg.mediate(data, **ROLES, form="linear", draws=1000, n_jobs=1)
 
 
 def test_an_arm_with_no_events_gives_finite_effects():

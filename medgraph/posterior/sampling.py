@@ -30,6 +30,7 @@ ROWS_A_PART = 6_000
 USUAL = Tuning(warmup=100, acceptance=0.85, thin=1)
 FOR_A_MIXTURE = Tuning(warmup=500, acceptance=0.85, thin=2)  # its mode describes it poorly
 SAFER = Tuning(warmup=1000, acceptance=0.98, thin=5)
+SHORTEST_STEPS = Tuning(warmup=1000, acceptance=0.998, thin=5)  # for chains that mix well, but still diverge
 
 
 @dataclass(frozen=True)
@@ -73,19 +74,23 @@ def sample_posterior(
     for tuning, method in (
         (FOR_A_MIXTURE if first.data["hidden"] else USUAL, "NUTS"),
         (SAFER, "NUTS, rerun with safer settings"),
+        (SHORTEST_STEPS, "NUTS, rerun with safer settings"),
     ):
         thin = max(tuning.thin, math.ceil(FEWEST_JUDGED / options.draws))  # R-hat needs more draws than an interval
         normals, runs = _chains(problems, first, normal, tuning._replace(thin=thin), options, rng)
         # U's own sign is not identified.
         r_hat, ess = convergence(_joined(runs, normals)[..., : first.data["P"]], options.n_jobs)
         divergences = sum(run.divergences for run in runs)
-        if r_hat <= MOST_R_HAT and ess >= LEAST_ESS and divergences == 0:
+        has_mixed = r_hat <= MOST_R_HAT and ess >= LEAST_ESS
+        if has_mixed and divergences == 0:
             free = np.concatenate([run.draws[:, ::thin] for run in runs], axis=1).reshape(-1, len(start))
             return Posterior(free, normals, Diagnostics(method, r_hat, min(ess, len(free)), divergences))
+        if tuning is SAFER and not has_mixed:
+            break
     raise MedgraphError(
-        f"The model of {name} failed its diagnostics twice (R-hat {r_hat:.3f}, effective size {ess:.0f}, "
-        f"{divergences} divergences), so no estimate is given. Look for a predictor that fixes it almost exactly "
-        "or for very rare levels; fewer baseline variables, merged levels or firmer priors usually help."
+        f"The model of {name} failed its diagnostics, even with safer settings (R-hat {r_hat:.3f}, effective size "
+        f"{ess:.0f}, {divergences} divergences), so no estimate is given. Look for a predictor that fixes it almost "
+        "exactly or for very rare levels; fewer baseline variables, merged levels or firmer priors usually help."
     )
 
 

@@ -108,7 +108,8 @@ class Confounded:
 
         def refit(number: int) -> Refit | None:
             mixture, may_borrow = self.mixtures[number % len(self.mixtures)], number >= CURVED_REFITS
-            with mixture.given(biases[number]) as density:
+            # A search may step to where the gradient overflows, and the checks then reject what it finds.
+            with mixture.given(biases[number]) as density, np.errstate(invalid="ignore", over="ignore"):
                 return self._refit(density, mixture, guesses[number - len(found)], check, may_borrow)
 
         return in_threads(refit, range(len(found), len(biases)), self.n_jobs)
