@@ -98,9 +98,15 @@ def agree(quoted, real):
     """The same words, and numbers within Monte Carlo error, as another processor rounds a sampler's steps otherwise."""
     old, new = (re.split(r"(-?\d+(?:\.\d+)?)", " ".join(text.split())) for text in (quoted, real))
     return old[::2] == new[::2] and all(
-        abs(float(one) - float(other)) <= max(0.05 * abs(float(one)), 2.5 * 10 ** -len(one.partition(".")[2]))
-        for one, other in zip(old[1::2], new[1::2], strict=True)
+        abs(float(old[place]) - float(new[place])) <= allowed_error(old, place) for place in range(1, len(old), 2)
     )
+
+
+def allowed_error(pieces, place):
+    """`pieces` are words and numbers in turn. An interval's end errs by a share of its width, even near zero."""
+    number, decimals = float(pieces[place]), len(pieces[place].partition(".")[2])
+    widths = [abs(number - float(pieces[place + 2 * side])) for side in (-1, 1) if pieces[place + side] == " to "]
+    return max(0.05 * abs(number), 2.5 * 10**-decimals, 0.02 * max(widths, default=0))
 
 
 def check(pages, refresh):
