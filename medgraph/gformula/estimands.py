@@ -1,7 +1,7 @@
 """Each effect as a weighted sum of the outcome's means in counterfactual worlds."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import compress
@@ -45,12 +45,11 @@ class Plan:
     def main_weights(self) -> Floats:
         return self.weights[[estimand.effect not in (*INTERACTIONS, "remainder") for estimand in self.estimands]]
 
-    def only(self, effects: Collection[str]) -> Plan:
-        """These effects, and the worlds that they need."""
-        kept = np.array([estimand.effect in effects for estimand in self.estimands])
-        needed = self.weights[kept].any(axis=0)
-        worlds, estimands = list(compress(self.worlds, needed)), list(compress(self.estimands, kept))
-        return Plan(worlds, estimands, self.weights[kept][:, needed])
+    def only(self, estimands: Sequence[Estimand]) -> Plan:
+        """These estimands, and the worlds that they need."""
+        weights = self.weights[[self.estimands.index(estimand) for estimand in estimands]]
+        needed = weights.any(axis=0)
+        return Plan(list(compress(self.worlds, needed)), estimands, weights[:, needed])
 
 
 Sum = list[tuple[float, World]]

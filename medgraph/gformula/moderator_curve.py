@@ -26,7 +26,8 @@ def moderator_curve(effects: Estimates, estimate: Estimate) -> pd.DataFrame:
     most = len(estimate.posteriors[0].free) // FEWEST_DRAWS
     step = max(each for each in range(1, most + 1) if stretch % each == 0)
     frees = [posterior.free[::step] for posterior in estimate.posteriors]
-    estimate = replace(estimate, plan=estimate.plan.only(("nie", "nde", "total")))
+    shown = [each for each in estimate.plan.estimands if each.effect in ("nie", "nde", "total")]
+    estimate = replace(estimate, plan=estimate.plan.only(shown))
     tables = [
         effects.summarise(estimate.at(value).standardise(frees)[0]).assign(at=value)
         for value in np.linspace(min(ends), max(ends), POINTS).tolist()

@@ -21,12 +21,11 @@ class PlugIn:
     """Differences only. They are on one fixed sample, so that they change smoothly from call to call."""
 
     def __init__(self, averager: Averager, keys: Collection[Key]) -> None:
-        whole, plan, population = averager.evaluator, averager.plan, averager.population
-        estimands = [(each.effect, ", ".join(each.mediators), each.contrast) for each in plan.estimands]
-        weights = plan.weights[[estimands.index((key.effect, key.mediator or "", key.contrast)) for key in keys]]
-        needed = np.flatnonzero(weights.any(axis=0))
-        self.weights = dict(zip(keys, weights[:, needed], strict=True))
-        self.evaluator = replace(whole, worlds=[whole.worlds[place] for place in needed.tolist()])
+        whole, population = averager.evaluator, averager.population
+        by_label = {(each.effect, ", ".join(each.mediators), each.contrast): each for each in averager.plan.estimands}
+        plan = averager.plan.only([by_label[key.effect, key.mediator or "", key.contrast] for key in keys])
+        self.weights = dict(zip(keys, plan.weights, strict=True))
+        self.evaluator = replace(whole, worlds=plan.worlds)
         self.measures = [(measure.level, visit) for measure, visit in zip(whole.measures, whole.visits, strict=True)]
         simulated = (
             SMOOTH_ROWS if all(isinstance(model.family, Normal) for model in whole.models[:-1]) else LARGEST_SIMULATION
