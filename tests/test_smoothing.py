@@ -60,3 +60,13 @@ def test_smoothed_effects_are_those_of_a_large_sample(monkeypatch):
     gaps = (np.quantile(quick, [0.025, 0.975], axis=1) - np.quantile(slow, [0.025, 0.975], axis=1)) / spread
     assert np.sqrt(np.mean(gaps**2)) < 0.06  # the Monte Carlo error of an end from 2,000 draws
     np.testing.assert_allclose(estimate.world_means.sum(axis=1), 1, atol=1e-9)
+
+
+def test_rounding_error_chooses_no_regressor_where_effects_add_up():
+    rng = np.random.default_rng(0)
+    parameters = rng.standard_normal((10, 2000))
+    parts = rng.standard_normal((2, 10)) @ parameters
+    effects = np.vstack([parts, parts.sum(axis=0)])
+    one, other = (regressors(parameters, effects + 1e-14 * rng.standard_normal(effects.shape)) for _ in range(2))
+    assert len(one) == 10 + 3
+    np.testing.assert_allclose(one @ other.T @ other, one, atol=1e-9)

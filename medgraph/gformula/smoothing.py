@@ -25,7 +25,9 @@ def regressors(parameters: Floats, effects: Floats) -> Floats:
     lines = _orthonormal(_standardised(parameters))
     slopes = _standardised(effects) @ lines.T
     most = int((np.sqrt(1 + 8 * lines.shape[1] / DRAWS_A_CURVE) - 1) / 2 + 0.5)
-    main = np.linalg.svd(slopes, full_matrices=False)[2][: min(CURVED_DIRECTIONS, most)] @ lines
+    _, sizes, directions = np.linalg.svd(slopes, full_matrices=False)
+    # Effects that add up leave directions of no size, which rounding error alone would choose.
+    main = directions[sizes**2 > COLLINEAR * sizes.max(initial=0) ** 2][: min(CURVED_DIRECTIONS, most)] @ lines
     first, second = np.triu_indices(len(main))
     curves = _standardised(main[first] * main[second])
     return np.vstack([lines, _orthonormal(curves - curves @ lines.T @ lines)])
