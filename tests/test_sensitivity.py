@@ -4,11 +4,11 @@ import pytest
 import statsmodels.formula.api as smf
 from helpers import ROLES, SHARED, linear_trial, needs_shared, row, rows, width
 from scipy.special import expit
-from trials import family_trial
+from trials import family_trial, mixed_trial
 
 import medgraph as mg
 from medgraph.posterior.laplace import find_mode
-from medgraph.sensitivity import hidden_confounder
+from medgraph.sensitivity import hidden_confounder, strengths
 
 
 @pytest.fixture(scope="module")
@@ -139,3 +139,23 @@ def test_quick_refits_give_the_effects_of_scipys(monkeypatch):
         one, other = row(quick, effect), row(plain, effect)
         assert (one.lower, one.upper) == pytest.approx((other.lower, other.upper), abs=0.01 * width(other))
     assert quick.tipping_points["strength"].item() == pytest.approx(plain.tipping_points["strength"].item(), rel=0.002)
+
+
+@pytest.mark.parametrize("root", [0.1, 0.5, 0.51, 1.3, 2.9])
+def test_a_bias_that_grows_with_the_squared_strength_tips_where_it_should(root):
+    assert strengths.crossing(strengths.STRENGTHS[1:], lambda at: 1 - (at / root) ** 2) == pytest.approx(root)
+
+
+def test_a_dip_within_a_stride_is_found_and_none_past_the_last_refit():
+    found = strengths.crossing(strengths.STRENGTHS[1:], lambda at: (at - 1.25) ** 2 - 0.01)
+    assert found == pytest.approx(1.15, abs=0.05)
+    assert np.isnan(strengths.crossing(strengths.STRENGTHS[1:7], lambda at: 1 - at**2))
+
+
+def test_strides_give_the_tipping_strengths_of_every_step(monkeypatch):
+    data, roles = mixed_trial(400, 4, np.random.default_rng(0))
+    effects = mg.mediate(data, **roles, mediator=["c0", "c1", "c2", "c3"], draws=1000)
+    quick = mg.assess_sensitivity(effects, delta=0).tipping_points["strength"]
+    monkeypatch.setattr(strengths, "STRIDE", 1)
+    pd.testing.assert_series_equal(quick, mg.assess_sensitivity(effects, delta=0).tipping_points["strength"])
+    assert quick.notna().sum() >= 3

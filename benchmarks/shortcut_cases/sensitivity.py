@@ -3,7 +3,7 @@
 from functools import partial
 
 import numpy as np
-from trials import family_trial
+from trials import family_trial, mixed_trial
 
 import medgraph as mg
 from medgraph.core.threads import single_blas_thread
@@ -41,3 +41,13 @@ def cases(rng):
     every_row = {"medgraph.sensitivity.mixture.FEWEST_SAMPLED": 10**9}
     large = family_trial("continuous", "binary", 100_000, rng)
     yield "Refits on a sample of rows", "100,000 rows", refits(*large), every_row
+    data, roles = mixed_trial(1000, 6, rng)
+    data["y"] = data["y"] > data["y"].median()
+    effects = mg.mediate(data, **roles, mediator=list(data.filter(like="c")), draws=1000)
+    every_step = {"medgraph.sensitivity.strengths.STRIDE": 1}
+    yield (
+        "Tipping strengths by strides",
+        "six mediators, binary",
+        partial(mg.assess_sensitivity, effects, delta=0),
+        every_step,
+    )
