@@ -141,6 +141,23 @@ def test_shared_values_and_partial_sums_change_no_digit_of_the_plain_evaluator(o
     np.testing.assert_allclose(evaluator.means(draws, every_row, 1, uniforms), plain, atol=1e-10)
 
 
+def test_compiled_terms_and_a_looked_up_factor_change_no_digit_of_the_plain_evaluator():
+    data, roles = mixed_trial(600, 5, np.random.default_rng(0))
+    data["site"] = [f"site {place % 15}" for place in range(600)]
+    data["y"] = np.array(["north", "south", "west"])[np.digitize(data["y"], data["y"].quantile([0.3, 0.6]))]
+    given = roles | {"mediator": ["c0", "c1", "c2", "c3"], "baseline": ["z1", "site"]}
+    terms = {"outcome": ["a", "site", "z1", "spline(c0)", "c1", "c2", "c3", "c2:c3", "a:c2", "a:z1", "c0:z1"]}
+    estimate = run_gformula(build_study(data, given), EffectOptions(draws=1000, terms=terms))
+    (draws, every_row), evaluator = some_draws(estimate, 200), estimate.evaluator
+    layout = evaluator.layouts[estimate.models[-1]]
+    assert layout.is_compiled
+    assert layout.wide is not None
+    uniforms = np.random.default_rng(2).random((len(evaluator.noises), 600))
+    by_noise = dict(zip(evaluator.noises, uniforms[:, None, None], strict=True))
+    plain = plain_means(estimate.models, draws.parameters, estimate.plan.worlds, estimate.study, by_noise)
+    np.testing.assert_allclose(evaluator.means(draws, every_row, 1, uniforms), plain, atol=1e-10)
+
+
 @pytest.mark.parametrize(
     ("mediator", "outcome"),
     [

@@ -1,8 +1,10 @@
 """The shortcuts in standardisation."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from demanding_studies import many_mediators
 from trials import family_trial, mixed_trial, screening_trial
 
 import medgraph as mg
@@ -47,6 +49,12 @@ def cases(rng):
     counts = partial(mg.mediate, data, **roles | {"mediator": ["z2", "m"], "baseline": "z1", "form": "linear"})
     by_table = {"medgraph.families.negative_binomial.NegativeBinomial.drawn": Family.drawn}
     yield "Compiled quantiles of a count", "a count among two mediators", counts, by_table
+    data, _ = many_mediators(20, False, rng)
+    roles = {"treatment": "a", "outcome": "y", "baseline": ["z", "w"], "mediator": list(data.filter(like="m"))}
+    in_numpy = {"medgraph.gformula.predictor.FEWEST_COMPILED": np.inf}
+    (estimate,) = mg.mediate(data, **roles, n_jobs=1).computed.parts
+    frees = [posterior.free for posterior in estimate.posteriors]
+    yield "Terms added in place", "20 mediators' means", lambda: replace(estimate).standardise(frees), in_numpy
     data = screening_trial(5000, rng, noise=8)
     lines = partial(mg.mediate, data, treatment="a", outcome="y", baseline=["z1", "z2"], mediator=list(data)[3:-1])
     simulated = {"medgraph.gformula.evaluation.Evaluator.is_linear": False}

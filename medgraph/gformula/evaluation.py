@@ -4,7 +4,7 @@ A value or a part of a linear predictor that several worlds share is computed on
 integrated out, where its family can do so, instead of being simulated.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -21,7 +21,7 @@ from medgraph.gformula.predictor import Layout, Memo, Predictor
 from medgraph.gformula.worlds import Copy, Noise, Recipes, Step, World, noise_of, noises, outcome_parents
 from medgraph.regression.model import Model, Parameters, Specification
 from medgraph.regression.terms.linear import Linear
-from medgraph.regression.terms.term import Values
+from medgraph.regression.terms.term import Basis, Values
 
 
 class Rows(NamedTuple):
@@ -141,7 +141,8 @@ class Evaluator:
 
     @cached_property
     def layouts(self) -> dict[Model, Layout]:
-        return {model: Layout.of(model, self.models[:place], self.treatment) for place, model in enumerate(self.models)}
+        shared: dict[Hashable, Basis] = {}
+        return {model: Layout.of(model, self.models[:place], shared) for place, model in enumerate(self.models)}
 
     def means(
         self, draws: Draws, rows: Rows, resolution: int, uniforms: Floats, weights: Floats | None = None
@@ -210,20 +211,25 @@ class Block:
         self.shifts = {} if shifts is None else dict(zip(self.models, shifts, strict=True))
         self.predictors: dict[tuple[Model, float], Predictor] = {}
         self.drawn: dict[Step, Floats] = {}
+        self.baseline = {name: column[None, None] for name, column in rows.values.items()}
         self.corrections, self.n_draws = draws.corrections, draws.parameters[0].aux.shape[2]
 
     def aux(self, model: Model, arm: float) -> Floats:
         subgroup = int(self.rows.values[model.moderator.name][0]) if model.moderator else 0
         return self.parameters[model].aux[model.stratum_of(arm, subgroup), :, None, :, None]
 
+    def known(self, arm: float) -> dict[str, Floats]:
+        """The values that need no simulating."""
+        treatment = self.memo(("arm", arm), [], lambda: np.full((1, 1, len(self.rows.dose)), arm))
+        return {**self.baseline, self.evaluator.treatment: treatment}
+
     def eta(self, model: Model, arm: float, parents: Mapping[str, Floats]) -> Floats:
         if (model, arm) not in self.predictors:
-            known = {**self.rows.values, self.evaluator.treatment: np.full(len(self.rows.dose), arm)}
             offset: Floats | float = model.family.shift_in_eta(self.shifts[model]) if self.shifts else 0.0
             if model.role != "outcome" and model.family.variable.exposure:
-                offset = offset + model.family.offset(known[model.family.variable.exposure])
+                offset = offset + model.family.offset(self.rows.values[model.family.variable.exposure])
             layout, coefficients = self.evaluator.layouts[model], self.parameters[model].coefficients
-            self.predictors[model, arm] = Predictor(layout, coefficients, known, offset, self.memo)
+            self.predictors[model, arm] = Predictor(layout, coefficients, self.known(arm), offset, self.memo)
         return self.predictors[model, arm](parents)
 
     def error(self, model: Model, noise: Noise) -> Floats:
@@ -246,9 +252,7 @@ class Block:
     def correct(self, model: Model, arm: float, parents: Values, usual: Values) -> dict[str, Floats]:
         if model not in self.corrections or all(parents[name] is usual[name] for name in parents):
             return dict(parents)
-        known = {name: column[None, None] for name, column in self.rows.values.items()}
-        known[self.evaluator.treatment] = np.full((1, 1, 1), arm)
-        return self.corrections[model].applied(arm, known, parents, usual)
+        return self.corrections[model].applied(arm, self.known(arm), parents, usual)
 
     def parents(self, history: Specification, world: World) -> dict[str, Floats]:
         if self.corrections:

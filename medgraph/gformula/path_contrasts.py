@@ -199,8 +199,9 @@ class _Sample:
 
     def _eta(self, model: Model, arm: float, known: Mapping[str, Floats], parents: Mapping[str, Floats]) -> Floats:
         """Equations x 1 x draws x rows."""
-        layout = Layout.of(model, [each for each in self.models if each.name in parents], self.treatment)
+        layout = Layout.of(model, [each for each in self.models if each.name in parents], {})
         known = {**known, self.treatment: np.full(self.size, arm)}
+        known = {name: column[None, None] for name, column in known.items()}
         return Predictor(layout, self.parameters[model].coefficients, known, 0.0, Memo())(parents)
 
     def _mean(self, model: Model, arm: float, eta: Floats, weights: Floats | None = None) -> Floats:

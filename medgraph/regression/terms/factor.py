@@ -28,3 +28,8 @@ class Factor(Basis):
 
     def raw(self, values: Floats) -> Floats:
         return np.equal.outer(np.arange(self.first, len(self.variable.levels), dtype=float), values)
+
+    def times(self, coefficients: Floats, values: Floats) -> Floats:
+        """`coefficients @ columns`, without making the columns."""
+        places = values.astype(np.intp) - self.first
+        return coefficients.take(places, axis=-1, mode="clip") * (places >= 0) - (coefficients @ self.center)[..., None]

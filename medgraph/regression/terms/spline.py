@@ -1,9 +1,11 @@
 """The curve that a natural cubic spline adds to a straight line."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from medgraph.core.arrays import Floats
 from medgraph.core.errors import MedgraphError
@@ -39,9 +41,9 @@ class Spline(Basis):
         reached = np.cumsum(np.minimum(shares, HEAVIEST_VALUE))
         places = dict.fromkeys(np.searchsorted(reached, np.array(KNOTS) * reached[-1]).tolist())
         knots = x[list(places)[: 2 + n_columns]]
-        powers = np.vstack([np.ones_like(x), x, *_cubics(x, knots)])
         if len(knots) < 3:
             return cls(line.variable, np.zeros(0), np.ones(0), knots, line, np.zeros((0, 2)))
+        powers = _natural(knots) @ _powers(x, knots)
         triangle = np.linalg.qr((powers * np.sqrt(shares)).T, mode="r")
         mixing = (np.linalg.inv(triangle) * np.sign(np.diag(triangle))).T[2:]
         return cls(line.variable, np.zeros(len(mixing)), np.ones(len(mixing)), knots, line, mixing)
@@ -70,20 +72,27 @@ class Spline(Basis):
 
     def raw(self, values: Floats) -> Floats:
         x = self.line.columns({self.variable.name: values})[0]
-        powers = np.array([np.ones_like(x), x, *_cubics(x, self.knots)])
-        return (self.mixing @ powers.reshape(len(powers), -1)).reshape(-1, *x.shape)
+        return (self._of_cubes @ _powers(x.ravel(), self.knots)).reshape(-1, *x.shape)
+
+    @cached_property
+    def _of_cubes(self) -> Floats:
+        return self.mixing @ _natural(self.knots) if len(self.mixing) else np.zeros((0, 2 + len(self.knots)))
 
 
-def _cubics(x: Floats, knots: Floats) -> list[Floats]:
-    """For each inner knot, a cubic that is zero before the first knot and straight beyond the last."""
+def _powers(x: Floats, knots: Floats) -> Floats:
+    """The constant, the line, and for each knot the cube of the excess over it."""
+    powers = np.empty((2 + len(knots), len(x)))
+    powers[0], powers[1] = 1, x
+    for cube, knot in zip(powers[2:], knots.tolist(), strict=True):
+        excess = np.maximum(x, knot)
+        excess -= knot
+        np.square(excess, out=cube)
+        cube *= excess
+    return powers
 
-    def beyond(knot: float) -> Floats:
-        excess = np.maximum(x - knot, 0)
-        return excess * excess * excess
 
-    if len(knots) < 3:
-        return []
-    low, high = knots[:2]
-    first, last = beyond(low), beyond(high)
-    gap = (first - last) / (high - low)
-    return [beyond(knot) - last - (high - knot) * gap for knot in knots[2:]]
+def _natural(knots: Floats) -> Floats:
+    """Takes `_powers` to the constant, the line, and for each inner knot a cubic that is straight beyond the last."""
+    low, high, *inner = knots
+    shares = (high - np.array(inner)) / (high - low)
+    return block_diag(np.eye(2), np.column_stack([-shares, shares - 1, np.eye(len(inner))]))

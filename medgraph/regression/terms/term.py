@@ -1,8 +1,8 @@
 """What a term supplies. Its encoding is fixed once, on a study, and then serves any other values."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import ClassVar, Self
 
@@ -83,6 +83,17 @@ class Basis(Term):
     @property
     def parts(self) -> tuple[Basis, ...]:
         return (self,)
+
+    @cached_property
+    def encoding(self) -> Hashable:
+        """Terms with the same one give the same columns."""
+
+        def comparable(value: object) -> object:
+            if isinstance(value, np.ndarray):
+                return value.tobytes()
+            return value.encoding if isinstance(value, Basis) else value
+
+        return type(self), *(comparable(getattr(self, each.name)) for each in fields(self))
 
     @property
     def labels(self) -> list[str]:
