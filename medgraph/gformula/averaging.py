@@ -43,7 +43,8 @@ class Averager:
         """
         evaluator, draws = self.evaluator, self.draws.take(teams.ravel())
         uniforms = evaluator.uniforms(len(teams), len(rows), rng)
-        size = BLOCK // min(len(set(evaluator.visits)), 4)  # every visit's values are held at once
+        # Every visit's and every model's values are held at once.
+        size = BLOCK // min(max(len(set(evaluator.visits)), len(evaluator.models) // 3), 4)
         n_blocks = min(len(rows), -(-teams.size * len(rows) * resolution // size))
         sums = [
             evaluator.means(draws, self.population.rows.take(part), resolution, points, np.ones(len(part)))
