@@ -24,6 +24,7 @@ from medgraph.study.study import Study
 
 LARGEST_DELTA = 10
 MOST_FORKED = 200_000  # rows x models x imputations, since each process builds its own densities for them all
+MOST_FORKED_PARAMETERS = 800  # since each process holds dozens of their covariance matrices
 NUMBERS = ["estimate", "lower", "upper", "sd", "mc_error"]
 
 
@@ -56,7 +57,9 @@ def sweep_delta(effects: Estimates, options: ConfounderOptions) -> DeltaSweep:
     failed = dict.fromkeys(deltas, 0.0)
     tasks = [(place, value) for place in range(len(effects.parts)) for value in deltas]
     size = sum(each.study.n_rows * len(each.models) * len(each.datasets) for each in effects.parts)
-    n_workers, cores = shared_cores(effects.options.n_jobs, len(tasks) if size <= MOST_FORKED else 1)
+    n_parameters = max(sum(model.n_parameters for model in each.models) for each in effects.parts)
+    may_fork = size <= MOST_FORKED and n_parameters <= MOST_FORKED_PARAMETERS
+    n_workers, cores = shared_cores(effects.options.n_jobs, len(tasks) if may_fork else 1)
     refits = [Confounded(estimate.on_cores(cores)) for estimate in effects.parts]
 
     def refit(task: tuple[int, float]) -> Refitted:
