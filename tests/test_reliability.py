@@ -185,3 +185,9 @@ def test_a_whole_analysis_saves_the_range_and_takes_any_candidate(tmp_path):
     page = (folder / "report.html").read_text("utf-8")
     assert "Measurement error</h3>" in page and "reliability is not used for other" in page_words(folder)
     assert json.loads((folder / "results.json").read_text("utf-8"))["reliability"]["stated"] == {"m": 0.75}
+
+
+def test_the_sweep_gives_the_same_numbers_on_two_cores(binary):
+    data, _, on_one = binary
+    on_two = mg.mediate(data, **ROLES, **LINEAR | {"n_jobs": 2}, reliability=0.7)
+    pd.testing.assert_frame_equal(on_two.by_reliability([0.6, 0.7, 0.9]), on_one.by_reliability([0.6, 0.7, 0.9]))

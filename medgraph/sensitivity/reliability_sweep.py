@@ -9,6 +9,8 @@ import pandas as pd
 
 from medgraph.core.arrays import Floats
 from medgraph.core.errors import MedgraphError
+from medgraph.core.processes import in_processes, shared_cores
+from medgraph.core.progress import counting, stage
 from medgraph.core.threads import single_blas_thread
 from medgraph.gformula.calibration import calibrate
 from medgraph.gformula.effect_rows import MAIN, headline_rows
@@ -77,14 +79,14 @@ def _relative_errors(effects: Estimates) -> dict[str, float]:
 def _sweep(effects: Estimates, values: Sequence[float], skip_too_low: bool) -> ReliabilitySweep:
     errors, stated = _relative_errors(effects), _least_stated(effects)
     draws: dict[float, dict[Key, Floats]] = {value: {} for value in values}
+    tasks: list[tuple[float, Estimate]] = []
     for estimate in effects.parts:
         names = [model.name for model in estimate.models if model.name in errors]
         check_correctable(estimate.models, names, estimate.study.roles.treatment)
         fitted = calibrate(estimate.models, names, estimate.posteriors, estimate.datasets, estimate.options.seed)
-        frees = [posterior.free for posterior in estimate.posteriors]
         for value in list(draws):
+            draws[value] |= estimate.draws  # until they are corrected, below
             if value == stated or not names:
-                draws[value] |= estimate.draws
                 continue
             try:
                 corrections = corrections_at(fitted, {name: 1 - (1 - value) * errors[name] for name in names})
@@ -93,7 +95,17 @@ def _sweep(effects: Estimates, values: Sequence[float], skip_too_low: bool) -> R
                     raise
                 del draws[value]
             else:
-                draws[value] |= replace(estimate, corrections=corrections).standardise(frees)[0]
+                tasks.append((value, replace(estimate, corrections=corrections)))
+    tasks = [task for task in tasks if task[0] in draws]
+    n_workers, cores = shared_cores(effects.options.n_jobs, len(tasks))
+
+    def corrected(place: int) -> dict[Key, Floats]:
+        estimate = tasks[place][1].on_cores(cores)
+        return estimate.standardise([posterior.free for posterior in estimate.posteriors])[0]
+
+    with stage("other reliabilities"), in_processes(corrected, range(len(tasks)), n_workers) as coming:
+        for (value, _), found in zip(counting(tasks), coming, strict=True):
+            draws[value] |= found
     tables = [effects.summarise(own).assign(reliability=value) for value, own in draws.items()]
     table = pd.concat(tables, ignore_index=True)
     tipping = pd.DataFrame([row for estimate in effects.parts for row in _tipping_points(table, estimate)])
